@@ -1,0 +1,1 @@
+"""Cards, rules, odds, questions and views."""

@@ -1,0 +1,125 @@
+"""What every agent is."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from truco_lab.game import engine
+from truco_lab.game.hand import Hand
+from truco_lab.game.questions import ACTION_WORDS, ANSWER_WORDS, CARD_PLAYS, Answer, Question, answers_in, bit
+from truco_lab.game.rules import Rules
+from truco_lab.game.views import views_of
+from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.seeds import generator
+
+UNDECIDED = -1
+
+
+class Agent(ABC):
+    """Subclass it and write `answer`. An agent gets views alone, so it cannot see the opponent's cards."""
+
+    seed: int = 0
+
+    @abstractmethod
+    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A legal `Answer` for each view. Draw all chance from `rng`."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do any slow set-up now, once, before copies go to the workers."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def data(self) -> str | None:
+        """Where the agent's cases come from, if it has any."""
+        return None
+
+    @property
+    def rules(self) -> Rules | None:
+        """The rules that the agent learned under, if it learned."""
+        return None
+
+    def choose(self, hand: Hand) -> str:
+        """The action word for the player to act."""
+        *_, (_, _, action) = self.deliberate(hand)
+        return action
+
+    def deliberate(self, hand: Hand) -> Iterator[tuple[np.ndarray, int, str]]:
+        """The view, the answer and the action word at each question, until an answer is an action."""
+        views, states = hand.view, hand.state()
+        while (answer := int(self.checked_answer(views, self._rng)[0])) == Answer.PASS:
+            yield views, answer, "pass"
+            engine.respond(states[0], answer)
+            views = views_of(states)
+        yield views, answer, ACTION_WORDS[engine.action_for(states[0], answer)]
+
+    def checked_answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`answer`, refusing anything but one legal answer a view."""
+        legal = views["legal"].copy()
+        answers = np.asarray(self.answer(views, rng))
+        if answers.shape != legal.shape or answers.dtype.kind not in "iu":
+            raise ValueError(f"{self.name} must return one Answer for each of {len(legal)} views, not {answers!r}")
+        answers = answers.astype(np.int64)
+        if (wrong := _first_illegal(legal, answers)) >= 0:
+            given = ANSWER_WORDS[answers[wrong]] if 0 <= answers[wrong] < len(Answer) else answers[wrong]
+            words = ", ".join(ANSWER_WORDS[answer] for answer in answers_in(legal[wrong]))
+            raise ValueError(f"{self.name} answered {given}, but the legal answers are {words}")
+        return answers
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return generator(self.seed, "choose")
+
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        """The constructor's arguments, as scikit-learn's `clone` wants them."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **changes: object) -> Self:
+        changed = type(self)(**self.get_params() | changes)
+        self.__dict__.clear()
+        self.__dict__.update(changed.__dict__)
+        return self
+
+
+@compiled
+def _first_illegal(legal: np.ndarray, answers: np.ndarray) -> int:
+    for i, answer in enumerate(answers):
+        if not (0 <= answer <= Answer.HIGH and legal[i] & bit(answer)):
+            return i
+    return -1
+
+
+@compiled
+def routine_answer(v: Record) -> int:
+    """What goes without saying, or UNDECIDED: sing flor, show only a winning value, play the last card."""
+    if v.legal & bit(Answer.FLOR):
+        return Answer.FLOR.value
+    if v.question == Question.FLOR_REPLY:
+        return Answer.ACCEPT.value if v.envido > 30 else Answer.REFUSE.value  # flors run from 20 to 38
+    if v.question == Question.SHOWDOWN:
+        return Answer.SHOW.value if v.envido > v.opponent_envido else Answer.HIDE.value
+    if v.question == Question.CARD and v.table >= 4:
+        return most_passive(v.legal & CARD_PLAYS)
+    return UNDECIDED
+
+
+@compiled
+def routine_answers(views: np.ndarray) -> np.ndarray:
+    answers = np.empty(len(views), np.int64)
+    for i, v in enumerate(views):
+        answers[i] = routine_answer(v)
+    return answers
+
+
+@compiled
+def most_passive(answers: int) -> int:
+    answer = 0
+    while not answers & bit(answer):
+        answer += 1
+    return answer

@@ -1,0 +1,71 @@
+"""The forty cards. A card is a number: ten times its suit, plus its place among the ranks."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from truco_lab.support.compiled import compiled
+
+SUITS = "eboc"
+RANKS = (1, 2, 3, 4, 5, 6, 7, 10, 11, 12)
+NAMES = tuple(f"{rank}{suit}" for suit in SUITS for rank in RANKS)
+NO_CARD = -1
+
+_TOP_CODES = {"1e": 52, "1b": 50, "7e": 42, "7o": 40}
+_RANK_CODES = {3: 24, 2: 16, 1: 12, 12: 8, 11: 7, 10: 6, 7: 4, 6: 3, 5: 2, 4: 1}
+CODES = np.array([_TOP_CODES.get(name, _RANK_CODES[int(name[:-1])]) for name in NAMES], np.int8)
+"""Each card's power in a trick."""
+_PIPS = np.array([rank if rank < 10 else 0 for _ in SUITS for rank in RANKS], np.int8)
+CARD_NUMBERS = {spelling: card for card, name in enumerate(NAMES) for spelling in (name, name.replace("b", "p"))}
+
+
+def parse_cards(cards: str | Iterable[str]) -> list[int]:
+    """
+    >>> parse_cards("1E 7p")
+    [0, 16]
+    """
+    names = re.findall(r"[^\s,;]+", cards) if isinstance(cards, str) else list(cards)
+    for name in names:
+        if str(name).lower() not in CARD_NUMBERS:
+            raise ValueError(f"{name!r} is not a card: write a rank (1-7, 10-12) and a suit (e, b, o, c), as in 12c")
+    return [CARD_NUMBERS[name.lower()] for name in names]
+
+
+def parse_holding(cards: str | Iterable[str]) -> list[int]:
+    """A player's three cards."""
+    holding = parse_cards(cards)
+    if len(holding) != 3:
+        raise ValueError(f"a player holds three cards, not {len(holding)}: {cards!r}")
+    require_distinct(holding)
+    return holding
+
+
+def require_distinct(cards: list[int]) -> None:
+    for card in cards:
+        if cards.count(card) > 1:
+            raise ValueError(f"the card {NAMES[card]} is dealt twice")
+
+
+def card_names(cards: Iterable[int]) -> str:
+    return " ".join(NAMES[card] for card in cards)
+
+
+@compiled
+def same_suit(a: int, b: int) -> bool:
+    return a // 10 == b // 10
+
+
+@compiled
+def is_flor(a: int, b: int, c: int) -> bool:
+    return same_suit(a, b) and same_suit(b, c)
+
+
+@compiled
+def envido_value(a: int, b: int, c: int) -> int:
+    if is_flor(a, b, c):
+        return 20 + _PIPS[a] + _PIPS[b] + _PIPS[c]
+    for first, second in ((a, b), (a, c), (b, c)):
+        if same_suit(first, second):
+            return 20 + _PIPS[first] + _PIPS[second]
+    return max(_PIPS[a], _PIPS[b], _PIPS[c])

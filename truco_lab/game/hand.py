@@ -1,0 +1,142 @@
+"""The readable face of the engine: one immutable hand."""
+
+from collections.abc import Iterable
+from copy import copy
+from numbers import Integral
+
+import numpy as np
+
+from truco_lab.game import drawing, engine
+from truco_lab.game.cards import card_names, parse_holding, require_distinct
+from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
+from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS, PLAY
+from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.views import views_of
+from truco_lab.support.compiled import compiled
+
+
+class Hand:
+    """A deal, the score before it, and the actions so far. Pairs are (mão, pé).
+
+    >>> hand = Hand(mao="3e 12c 6o", pe="1b 2o 2c").play("envido").play("refuse").play("3e")
+    >>> hand.to_act, hand.points
+    ('pe', (1, 0))
+    """
+
+    __slots__ = ("_states",)
+
+    def __init__(
+        self, mao: str | Iterable[str], pe: str | Iterable[str], score: Iterable[int] = (0, 0), rules: Rules = STANDARD
+    ) -> None:
+        cards, score = [parse_holding(mao), parse_holding(pe)], tuple(score)
+        require_distinct(cards[MAO] + cards[PE])
+        if len(score) != 2 or not all(isinstance(s, Integral) and 0 <= s < rules.target for s in score):
+            raise ValueError(f"a hand starts with two whole scores from 0 to {rules.target - 1}, not {score}")
+        self._states = engine.new_states([cards], [score], rules)
+
+    @classmethod
+    def from_log(cls, row: object) -> "Hand":
+        """The finished hand that a row of a hand log records."""
+        row = dict(row)  # type: ignore[call-overload]
+        rules = Rules.parse(row.get("rules", str(STANDARD)))
+        hand = cls(row["mao_cards"], row["pe_cards"], (row.get("mao_score", 0), row.get("pe_score", 0)), rules)
+        return hand.play(*row["actions"].split())
+
+    def play(self, *actions: str) -> "Hand":
+        """The hand after these actions."""
+        hand = self
+        for action in actions:
+            after = hand._after(ACTION_NUMBERS.get(str(action).strip().lower(), 0))
+            if after is None:
+                legal = f"{hand.to_act} may play {', '.join(hand.legal_actions)}" if hand.to_act else "the hand is over"
+                raise ValueError(f"{action!r} is illegal here: {legal}")
+            hand = after
+        return hand
+
+    def _after(self, action: int) -> "Hand | None":
+        states = self.state()
+        if not _follow(states, action):
+            return None
+        hand = copy(self)
+        hand._states = states
+        return hand
+
+    @property
+    def legal_actions(self) -> tuple[str, ...]:
+        return tuple(ACTION_WORDS[action] for action in _legal_actions(self._states, _ALL_ACTIONS))
+
+    @property
+    def to_act(self) -> str | None:
+        seat = self._states["to_act"][0]
+        return None if seat == NOBODY else SEATS[seat]
+
+    @property
+    def is_over(self) -> bool:
+        return self.to_act is None
+
+    @property
+    def points(self) -> tuple[int, int]:
+        """The points won so far in this hand."""
+        mao, pe = (self._states["envido_points"][0] + self._states["truco_points"][0]).tolist()
+        return mao, pe
+
+    @property
+    def score(self) -> tuple[int, int]:
+        mao, pe = self._states["score"][0].tolist()
+        return mao, pe
+
+    @property
+    def mao(self) -> str:
+        return card_names(self._states["cards"][0, MAO, ::-1])
+
+    @property
+    def pe(self) -> str:
+        return card_names(self._states["cards"][0, PE, ::-1])
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        state = self._states[0]
+        return tuple(ACTION_WORDS[action] for action in state["actions"][: state["length"]])
+
+    @property
+    def rules(self) -> Rules:
+        state = self._states[0]
+        return Rules(int(state["target"]), "leader" if state["falta_by_leader"] else "loser", bool(state["with_flor"]))
+
+    @property
+    def view(self) -> np.ndarray:
+        """What the player to act may know at his first question, as a batch of one view."""
+        if self.is_over:
+            raise ValueError("the hand is over, so nobody is to act")
+        return views_of(self._states)
+
+    def state(self) -> np.ndarray:
+        """A copy of the engine's state, as a batch of one. Internal: it shows both players' cards."""
+        return self._states.view(np.uint8).copy().view(engine.STATE)  # bytes copy far faster than fields
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hand) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        rules = "" if self.rules == STANDARD else f", rules={self.rules!r}"
+        played = f".play({', '.join(map(repr, self.actions))})" if self.actions else ""
+        return f"Hand(mao={self.mao!r}, pe={self.pe!r}, score={self.score}{rules}){played}"
+
+    def _repr_html_(self) -> str:
+        return drawing.table_html(self._states)
+
+
+_ALL_ACTIONS = np.array(sorted(ACTION_WORDS, key=lambda action: (action < PLAY, action)))
+
+
+@compiled
+def _follow(states: np.ndarray, action: int) -> bool:
+    return engine.follow(states[0], action)
+
+
+@compiled
+def _legal_actions(states: np.ndarray, actions: np.ndarray) -> list[int]:
+    return [action for action in actions if engine.follow(states.copy()[0], action)]

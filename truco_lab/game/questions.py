@@ -1,0 +1,102 @@
+"""The vocabulary of play: the questions put to a player, his answers, and the actions that they become."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from truco_lab.game.cards import CARD_NUMBERS, NAMES
+from truco_lab.support.compiled import compiled
+
+
+class Question(IntEnum):
+    """In the order in which they are asked."""
+
+    ENVIDO_CALL = 0
+    ENVIDO_REPLY = 1
+    TRUCO_CALL = 2
+    TRUCO_REPLY = 3
+    CARD = 4
+    SHOWDOWN = 5
+    FLOR_REPLY = 6
+
+
+class Answer(IntEnum):
+    """Within a question, the lower answer is the more passive one. Cards are ranked within the dealt hand."""
+
+    PASS = 0
+    REFUSE = 1
+    HIDE = 2
+    ACCEPT = 3
+    SHOW = 4
+    ENVIDO = 5
+    REAL_ENVIDO = 6
+    FALTA_ENVIDO = 7
+    FLOR = 8
+    CONTRA_FLOR = 9
+    RESTO = 10
+    TRUCO = 11
+    RETRUCO = 12
+    VALE4 = 13
+    DECK = 14
+    FACE_DOWN = 15
+    LOW = 16
+    MIDDLE = 17
+    HIGH = 18
+
+
+QUESTION_WORDS = tuple(question.name.lower() for question in Question)
+ANSWER_WORDS = tuple(answer.name.lower() for answer in Answer)
+
+# An action is what the table sees. A spoken one keeps its answer's number; a card adds one of these to its own.
+PLAY, PLAY_DOWN = 32, 72
+ACTION_WORDS = {
+    **{action: ANSWER_WORDS[action] for action in range(Answer.REFUSE, Answer.FACE_DOWN)},
+    **{PLAY + card: name for card, name in enumerate(NAMES)},
+    **{PLAY_DOWN + card: f"down:{name}" for card, name in enumerate(NAMES)},
+}
+ACTION_NUMBERS = {
+    **{word: action for action, word in ACTION_WORDS.items()},
+    **{name: PLAY + card for name, card in CARD_NUMBERS.items()},
+    **{f"down:{name}": PLAY_DOWN + card for name, card in CARD_NUMBERS.items()},
+}
+
+# Only cases of one scenario compete. Its number is six times its question's, plus its variant's.
+VARIANTS = 6
+_ON_TABLE = [f"/{cards}" for cards in range(VARIANTS)]
+_VARIANT_WORDS = (["/mao", "/pe"], ["/envido", "/real_envido", "/falta_envido"], *[_ON_TABLE] * 3, [""], [""])
+SCENARIOS = {
+    VARIANTS * question + variant: QUESTION_WORDS[question] + word
+    for question in Question
+    for variant, word in enumerate(_VARIANT_WORDS[question])
+}
+
+
+@compiled
+def bit(answer: int) -> int:
+    """A set of answers is an integer with one bit for each."""
+    return 1 << answer
+
+
+@compiled
+def is_raise(answer: int) -> bool:
+    """Whether an answer calls or raises envido or truco."""
+    return Answer.ENVIDO <= answer <= Answer.FALTA_ENVIDO or Answer.TRUCO <= answer <= Answer.VALE4
+
+
+@compiled
+def is_about_tricks(question: int) -> bool:
+    return Question.TRUCO_CALL <= question <= Question.CARD
+
+
+RAISES = sum(1 << answer for answer in Answer if is_raise.py_func(answer))  # type: ignore[attr-defined]
+CARD_PLAYS = 1 << Answer.LOW | 1 << Answer.MIDDLE | 1 << Answer.HIGH
+GIVING_UP = 1 << Answer.DECK | 1 << Answer.FACE_DOWN
+
+
+def answers_in(answers: int) -> list[Answer]:
+    return [answer for answer in Answer if answers >> answer & 1]
+
+
+def allows(views: np.ndarray, answer: int | np.ndarray) -> np.ndarray:
+    """For each view, whether `answer` (one for all, or one each) is legal."""
+    return (views["legal"] >> np.asarray(answer, np.int32) & 1).astype(bool)

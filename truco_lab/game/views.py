@@ -1,0 +1,115 @@
+"""A view is all that an agent gets: the open question, and what the player to act may know."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from truco_lab.game.cards import CODES, NO_CARD
+from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TIE
+from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
+from truco_lab.support.compiled import Record, compiled
+
+UNKNOWN = -1
+
+
+class Side(IntEnum):
+    """A seat, as the viewer sees it."""
+
+    NOBODY = 0
+    OWN = 1
+    OPPONENT = 2
+    TIE = 3
+
+
+VIEW_FIELDS = (
+    *("question", "scenario", "is_mao", "on_turn", "table"),
+    *("target", "falta_by_leader", "score", "opponent_score", "gained", "conceded"),
+    *("high_card", "middle_card", "low_card", "high", "middle", "low", "envido"),
+    *("own_1", "own_2", "own_3", "rank_1", "rank_2", "rank_3", "winner_1", "winner_2"),
+    *("opponent_1", "opponent_2", "opponent_3", "opponent_card_1", "opponent_card_2", "opponent_card_3"),
+    *("truco_level", "truco_caller", "envido_calls", "envido_caller", "opponent_envido", "opponent_flor"),
+)
+VIEW = np.dtype([("legal", "i4"), *((name, "i1") for name in VIEW_FIELDS)], align=True)
+
+
+@compiled
+def look(s: Record, v: Record) -> None:
+    """Fill the view `v` for the player to act in state `s`."""
+    own, other = s.to_act, 1 - s.to_act
+    v.legal, v.question, v.scenario = s.legal, s.question, _scenario(s)
+    v.is_mao, v.on_turn, v.table = own == MAO, own == s.turn, s.table
+    v.target, v.falta_by_leader = s.target, s.falta_by_leader
+    v.score, v.opponent_score = s.score[own], s.score[other]
+    v.gained, v.conceded = s.envido_points[own], s.envido_points[other]
+    v.low_card, v.middle_card, v.high_card = s.cards[own, 0], s.cards[own, 1], s.cards[own, 2]
+    v.low, v.middle, v.high = CODES[v.low_card], CODES[v.middle_card], CODES[v.high_card]
+    v.envido = s.envido[own]
+    v.own_1, v.own_2, v.own_3 = s.shown[own, 0], s.shown[own, 1], s.shown[own, 2]
+    v.rank_1, v.rank_2, v.rank_3 = s.ranks[own, 0], s.ranks[own, 1], s.ranks[own, 2]
+    v.winner_1, v.winner_2 = _side(s.winners[0], own), _side(s.winners[1], own)
+    v.opponent_1, v.opponent_2, v.opponent_3 = s.shown[other, 0], s.shown[other, 1], s.shown[other, 2]
+    v.opponent_card_1 = _face_up(s, other, 0)
+    v.opponent_card_2 = _face_up(s, other, 1)
+    v.opponent_card_3 = _face_up(s, other, 2)
+    v.truco_level, v.truco_caller = s.truco_level, _side(s.truco_caller, own)
+    v.envido_calls, v.envido_caller = s.envido_calls, _side(s.envido_caller, own)
+    v.opponent_envido = s.envido[other] if s.announced[other] else UNKNOWN
+    v.opponent_flor = s.has_flor[other] if s.flor_calls else UNKNOWN
+
+
+@compiled
+def views_of(states: np.ndarray) -> np.ndarray:
+    views = np.zeros(len(states), VIEW)
+    for i in range(len(states)):
+        look(states[i], views[i])
+    return views
+
+
+@compiled
+def _scenario(s: Record) -> int:
+    variant = 0
+    if is_about_tricks(s.question):
+        variant = s.table
+    elif s.question == Question.ENVIDO_CALL:
+        variant = s.to_act
+    elif s.question == Question.ENVIDO_REPLY:
+        variant = (s.envido_calls >= REAL_ENVIDO) + (s.envido_calls >= FALTA_ENVIDO)
+    return VARIANTS * s.question + variant
+
+
+@compiled
+def _face_up(s: Record, seat: int, trick: int) -> int:
+    return s.cards[seat, s.ranks[seat, trick] - 1] if s.shown[seat, trick] else NO_CARD
+
+
+@compiled
+def _side(seat: int, own: int) -> Side:
+    if seat == NOBODY:
+        return Side.NOBODY
+    return Side.TIE if seat == TIE else Side.OWN if seat == own else Side.OPPONENT
+
+
+@compiled
+def seat_of(v: Record, side: int) -> int:
+    """The seat that a side of the view stands for."""
+    if side == Side.NOBODY:
+        return NOBODY
+    return TIE if side == Side.TIE else MAO if (side == Side.OWN) == (v.is_mao == 1) else PE
+
+
+@compiled
+def cards_left(v: Record) -> tuple[int, int, int]:
+    """The codes of the viewer's low, middle and high card, with 0 for one that he has played."""
+    played = 1 << v.rank_1 | 1 << v.rank_2 | 1 << v.rank_3
+    return v.low * (1 - (played >> 1 & 1)), v.middle * (1 - (played >> 2 & 1)), v.high * (1 - (played >> 3 & 1))
+
+
+def card_to_beat(views: np.ndarray) -> np.ndarray:
+    """The code of the opponent's card in the open trick, or 0."""
+    table = views["table"]
+    return sum((table == 2 * trick - 1) * views[f"opponent_{trick}"] for trick in (1, 2, 3))  # type: ignore[return-value]
+
+
+def as_views(records: np.ndarray) -> np.ndarray:
+    """The views alone, from records that hold more."""
+    return records[["legal", *VIEW_FIELDS]].astype(VIEW)

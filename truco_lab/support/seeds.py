@@ -1,0 +1,18 @@
+"""Independent random streams from one seed."""
+
+import hashlib
+from numbers import Integral
+
+import numpy as np
+
+
+def derive(seed: int, *purpose: object) -> int:
+    """A 63-bit seed that depends on `seed` and on what it is for, and on nothing else."""
+    if not isinstance(seed, Integral):
+        raise ValueError(f"seed must be a whole number, not {seed!r}")
+    digest = hashlib.sha256("/".join(map(str, (seed, *purpose))).encode()).digest()
+    return int.from_bytes(digest[:8]) >> 1
+
+
+def generator(seed: int, *purpose: object) -> np.random.Generator:
+    return np.random.default_rng(derive(seed, *purpose))
