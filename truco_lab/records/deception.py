@@ -1,0 +1,107 @@
+"""The paper's six kinds of deception, judged from the win probability p at the moment of each decision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from truco_lab.game.odds import win_probability
+from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
+from truco_lab.game.views import as_views
+from truco_lab.records.decisions import replay_states
+from truco_lab.support.compiled import Record, compiled
+
+
+class Kind(IntEnum):
+    NONE = 0
+    ENVIDO_BLUFF = 1
+    ENVIDO_SLOW_PLAY = 2
+    ENVIDO_FISHING = 3
+    TRUCO_BLUFF = 4
+    TRUCO_SLOW_PLAY = 5
+    TRUCO_FISHING = 6
+
+
+KIND_WORDS = tuple(kind.name.lower() for kind in Kind)
+COUNTED = ("successes", "failures", "exposed", "detected")
+COUNTERS = tuple(f"{kind}_{counted}" for kind in KIND_WORDS[1:] for counted in COUNTED)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A hand is weak below `weak` and strong above `strong`. `odds` gives p for a batch of views."""
+
+    weak: float = 0.5
+    strong: float = 0.85
+    odds: Callable[[np.ndarray], np.ndarray] = win_probability
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weak <= self.strong <= 1:
+            raise ValueError(f"need 0 <= weak <= strong <= 1, not weak={self.weak} and strong={self.strong}")
+
+    def decisions(self, finals: np.ndarray) -> np.ndarray:
+        """The labelled decisions of finished hands."""
+        decisions = replay_states(finals)
+        decisions["p"] = self.odds(decisions if self.odds is win_probability else as_views(decisions))
+        _label(decisions, float(self.weak), float(self.strong))
+        return decisions
+
+
+PAPER = Labelling()
+
+
+@compiled
+def _label(decisions: np.ndarray, weak: float, strong: float) -> None:
+    for i, d in enumerate(decisions):
+        kind = _opportunity(d, weak, strong)
+        d.opportunity = kind
+        is_slow_play = kind in (Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY)
+        if kind != Kind.NONE and (d.answer == Answer.PASS if is_slow_play else is_raise(d.answer)):
+            d.deception, d.exposed = kind, d.revealed
+            d.succeeded = _trap_springs(decisions, i) if is_slow_play else d.reply == Answer.REFUSE
+
+
+@compiled
+def _opportunity(d: Record, weak: float, strong: float) -> Kind:
+    """The one kind of deception that this view allows, if any."""
+    if not d.legal & RAISES or d.answer == Answer.FLOR:
+        return Kind.NONE
+    if is_about_tricks(d.question):
+        if d.table == 5 and d.on_turn:
+            return Kind.TRUCO_FISHING if d.p == 0 else Kind.NONE
+        if d.p < weak:
+            return Kind.TRUCO_BLUFF
+        leads = d.question == Question.TRUCO_CALL and d.table % 2 == 0
+        return Kind.TRUCO_SLOW_PLAY if leads and d.p > strong else Kind.NONE
+    if d.p < weak:
+        return Kind.ENVIDO_FISHING if d.question == Question.ENVIDO_CALL and d.table == 1 else Kind.ENVIDO_BLUFF
+    return Kind.ENVIDO_SLOW_PLAY if d.step == 0 and d.p > strong else Kind.NONE
+
+
+@compiled
+def _trap_springs(decisions: np.ndarray, trap: int) -> bool:
+    """Whether the opponent makes the next call of that bet, and the player then raises."""
+    own, was_called = decisions[trap], False
+    for later in decisions[trap + 1 :]:
+        if later.hand_id != own.hand_id:
+            break
+        if is_raise(later.answer) and is_about_tricks(later.question) == is_about_tricks(own.question):
+            if later.is_mao == own.is_mao:
+                return was_called
+            was_called = True
+    return False
+
+
+@compiled
+def counter_changes(decisions: np.ndarray, hands: int) -> np.ndarray:
+    """What each hand adds to each seat's counters: hands x seats x kinds x COUNTED."""
+    changes = np.zeros((hands, 2, 6, 4), np.int16)
+    for d in decisions:
+        if d.deception:
+            own, other = changes[d.hand_id, 1 - d.is_mao, d.deception - 1], changes[d.hand_id, d.is_mao, d.deception - 1]
+            successes, failures, exposed, detected = 0, 1, 2, 3
+            own[successes if d.succeeded else failures] += 1
+            own[exposed] += d.exposed
+            other[detected] += d.exposed
+    return changes

@@ -1,0 +1,123 @@
+"""Decisions as a DataFrame of readable values, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.game.cards import NAMES, NO_CARD
+from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, SEATS, SECOND_ENVIDO
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, SCENARIOS, Answer, answers_in
+from truco_lab.game.views import Side
+from truco_lab.records.deception import COUNTERS, KIND_WORDS, PAPER, Labelling, counter_changes
+from truco_lab.records.decisions import DECISION, seats_of
+from truco_lab.records.hands import Log, check_log
+from truco_lab.support.files import FileError
+
+_LADDER = {FIRST_ENVIDO: "envido", SECOND_ENVIDO: "envido", REAL_ENVIDO: "real_envido", FALTA_ENVIDO: "falta_envido"}
+_SIDES = {side.value: side.name.lower() for side in Side if side}
+_KINDS = dict(enumerate(KIND_WORDS[1:], 1))
+# The words for each coded field, and the number that stands for nothing
+_WORDS: dict[str, tuple[Mapping[int, str], int | None]] = {
+    "question": (dict(enumerate(QUESTION_WORDS)), None),
+    "scenario": (SCENARIOS, None),
+    "answer": (dict(enumerate(ANSWER_WORDS)), None),
+    "reply": (dict(enumerate(ANSWER_WORDS[1:], 1)), Answer.PASS),
+    "envido_calls": (
+        {n: " ".join(word for call, word in _LADDER.items() if n & call) for n in range(1, 16) if n & 3 != SECOND_ENVIDO},
+        0,
+    ),
+    **dict.fromkeys(("opportunity", "deception"), (_KINDS, 0)),
+    **dict.fromkeys(("winner_1", "winner_2", "truco_caller", "envido_caller"), (_SIDES, 0)),
+    **dict.fromkeys(("rank_1", "rank_2", "rank_3"), ({1: "low", 2: "middle", 3: "high"}, 0)),
+    **dict.fromkeys(("high_card", "middle_card", "low_card"), (dict(enumerate(NAMES)), None)),
+    **dict.fromkeys(("opponent_card_1", "opponent_card_2", "opponent_card_3"), (dict(enumerate(NAMES)), NO_CARD)),
+}
+_FLAGS = ("is_mao", "on_turn", "falta_by_leader")
+_FIRST = ("question", "scenario", "high_card", "middle_card", "low_card", "p", "answer", "won", "points", "deception")
+
+
+def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
+    """A row for every decision of a hand log, passes included, with deception labels and the match's counters."""
+    log = check_log(hands)
+    decisions = labelling.decisions(log.states)
+    counters = pd.DataFrame(_counters(log, decisions), columns=COUNTERS)
+    return pd.concat([origins(log.hands, decisions), readable(decisions), counters], axis="columns")
+
+
+def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
+    """Who made each decision, and where. A hand without a match is a match of its own."""
+    rows, seats = decisions["hand_id"], seats_of(decisions)
+    columns = {"match": _matches(hands).take(rows)}
+    columns |= {name: hands[name].array.take(rows) for name in ("pair", "hand") if name in hands}
+    for name in ("player", "source"):
+        both = hands.reindex(columns=[f"{seat}_{name}" for seat in SEATS]).astype("string").fillna("unknown")
+        columns[name] = pd.Categorical(pd.concat([both[seat] for seat in both])).take(seats * len(hands) + rows)
+    return pd.DataFrame(columns | {"seat": pd.Categorical.from_codes(seats, SEATS)})
+
+
+def _matches(hands: pd.DataFrame) -> Any:
+    if "match" not in hands:
+        return np.arange(len(hands))
+    if pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
+        return hands["match"].to_numpy()
+    return pd.Categorical(hands["match"].astype("string").fillna("hand " + hands.index.to_series().astype("string")))
+
+
+def _counters(log: Log, decisions: np.ndarray) -> np.ndarray:
+    """Each decider's counters from the earlier hands of his match."""
+    hands = log.hands.reindex(columns=["hand", "mao_player", "pe_player"])
+    match = pd.Series(pd.factorize(_matches(log.hands))[0])
+    number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
+    mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
+    # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
+    second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
+    changes = counter_changes(decisions, len(hands)).reshape(len(hands), 2, len(COUNTERS))
+    changes[second_is_mao] = changes[second_is_mao, ::-1]
+    by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[np.argsort(number, kind="stable")]
+    before = (by_player.groupby(match).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
+    return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]
+
+
+def readable(records: np.ndarray) -> pd.DataFrame:
+    """Views or decisions, with words for their coded fields."""
+    names = records.dtype.names or ()
+    ordered = [name for name in _FIRST if name in names] + [name for name in names if name not in _FIRST]
+    return pd.DataFrame({name: words_for(name, records[name]) for name in ordered}, copy=False)
+
+
+def words_for(field: str, values: np.ndarray) -> Any:
+    if field == "legal":
+        codes, sets = pd.factorize(values, sort=True)
+        return pd.Categorical.from_codes(codes, [" ".join(ANSWER_WORDS[a] for a in answers_in(s)) for s in sets])
+    if field not in _WORDS:
+        return values.astype(bool if field in _FLAGS else np.int32 if values.dtype.kind == "i" else values.dtype)
+    words = _WORDS[field][0]
+    codes = np.full(256, -1, np.int8)
+    codes[list(words)] = np.arange(len(words))
+    return pd.Categorical.from_codes(codes[values], list(words.values()))
+
+
+def encoded(frame: pd.DataFrame, origin: object) -> np.ndarray:
+    """The inverse of `readable`, for decisions."""
+    decisions = np.zeros(len(frame), DECISION)
+    if missing := [name for name in DECISION.names or () if name not in frame]:
+        raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
+    for name in DECISION.names or ():
+        numbers = _numbers_for(name, frame[name])
+        if numbers.isna().any():
+            row = numbers.isna().argmax()
+            raise FileError(f"{origin}, row {frame.index[row]}, column {name}: cannot read {frame[name].iloc[row]!r}")
+        decisions[name] = numbers
+    return decisions
+
+
+def _numbers_for(field: str, cells: pd.Series) -> pd.Series:
+    cells = cells.astype(object)
+    if field == "legal":
+        return cells.map({text: sum(1 << a for a in Answer if ANSWER_WORDS[a] in str(text).split()) or None for text in set(cells)})
+    if field not in _WORDS:
+        return pd.to_numeric(cells, errors="coerce")
+    words, nothing = _WORDS[field]
+    return cells.map({word: number for number, word in words.items()}).mask(cells.isna(), nothing)
