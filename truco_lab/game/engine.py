@@ -93,6 +93,8 @@ def restart(s: Record) -> None:
         for trick in range(3):
             s.ranks[seat, trick] = s.shown[seat, trick] = 0
             s.winners[trick] = NOBODY
+    for step in range(MAX_ACTIONS):
+        s.actions[step] = 0
     s.table = s.length = s.truco_level = s.envido_calls = s.flor_calls = 0
     s.truco_caller = s.envido_caller = NOBODY
     s.turn = MAO

@@ -13,3 +13,8 @@ Record: TypeAlias = Any
 def compiled(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk."""
     return numba.njit(cache=True, error_model="numpy")(function)
+
+
+def inner_loop(function: Function) -> Function:
+    """`compiled`, for a function that allocates nothing: it skips the reference counts on slices, which cost most."""
+    return numba.njit(cache=True, error_model="numpy", _nrt=False)(function)

@@ -1,0 +1,1 @@
+"""Case bases, retrieval, clustering, reuse and the case-based agent."""

@@ -1,0 +1,143 @@
+"""A case base: decisions with their outcomes, and where each came from."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.cbr.clustering import cluster_cases
+from truco_lab.game.questions import is_about_tricks
+from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.records.deception import PAPER, Labelling
+from truco_lab.records.decisions import DECISION, join, seats_of
+from truco_lab.records.frames import encoded, origins, readable
+from truco_lab.records.hands import SOURCES, check_log
+from truco_lab.support.checks import look_up
+from truco_lab.support.files import PathLike, read_parquet, write_parquet
+from truco_lab.support.seeds import generator
+
+_KIND = "case base"
+_TRICK_QUESTIONS = [question for question in range(7) if is_about_tricks.py_func(question)]  # type: ignore[attr-defined]
+
+
+class CaseBase:
+    """One case for each decision in a hand log, or for those of some `source`s only. It never changes; bases add.
+
+    `cases` is the readable table. `records` holds the same cases as the compiled code reads them.
+    """
+
+    def __init__(
+        self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
+    ) -> None:
+        log = check_log(hands)
+        decisions = labelling.decisions(log.states)
+        origin = origins(log.hands, decisions)
+        keep = decisions["is_case"].copy()
+        if "open_envido" in log.hands:
+            open_seat = log.hands["open_envido"].map({"mao": 0, "pe": 1}).to_numpy(float, na_value=np.nan)
+            keep &= np.isin(decisions["question"], _TRICK_QUESTIONS) | (open_seat[decisions["hand_id"]] != seats_of(decisions))
+        if source is not None:
+            known = {word: word for word in SOURCES}
+            wanted = [look_up("source", word, known) for word in ([source] if isinstance(source, str) else source)]
+            keep &= origin["source"].isin(wanted).to_numpy()
+        self._fill(decisions[keep], origin[keep], log.rules)
+
+    def _fill(self, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
+        self.records, self.origin, self.rules = records, origin.reset_index(drop=True), rules
+        self._paper_clusters: dict[int, np.ndarray] = {}
+
+    @classmethod
+    def _of(cls, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> "CaseBase":
+        base = cls.__new__(cls)
+        base._fill(records, origin, rules)
+        return base
+
+    @classmethod
+    def from_reviews(cls, reviews: pd.DataFrame) -> "CaseBase":
+        """LEARNING from an expert's recorded answers: the reviews of every hand in which he changed a move."""
+        records = encoded(reviews, "reviews")
+        keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
+        return learned_base(records[keep], reviews["match"].to_numpy()[keep], reviews["expert"].to_numpy()[keep], STANDARD)
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        return pd.concat([self.origin, readable(self.records).drop(columns="is_case")], axis="columns")
+
+    @cached_property
+    def data(self) -> str:
+        """Where the cases come from, such as "human + expert (imitation)"."""
+        players = self.origin.groupby("source", observed=True, sort=False)["player"].unique()
+        names = [f"expert ({', '.join(who)})" if source == "expert" else str(source) for source, who in players.items()]
+        return " + ".join(names) or "no cases"
+
+    @cached_property
+    def checksum(self) -> str:
+        """A digest of what the cases say, without their origin or labels."""
+        names = DECISION.names or ()
+        content = b"".join(self.records[name].astype("<i4").tobytes() for name in names[: names.index("reply")])
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def paper_clusters(self, seed: int) -> np.ndarray:
+        """The paper's clusters, kept so that agents with one base and seed fit them once."""
+        if seed not in self._paper_clusters:
+            self._paper_clusters[seed] = cluster_cases(self.records, None, seed)
+        return self._paper_clusters[seed]
+
+    def resample(self, seed: int) -> "CaseBase":
+        """A bootstrap: as many matches, drawn with replacement."""
+        return self[bootstrap_rows(self.origin["match"], seed)]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: object) -> "CaseBase":
+        """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`."""
+        positions = np.atleast_1d(np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)])
+        return self._of(self.records[positions], self.origin.iloc[positions], self.rules)
+
+    def __add__(self, other: "CaseBase") -> "CaseBase":
+        if not isinstance(other, CaseBase):
+            return NotImplemented
+        if other.rules != self.rules:
+            raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
+        origin = pd.concat([self.origin, other.origin]).astype({"match": "string", "player": "string"})
+        labels = dict.fromkeys(("match", "player", "source"), "category")
+        return self._of(join(self.records, other.records), origin.astype(labels), self.rules)
+
+    def __deepcopy__(self, memo: object) -> "CaseBase":
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the base as Parquet."""
+        write_parquet(self.cases, path, _KIND, rules=str(self.rules))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "CaseBase":
+        cases, details = read_parquet(path, _KIND)
+        origin = cases.drop(columns=list(DECISION.names or ()), errors="ignore")
+        return cls._of(encoded(cases.assign(is_case=True), path), origin, Rules.parse(details["rules"]))
+
+    def __repr__(self) -> str:
+        return f"<CaseBase of {len(self):,} cases from {self.origin['match'].nunique():,} matches; data: {self.data}>"
+
+    def _repr_html_(self) -> str:
+        cases = readable(self.records[["question", "deception"]])
+        table = cases.groupby("question", observed=True)["deception"].agg(cases="size", deceptive="count")
+        return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{table.T.to_html()}"
+
+
+def learned_base(records: np.ndarray, matches: np.ndarray, expert: object, rules: Rules) -> CaseBase:
+    """Cases that an expert reviewed, in matches of their own."""
+    origin = pd.DataFrame({"match": [f"learning-{match}" for match in matches], "player": expert, "source": "expert"})
+    origin["seat"] = np.where(records["is_mao"], "mao", "pe")
+    return CaseBase._of(records, origin.astype("category"), rules)
+
+
+def bootstrap_rows(matches: pd.Series, seed: int) -> np.ndarray:
+    """The positions of the rows of matches drawn with replacement."""
+    codes, distinct = pd.factorize(matches)
+    draws = np.bincount(generator(seed, "bootstrap").integers(len(distinct), size=len(distinct)), minlength=len(distinct))
+    return np.repeat(np.arange(len(codes)), draws[codes])

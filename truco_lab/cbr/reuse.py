@@ -1,0 +1,163 @@
+"""Reuse in two steps: one criterion picks a cluster among the retrieved cases, another an answer within it.
+
+A criterion scores groups of cases from their tally. Ties go to the larger group, then to the more passive answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from truco_lab.cbr.retrieval import Retrieved, Tally
+from truco_lab.support.checks import look_up
+from truco_lab.support.compiled import compiled
+
+Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
+NONE_FOUND = -1
+
+
+def victory(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    return tally.wins / tally.count
+
+
+def points(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    return tally.points / tally.count
+
+
+def majority(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    return tally.count
+
+
+def lottery(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    """The first of exponential clocks to ring is each one in proportion to its rate."""
+    return -rng.exponential(size=len(tally.count)) / tally.count
+
+
+CRITERIA: dict[str, Criterion] = {"PV": victory, "NP": points, "majority": majority, "lottery": lottery}
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The `extra`-cluster criterion (None for no clusters) and the `intra`-cluster one, by name or as functions."""
+
+    extra: str | Criterion | None
+    intra: str | Criterion
+
+    def __post_init__(self) -> None:
+        for criterion in (self.intra,) if self.extra is None else (self.extra, self.intra):
+            _function(criterion)
+
+    def __str__(self) -> str:
+        named = [name for name, policy in POLICIES.items() if policy == self]
+        return named[0] if named else "/".join(getattr(c, "__name__", str(c)) for c in (self.extra, self.intra) if c)
+
+
+def _function(criterion: str | Criterion) -> Criterion:
+    return criterion if callable(criterion) else look_up("criterion", criterion, CRITERIA)
+
+
+POLICIES = {"NPS": Policy(None, "NP"), "PVS": Policy(None, "PV"), "PVCS": Policy("PV", "PV"), "PVCNPS": Policy("PV", "NP")}
+
+
+def as_policy(policy: str | Policy) -> Policy:
+    return policy if isinstance(policy, Policy) else look_up("policy", policy, POLICIES)
+
+
+class Vote(NamedTuple):
+    """Candidates, listed view by view as in `Retrieved`, and the position of each view's winner or NONE_FOUND."""
+
+    labels: np.ndarray
+    tally: Tally
+    scores: np.ndarray
+    winners: np.ndarray
+
+
+def reuse(
+    found: Retrieved, cluster_of: np.ndarray, answer_of: np.ndarray, policy: Policy, rng: np.random.Generator
+) -> tuple[Vote | None, Vote]:
+    """The vote among clusters, if the policy has one, and the vote among answers."""
+    starts, groups, tally, extra = found.starts, found.groups, found.tally, None
+    if policy.extra is not None:
+        pooled_starts, clusters, passivity, sums = _pool(starts, groups, cluster_of, answer_of, *tally)
+        extra = _vote(policy.extra, pooled_starts, clusters, Tally(*sums.T), passivity, rng)
+        starts, groups, sums = _within(starts, groups, cluster_of, clusters, extra.winners, *tally)
+        tally = Tally(*sums.T)
+    answers = answer_of[groups]
+    return extra, _vote(policy.intra, starts, answers, tally, answers, rng)
+
+
+def _vote(
+    criterion: str | Criterion,
+    starts: np.ndarray,
+    labels: np.ndarray,
+    tally: Tally,
+    order: np.ndarray,
+    rng: np.random.Generator,
+) -> Vote:
+    scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
+    if scores.shape != labels.shape or np.isnan(scores).any():
+        raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
+    return Vote(labels, tally, scores, _best(starts, scores, tally.count, order))
+
+
+@compiled
+def _best(starts: np.ndarray, scores: np.ndarray, count: np.ndarray, order: np.ndarray) -> np.ndarray:
+    winners = np.full(len(starts) - 1, NONE_FOUND)
+    for view in range(len(winners)):
+        best = starts[view]
+        for i in range(starts[view], starts[view + 1]):
+            if (scores[i], count[i], -order[i]) > (scores[best], count[best], -order[best]):
+                best = i
+            winners[view] = best
+    return winners
+
+
+@compiled
+def _pool(
+    starts: np.ndarray,
+    groups: np.ndarray,
+    cluster_of: np.ndarray,
+    answer_of: np.ndarray,
+    count: np.ndarray,
+    wins: np.ndarray,
+    points: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Add up each view's groups by cluster. Clusters rank by their most passive answer, then by their number."""
+    pooled, clusters, order = np.zeros_like(starts), np.empty_like(groups), np.empty_like(groups)
+    sums, place_of, end = np.zeros((len(groups), 3)), np.full(len(cluster_of), -1), 0
+    for view in range(len(starts) - 1):
+        for i in range(starts[view], starts[view + 1]):
+            cluster = cluster_of[groups[i]]
+            rank = answer_of[groups[i]] * len(cluster_of) + cluster
+            if place_of[cluster] < pooled[view]:
+                place_of[cluster], clusters[end], order[end] = end, cluster, rank
+                end += 1
+            place = place_of[cluster]
+            order[place] = min(order[place], rank)
+            sums[place, 0] += count[i]
+            sums[place, 1] += wins[i]
+            sums[place, 2] += points[i]
+        pooled[view + 1] = end
+    return pooled, clusters[:end], order[:end], sums[:end]
+
+
+@compiled
+def _within(
+    starts: np.ndarray,
+    groups: np.ndarray,
+    cluster_of: np.ndarray,
+    clusters: np.ndarray,
+    winners: np.ndarray,
+    count: np.ndarray,
+    wins: np.ndarray,
+    points: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Keep the groups of each view's winning cluster."""
+    kept_starts, kept, sums, end = np.zeros_like(starts), np.empty_like(groups), np.empty((len(groups), 3)), 0
+    for view, winner in enumerate(winners):
+        for i in range(starts[view], starts[view + 1]):
+            kept[end], sums[end, 0], sums[end, 1], sums[end, 2] = groups[i], count[i], wins[i], points[i]
+            end += cluster_of[groups[i]] == clusters[winner]
+        kept_starts[view + 1] = end
+    return kept_starts, kept[:end], sums[:end]
