@@ -87,13 +87,11 @@ class CBRAgent(Agent):
 
     def explain(self, hand: Hand) -> Explanation:
         """The retrieved cases, their similarities and both votes, at each question up to the agent's action."""
-        steps, action = [], ""
-        rng_state = self._rng.bit_generator.state
-        for views, answer, action in list(self.deliberate(hand)):  # noqa: B007
-            if not steps:
-                self._rng.bit_generator.state = rng_state  # so that a lottery is explained as it was drawn
-            steps.append(self.explain_step(views, answer))
-        return Explanation(self.name, self.data, action, steps)
+        unspent = self._rng.bit_generator.state
+        asked = list(self.deliberate(hand))
+        self._rng.bit_generator.state = unspent  # so that a lottery is explained as it was drawn
+        steps = [self.explain_step(views, answer) for views, answer, _ in asked]
+        return Explanation(self.name, self.data, asked[-1][2], steps)
 
     def explain_step(self, views: np.ndarray, answer: int) -> Step:
         """The grounds for `answer` to one view."""
@@ -108,7 +106,8 @@ class CBRAgent(Agent):
     ) -> Step:
         found = retrieve(self._case_index, views, eligible, self.min_cases)
         rows = np.sort(found.groups)
-        parts = self.similarity.parts(views[0], self.base.records[rows]).set_axis(rows)
+        compared = views[0], self.base.records[rows]
+        parts = pd.DataFrame({"similarity": self.similarity.between(*compared), **self.similarity.parts(*compared)}, rows)
         parts = parts.sort_values("similarity", ascending=False, kind="stable")
         cases = self.base[rows].cases.set_axis(rows).assign(cluster=self.clusters[rows]).loc[parts.index]
         threshold = max(0, round(self.threshold - found.lowerings[0] * THRESHOLD_STEP, 9)) if eligible[0] else None

@@ -1,6 +1,5 @@
 """A case base: decisions with their outcomes, and where each came from."""
 
-import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from html import escape
@@ -12,10 +11,11 @@ from truco_lab.cbr.clustering import cluster_cases
 from truco_lab.game.questions import is_about_tricks
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.records.decisions import DECISION, join, seats_of
+from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.frames import encoded, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
 from truco_lab.support.checks import look_up
+from truco_lab.support.records import join
 from truco_lab.support.files import PathLike, read_parquet, write_parquet
 from truco_lab.support.seeds import generator
 
@@ -60,7 +60,8 @@ class CaseBase:
         """LEARNING from an expert's recorded answers: the reviews of every hand in which he changed a move."""
         records = encoded(reviews, "reviews")
         keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
-        return learned_base(records[keep], reviews["match"].to_numpy()[keep], reviews["expert"].to_numpy()[keep], STANDARD)
+        kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
+        return learned_base(records[keep], kept["match"].to_numpy(), kept["expert"].to_numpy(), rules)
 
     @property
     def cases(self) -> pd.DataFrame:
@@ -72,13 +73,6 @@ class CaseBase:
         players = self.origin.groupby("source", observed=True, sort=False)["player"].unique()
         names = [f"expert ({', '.join(who)})" if source == "expert" else str(source) for source, who in players.items()]
         return " + ".join(names) or "no cases"
-
-    @cached_property
-    def checksum(self) -> str:
-        """A digest of what the cases say, without their origin or labels."""
-        names = DECISION.names or ()
-        content = b"".join(self.records[name].astype("<i4").tobytes() for name in names[: names.index("reply")])
-        return hashlib.sha256(content).hexdigest()[:16]
 
     def paper_clusters(self, seed: int) -> np.ndarray:
         """The paper's clusters, kept so that agents with one base and seed fit them once."""

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.views import VIEW_FIELDS
@@ -76,18 +76,29 @@ class Similarity:
 
     def terms(self, scenario: int) -> list[tuple[str, float, Measure]]:
         """Each attribute that counts in a scenario, with its weight and measure."""
-        return [
-            (name, weight, self.measures.get(name, _MEASURES.get(name, EQUAL)))
-            for name in self.attributes(SCENARIOS[scenario])
-            if (weight := self.weights.get(name, 1))
-        ]
+        return self._terms[scenario]
 
-    def parts(self, view: np.void, cases: np.ndarray) -> pd.DataFrame:
-        """How similar each case is to a view: in all, and by attribute."""
-        terms = self.terms(view["scenario"])
-        parts = {name: measure(np.full(len(cases), view[name], int), cases[name].astype(int)) for name, _, measure in terms}
-        total = sum(weight * parts[name] for name, weight, _ in terms) / sum(weight for _, weight, _ in terms)
-        return pd.DataFrame({"similarity": total, **parts})
+    @cached_property
+    def _terms(self) -> dict[int, list[tuple[str, float, Measure]]]:
+        return {
+            scenario: [
+                (name, weight, self.measures.get(name, _MEASURES.get(name, EQUAL)))
+                for name in self.attributes(words)
+                if (weight := self.weights.get(name, 1))
+            ]
+            for scenario, words in SCENARIOS.items()
+        }
+
+    def parts(self, view: np.void, cases: np.ndarray) -> dict[str, np.ndarray]:
+        """How similar each case is to a view, by attribute."""
+        return {
+            name: measure(np.full(len(cases), view[name], int), cases[name].astype(int))
+            for name, _, measure in self.terms(view["scenario"])
+        }
+
+    def between(self, view: np.void, cases: np.ndarray) -> np.ndarray:
+        weights = np.array([weight for _, weight, _ in self.terms(view["scenario"])])
+        return weights @ np.array(list(self.parts(view, cases).values()), float) / weights.sum()
 
 
 PAPER_SIMILARITY = Similarity()

@@ -81,8 +81,3 @@ def _add_hindsight(d: Record, final: Record, own: int) -> None:
 
 def seats_of(decisions: np.ndarray) -> np.ndarray:
     return np.where(decisions["is_mao"], MAO, PE)
-
-
-def join(*parts: np.ndarray) -> np.ndarray:
-    """Concatenate decisions as bytes, which is far faster than field by field."""
-    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(DECISION)

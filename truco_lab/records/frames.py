@@ -9,6 +9,7 @@ import pandas as pd
 from truco_lab.game.cards import NAMES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, SEATS, SECOND_ENVIDO
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, SCENARIOS, Answer, answers_in
+from truco_lab.game.rules import Rules
 from truco_lab.game.views import Side
 from truco_lab.records.deception import COUNTERS, KIND_WORDS, PAPER, Labelling, counter_changes
 from truco_lab.records.decisions import DECISION, seats_of
@@ -87,6 +88,16 @@ def readable(records: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({name: words_for(name, records[name]) for name in ordered}, copy=False)
 
 
+def review_table(decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str, rules: Rules) -> pd.DataFrame:
+    """Reviewed decisions, with what was proposed for each."""
+    table = readable(decisions)
+    place = table.columns.get_loc("answer")
+    table.insert(place + 1, "changed", proposals != decisions["answer"])
+    table.insert(place, "proposal", words_for("answer", proposals))
+    table.insert(0, "match", matches)
+    return table.assign(expert=expert, rules=str(rules))
+
+
 def words_for(field: str, values: np.ndarray) -> Any:
     if field == "legal":
         codes, sets = pd.factorize(values, sort=True)
@@ -105,7 +116,7 @@ def encoded(frame: pd.DataFrame, origin: object) -> np.ndarray:
     if missing := [name for name in DECISION.names or () if name not in frame]:
         raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
     for name in DECISION.names or ():
-        numbers = _numbers_for(name, frame[name])
+        numbers = numbers_for(name, frame[name])
         if numbers.isna().any():
             row = numbers.isna().argmax()
             raise FileError(f"{origin}, row {frame.index[row]}, column {name}: cannot read {frame[name].iloc[row]!r}")
@@ -113,11 +124,14 @@ def encoded(frame: pd.DataFrame, origin: object) -> np.ndarray:
     return decisions
 
 
-def _numbers_for(field: str, cells: pd.Series) -> pd.Series:
-    cells = cells.astype(object)
-    if field == "legal":
-        return cells.map({text: sum(1 << a for a in Answer if ANSWER_WORDS[a] in str(text).split()) or None for text in set(cells)})
-    if field not in _WORDS:
+def numbers_for(field: str, cells: pd.Series) -> pd.Series:
+    """The inverse of `words_for`, with NaN for a cell that it cannot have written."""
+    if field != "legal" and field not in _WORDS:
         return pd.to_numeric(cells, errors="coerce")
-    words, nothing = _WORDS[field]
-    return cells.map({word: number for number, word in words.items()}).mask(cells.isna(), nothing)
+    codes, found = pd.factorize(cells)
+    if field == "legal":
+        numbers = [sum(1 << a for a in Answer if ANSWER_WORDS[a] in str(text).split()) or None for text in found] + [None]
+    else:
+        words, nothing = _WORDS[field]
+        numbers = [*map({word: number for number, word in words.items()}.get, found), nothing]
+    return pd.Series(np.array(numbers, float)[codes])

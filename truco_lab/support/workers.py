@@ -12,7 +12,8 @@ Result = TypeVar("Result")
 
 def progress_bar(total: int, label: str, show: bool) -> tqdm:
     """A bar that appears only once the work has taken a moment, and clears itself."""
-    return tqdm(total=total, desc=label, disable=not show, leave=False, delay=1.5)
+    hidden = {} if show else {"disable": True}  # unset, it leaves TQDM_DISABLE in charge
+    return tqdm(total=total, desc=label, leave=False, delay=1.5, mininterval=0.5, **hidden)
 
 
 def run_jobs(jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool) -> Iterator[Result]:
@@ -20,8 +21,10 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: st
 
     Jobs take no arguments, because joblib would scatter those to Dask workers, where they die with the worker.
     """
+    # Memory-mapped arrays would be read-only, which compiled code treats as another type and compiles again.
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator", max_nbytes=None)
     with progress_bar(len(jobs), label, progress) as bar:
-        for result in Parallel(n_jobs=n_jobs, return_as="generator")(delayed(job)() for job in jobs):
+        for result in parallel(delayed(job)() for job in jobs):
             bar.update()
             yield result
 

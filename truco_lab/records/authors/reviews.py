@@ -19,8 +19,9 @@ from truco_lab.game.rules import STANDARD
 from truco_lab.game.views import UNKNOWN
 from truco_lab.records.authors.transcript import DISMISSED, LoggedHand, Move, parse_transcript
 from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.records.decisions import DECISION, HINDSIGHT_FIELDS, join
-from truco_lab.records.frames import readable, words_for
+from truco_lab.records.decisions import DECISION, HINDSIGHT_FIELDS
+from truco_lab.records.frames import review_table
+from truco_lab.support.records import join
 from truco_lab.support.files import PathLike, read_text
 
 IMPORTED, MERGED, UNANSWERED = "imported", "merged into the reply before it", "never answered"
@@ -69,18 +70,9 @@ def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     fates = [(c.line, UNANSWERED if c.answer is None else c.fate) for hand in hands for c in hand.consultations]
     consultations = pd.DataFrame(fates, columns=["line", "fate"])
     matches, proposals = np.array(rows, int).reshape(-1, 2).T
-    reviews = review_table(join(*found), proposals, matches, RECORDED)
+    reviews = review_table(join(*found), proposals, matches, RECORDED, STANDARD)
     reviews.attrs["consultations"] = consultations["fate"].value_counts().to_dict()
     return ExpertLog(reviews, consultations, pd.DataFrame(winners.items(), columns=["match", "won"]))
-
-
-def review_table(decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str) -> pd.DataFrame:
-    table = readable(decisions)
-    place = table.columns.get_loc("answer")
-    table.insert(place + 1, "changed", proposals != decisions["answer"])
-    table.insert(place, "proposal", words_for("answer", proposals))
-    table.insert(0, "match", matches)
-    return table.assign(expert=expert)
 
 
 def _with_twins_restored(logged: LoggedHand) -> list[Move]:

@@ -1,0 +1,1 @@
+"""Duplicate matches, tournaments and their statistics."""

@@ -1,0 +1,179 @@
+"""Duels and round robins. Seeds go to fixed chunks of matches, so the number of workers changes nothing."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, partial
+from html import escape
+from itertools import combinations, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.matches import play_matches
+from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
+from truco_lab.arena.statistics import mean_estimate, share
+from truco_lab.game.agent import Agent
+from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.records.files import hand_writer
+from truco_lab.support.checks import require_count
+from truco_lab.support.files import PathLike
+from truco_lab.support.records import join
+from truco_lab.support.workers import run_jobs
+
+CHUNK_MATCHES = 2000
+
+
+def duel(
+    first: Agent,
+    second: Agent,
+    matches: int = 4000,
+    *,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    rules: Rules | None = None,
+    log: PathLike | None = None,
+    progress: bool = True,
+) -> DuelResult:
+    """Play `matches` in duplicate pairs. One seed gives the same deals to any two agents.
+
+    `rules` are by default those that the agents learned under. With `log`, the hands stream to that file.
+    """
+    with ExitStack() as stack:
+        write = stack.enter_context(hand_writer(log)) if log else None
+        (result,) = _play(_named([first, second]), matches, seed, n_jobs, rules, progress, write, log)
+    return result
+
+
+def round_robin(
+    agents: Iterable[Agent] | Mapping[str, Agent],
+    matches: int = 4000,
+    *,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    rules: Rules | None = None,
+    progress: bool = True,
+) -> "Tournament":
+    """Every agent plays `matches` against every other, all on the same deals."""
+    return Tournament(_play(_named(agents), matches, seed, n_jobs, rules, progress))
+
+
+def _named(agents: Iterable[Agent] | Mapping[str, Agent]) -> dict[str, Agent]:
+    listed = list(agents.values() if isinstance(agents, Mapping) else agents)
+    for agent in listed:
+        if not isinstance(agent, Agent):
+            raise TypeError(f"{agent!r} is not an agent: pass an instance of a subclass of Agent")
+    if len(listed) < 2:
+        raise ValueError("it takes at least two agents to play")
+    names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
+    numbered = [f"{name} ({names[: i + 1].count(name)})" if name in names[:i] else name for i, name in enumerate(names)]
+    return dict(zip(numbered, listed, strict=True))
+
+
+def _play(
+    agents: dict[str, Agent],
+    matches: int,
+    seed: int,
+    n_jobs: int | None,
+    rules: Rules | None,
+    progress: bool,
+    write: Callable[[pd.DataFrame], None] | None = None,
+    log: PathLike | None = None,
+) -> list[DuelResult]:
+    require_count("matches", matches, least=2)
+    if matches % 2:
+        raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
+    rules = rules or common_rules(agents.values())
+    for agent in agents.values():
+        agent.prepare()
+    pairings = list(combinations(agents, 2))
+    chunks = [range(start, min(start + CHUNK_MATCHES, matches)) for start in range(0, matches, CHUNK_MATCHES)]
+    keep = matches * len(pairings) <= MOST_MATCHES_KEPT
+    jobs = [
+        partial(_chunk, (agents[a], agents[b]), chunk, seed, rules, keep or bool(write))
+        for a, b in pairings
+        for chunk in chunks
+    ]
+    played, results = run_jobs(jobs, n_jobs, "matches", progress), []
+    for names in pairings:
+        outcomes, kept = [], []
+        for outcome, finals in islice(played, len(chunks)):
+            outcomes.append(outcome)
+            kept += [finals] * keep
+            if write:
+                write(hand_log(outcome, finals, names, rules))
+        data, path = data_of(agents[name] for name in names), Path(log).expanduser().resolve() if log else None
+        results.append(DuelResult(names, data, seed, rules, join(*outcomes), join(*kept) if keep else None, path))
+    next(played, None)  # lets the workers and the bar finish
+    return results
+
+
+def _chunk(agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool) -> tuple[np.ndarray, np.ndarray]:
+    matches, finals = play_matches(agents, numbers, seed, rules)
+    return matches, finals if keep else finals[:0].copy()
+
+
+def common_rules(agents: Iterable[Agent]) -> Rules:
+    learned = list(dict.fromkeys(agent.rules for agent in agents if agent.rules))
+    if len(learned) > 1:
+        raise ValueError(f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose")
+    return learned[0] if learned else STANDARD
+
+
+def data_of(agents: Iterable[Agent]) -> str:
+    return "; ".join(dict.fromkeys(agent.data for agent in agents if agent.data)) or "none, since no agent uses cases"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tournament:
+    """The `duels` of a round robin."""
+
+    duels: Sequence[DuelResult]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for result in self.duels for name in result.names))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per agent: its win rate against all the others and its Elo rating, with intervals over the deals."""
+        rows = {}
+        for name in self.names:
+            results = self.pair_results(name)
+            means = {measure: np.mean([result[measure] for result in results], axis=0) for measure in results[0]}
+            rating = np.sum([_elo(result["win_rate"]) for result in results], axis=0) / len(self.names)
+            rows[name] = (*share(means["win_rate"]), *mean_estimate(rating))
+            rows[name] += (*mean_estimate(means["hands_per_match"]), *share(means["falta_share"]))
+        columns = ["win_rate", "low", "high"]
+        columns += [name + end for name in ("elo", "hands_per_match", "falta_share") for end in ("", "_low", "_high")]
+        table = pd.DataFrame(rows.values(), pd.Index(rows, name="agent"), columns)
+        return table.sort_values("win_rate", ascending=False, kind="stable")
+
+    @property
+    def pairings(self) -> pd.DataFrame:
+        rows = [(*result.names, result.win_rate, *result.interval) for result in self.duels]
+        return pd.DataFrame(rows, columns=["agent", "opponent", "win_rate", "low", "high"])
+
+    def pair_results(self, name: str) -> list[dict[str, np.ndarray]]:
+        """An agent's results by pair, against each opponent."""
+        own = [(result.pair_results(), result.names.index(name)) for result in self.duels if name in result.names]
+        return [found | {"win_rate": 1 - found["win_rate"]} if is_second else found for found, is_second in own]
+
+    @property
+    def caption(self) -> str:
+        data = "; ".join(dict.fromkeys(part for r in self.duels for part in r.data.split("; ") if not part.startswith("none")))
+        first = self.duels[0]
+        return f"{len(first.matches):,} duplicate matches a pairing. Data: {data or first.data}. Seed: {first.seed}."
+
+    def __repr__(self) -> str:
+        return f"{self.table.round(3).to_string()}\n{self.caption}"
+
+    def _repr_html_(self) -> str:
+        return f"{self.table.round(3).to_html()}<p>{escape(self.caption)}</p>"
+
+
+def _elo(pair_wins: np.ndarray) -> np.ndarray:
+    """The Elo gap that a win rate implies, linearised over pairs. An agent's rating is its mean gap to the field."""
+    rate = (pair_wins.sum() + 0.25) / (len(pair_wins) + 0.5)  # half a match each way keeps a whitewash finite
+    return 400 / np.log(10) * (np.log(rate / (1 - rate)) + (pair_wins - pair_wins.mean()) / (rate * (1 - rate)))

@@ -1,0 +1,97 @@
+"""How players behave: the paper's three rates, and by kind of deception those that are not confounded."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.statistics import linearised, mean_estimate, share, share_by_unit
+from truco_lab.game.questions import RAISES, Answer, Question
+from truco_lab.records.deception import KIND_WORDS, Kind
+from truco_lab.records.frames import numbers_for
+
+PAPER_RATES = {
+    "deceptiveness": ("deceptions", "decisions"),
+    "aggressiveness": ("raises", "bet_decisions"),
+    "bluff_success": ("successes", "deceptions"),
+}
+KIND_RATES = {
+    "per_opportunity": ("deceptions", "opportunities"),
+    "successes_per_match": ("successes", "matches"),
+    "points_per_bluff": ("points", "deceptions"),
+}
+_NOT_SHARES = ("successes_per_match", "points_per_bluff")
+RATE_FIELDS = ("question", "answer", "opportunity", "deception", "succeeded", "points")
+
+
+def unit_rates(decisions: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+    """Each (measure, kind) as linearised values, given each decision's unit and the matches in each unit."""
+    return {key: linearised(*sums) for key, sums in _fractions(decisions, units, matches).items()}
+
+
+def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
+    counts = (d["question"] <= Question.CARD) & (d["answer"] != Answer.FLOR)
+    deceives, cells = d["deception"] > 0, units * len(Kind) + d["opportunity"]
+    events = {
+        "decisions": counts,
+        "bet_decisions": counts & (d["question"] != Question.CARD),
+        "raises": RAISES >> d["answer"].astype(np.int32) & 1,
+        "opportunities": d["opportunity"] > 0,
+        "deceptions": deceives,
+        "successes": d["succeeded"],
+        "points": d["points"] * deceives,
+    }
+    by_kind = {
+        name: np.bincount(cells, event, len(matches) * len(Kind)).reshape(-1, len(Kind)) for name, event in events.items()
+    }
+    sums = {"all": {name: table.sum(axis=1) for name, table in by_kind.items()}}
+    sums |= {word: {name: table[:, kind] for name, table in by_kind.items()} for kind, word in enumerate(KIND_WORDS) if kind}
+    return {
+        (measure, kind): (summed[top], matches if bottom == "matches" else summed[bottom])
+        for kind, summed in sums.items()
+        for measure, (top, bottom) in (PAPER_RATES | KIND_RATES if kind == "all" else KIND_RATES).items()
+    }
+
+
+def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
+    """A row per group, measure and kind of deception, with its interval and its denominator `n`.
+
+    `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
+    """
+    unit = _unit_of(decisions)
+    if by is None:
+        return _behaviour(decisions, unit)
+    grouped = decisions.groupby(by, observed=True, dropna=False)
+    tables = {key: _behaviour(group, unit) for key, group in grouped}
+    return pd.concat(tables, names=[*(name or "group" for name in grouped.size().index.names), None]).droplevel(-1).reset_index()
+
+
+def _unit_of(decisions: pd.DataFrame) -> str:
+    return "pair" if "pair" in decisions and decisions["pair"].notna().all() else "match"
+
+
+def _behaviour(decisions: pd.DataFrame, unit: str) -> pd.DataFrame:
+    units = pd.factorize(decisions[unit])[0]
+    matches = np.bincount(units[~decisions.duplicated(["match", "player"])])
+    numbers = {name: numbers_for(name, decisions[name]).to_numpy(int) for name in RATE_FIELDS}
+    rows = [
+        (*key, *estimate_of(key[0], linearised(top, bottom)), int(bottom.sum()))
+        for key, (top, bottom) in _fractions(numbers, units, matches).items()
+    ]
+    return pd.DataFrame(rows, columns=["measure", "kind", "estimate", "low", "high", "n"])
+
+
+def estimate_of(measure: str, values: np.ndarray) -> Iterable[float]:
+    return mean_estimate(values) if measure in _NOT_SHARES else share(values)
+
+
+def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
+    """How often each envido and truco question is answered by betting or accepting, by win probability."""
+    bets = decisions[decisions["question"].str.match("envido|truco") & (decisions["answer"] != "flor")]
+    middle = ((np.minimum(bets["p"] * bins // 1, bins - 1) + 0.5) / bins).rename("p")
+    rows = []
+    for (question, p), group in bets.groupby([bets["question"].astype(str), middle]):
+        stays_in = ~group["answer"].isin(["pass", "refuse"])
+        rows.append((question, p, *share_by_unit(stays_in, group[_unit_of(bets)]), len(group)))
+    return pd.DataFrame(rows, columns=["question", "p", "estimate", "low", "high", "n"])

@@ -1,0 +1,147 @@
+"""What a duel leaves: its matches and hands, and everything computed from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.matches import hand_places
+from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_rates
+from truco_lab.arena.statistics import holm, mean_estimate, mean_test, share
+from truco_lab.game.rules import Rules
+from truco_lab.records.deception import PAPER
+from truco_lab.records.decisions import seats_of
+from truco_lab.records.files import read_hands
+from truco_lab.records.frames import replay
+from truco_lab.records.hands import check_log, table_of
+
+MOST_MATCHES_KEPT = 200_000
+
+
+def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, str], rules: Rules) -> pd.DataFrame:
+    match, hand, mao = hand_places(matches)
+    players = pd.array(names, "str")
+    seats = {"mao_player": players.take(mao), "pe_player": players.take(1 - mao), "mao_source": "agent", "pe_source": "agent"}
+    return table_of(finals, rules, match=match, pair=match // 2, hand=hand, **seats)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DuelResult:
+    """Rates are the first agent's. Intervals are 95%, take the duplicate pair as their unit, and cover the deals only."""
+
+    names: tuple[str, str]
+    data: str
+    seed: int
+    rules: Rules
+    _matches: np.ndarray
+    _finals: np.ndarray | None
+    _log: Path | None = None
+
+    @property
+    def win_rate(self) -> float:
+        return float(self.pair_wins().mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        _, low, high = share(self.pair_wins())
+        return low, high
+
+    @property
+    def hands_per_match(self) -> float:
+        return float(self._matches["hands"].mean())
+
+    @property
+    def falta_share(self) -> float:
+        """The share of matches that an accepted falta envido ended."""
+        return float(self._matches["by_falta"].mean())
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The win rate, the hands per match and the falta share, with intervals."""
+        rows = {name: (mean_estimate if name == "hands_per_match" else share)(v) for name, v in self.pair_results().items()}
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"))
+
+    @cached_property
+    def matches(self) -> pd.DataFrame:
+        m = self._matches
+        numbers = {"match": m["number"], "pair": m["number"] // 2}
+        outcome = {"winner": pd.Categorical.from_codes(m["winner"], self.names), "won": m["winner"] == 0}
+        scores = {"score": m["score"][:, 0], "opponent_score": m["score"][:, 1]}
+        return pd.DataFrame(numbers | outcome | scores | {"hands": m["hands"], "by_falta": m["by_falta"]})
+
+    @cached_property
+    def hands(self) -> pd.DataFrame:
+        if self._finals is None and self._log:
+            return read_hands(self._log, self.rules)
+        return hand_log(self._matches, self._final_states(), self.names, self.rules)
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        return replay(self.hands)
+
+    @cached_property
+    def behaviour(self) -> pd.DataFrame:
+        return behaviour(self.decisions, "player")
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """The win rate minus a half, and the first agent's rates minus the second's, with Holm-corrected p-values."""
+        first, second = self.pair_rates()
+        values = {"win_rate": self.pair_wins() - 0.5} | {name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES}
+        table = pd.DataFrame(map(mean_test, values.values()), pd.Index(values, name="measure"))
+        return table.assign(p_holm=holm(table["p"]), spread=[v.std() for v in values.values()])
+
+    def pair_wins(self) -> np.ndarray:
+        return self.pair_results()["win_rate"]
+
+    def pair_results(self) -> dict[str, np.ndarray]:
+        m = self._matches
+        by_match = {"win_rate": m["winner"] == 0, "hands_per_match": m["hands"], "falta_share": m["by_falta"]}
+        return {name: (values[::2].astype(float) + values[1::2]) / 2 for name, values in by_match.items()}
+
+    def pair_rates(self) -> list[dict[tuple[str, str], np.ndarray]]:
+        """Each agent's behaviour, by (measure, kind), as one linearised value a pair."""
+        decisions, match, player = self.coded_decisions()
+        fields = {name: np.ascontiguousarray(decisions[name]) for name in RATE_FIELDS}
+        matches = np.full(len(self._matches) // 2, 2)
+        owns = (player == 0, player == 1)
+        return [unit_rates({name: v[own] for name, v in fields.items()}, match[own] // 2, matches) for own in owns]
+
+    def coded_decisions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Internal: the labelled decisions as records, with each one's match and player."""
+        decisions = PAPER.decisions(self._final_states())
+        match, _, mao = hand_places(self._matches)
+        return decisions, match[decisions["hand_id"]], mao[decisions["hand_id"]] ^ seats_of(decisions)
+
+    def _final_states(self) -> np.ndarray:
+        if self._finals is not None:
+            return self._finals
+        if self._log is None:
+            raise ValueError(f"the hands of more than {MOST_MATCHES_KEPT:,} matches are kept only with log='hands.parquet'")
+        return check_log(self.hands).states
+
+    def _sentences(self) -> list[str]:
+        win, hands, falta = self.summary.to_numpy()
+        return [
+            f"{self.names[0]} won {win[0]:.1%} (95% interval {win[1]:.1%} to {win[2]:.1%}) "
+            f"of {len(self._matches):,} duplicate matches against {self.names[1]}.",
+            f"A match lasted {hands[0]:.1f} hands ({hands[1]:.1f} to {hands[2]:.1f}), "
+            f"and a falta decided {falta[0]:.1%} ({falta[1]:.1%} to {falta[2]:.1%}).",
+            f"Data: {self.data}. Seed: {self.seed}.",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._sentences())
+
+    def _repr_html_(self) -> str:
+        low, high = (400 * end for end in self.interval)
+        bar = (
+            '<svg width="400" height="22" role="img" style="display:block"><rect y="4" width="400" height="14" fill="#ddd"/>'
+            f'<rect y="4" width="{400 * self.win_rate:.1f}" height="14" fill="#56b4e9"/>'
+            f'<path d="M{low:.1f} 7v8m0-4H{high:.1f}m0-4v8" stroke="#000" fill="none"/>'
+            '<path d="M200 0v22" stroke="#666" stroke-dasharray="2"/></svg>'
+        )
+        return f"<div>{bar}{'<br>'.join(map(escape, self._sentences()))}</div>"

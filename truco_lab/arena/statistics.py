@@ -1,0 +1,103 @@
+"""Intervals and tests over independent units: duplicate pairs, matches or replicates. All intervals are 95%.
+
+A rate is a ratio of sums over units. Its linearisation gives one value a unit, whose mean is the rate and whose
+spread carries its uncertainty, so rates on the same units can be subtracted and tested like any paired sample.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+ALPHA = 0.05
+
+
+class Estimate(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+class Test(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    p: float
+    effect_size: float
+    """Cohen's d: the mean over the units' standard deviation."""
+
+
+def linearised(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    if not denominators.sum():
+        return np.full(len(numerators), np.nan)
+    ratio = numerators.sum() / denominators.sum()
+    return ratio + (numerators - ratio * denominators) / denominators.mean()
+
+
+def mean_test(values: Iterable[float], alpha: float = ALPHA) -> Test:
+    """Student's interval for the mean of the values that exist, and the test of its being 0."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    sample = np.asarray(values, float)
+    sample = sample[~np.isnan(sample)]
+    mean = float(sample.mean()) if len(sample) else math.nan
+    if len(sample) < 2:
+        return Test(mean, *[math.nan] * 4)
+    if np.ptp(sample) < 1e-12:
+        return Test(mean, mean, mean, float(abs(mean) < 1e-12), math.nan)
+    described = DescrStatsW(sample, ddof=1)
+    low, high = described.tconfint_mean(alpha)
+    return Test(mean, float(low), float(high), float(described.ttest_mean()[1]), float(mean / described.std))
+
+
+def mean_estimate(values: Iterable[float], alpha: float = ALPHA) -> Estimate:
+    return Estimate(*mean_test(values, alpha)[:3])
+
+
+def share(values: np.ndarray) -> Estimate:
+    """A share from its value in each unit: Wilson's interval, at the sample size that the units' spread implies."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    mean = float(np.clip(values.mean(), 0, 1)) if len(values) else math.nan
+    if math.isnan(mean):
+        return Estimate(mean, mean, mean)
+    if np.ptp(values) < 1e-12:  # no unit departed from the rest, so only this share of them plausibly could
+        departing = 1 - (ALPHA / 2) ** (1 / len(values))
+        return Estimate(mean, mean * (1 - departing), mean + (1 - mean) * departing)
+    size = mean * (1 - mean) / (values.var(ddof=1) / len(values))
+    low, high = proportion_confint(mean * size, size, ALPHA, "wilson")
+    return Estimate(mean, float(low), float(high))
+
+
+def share_by_unit(events: Iterable[float], units: Iterable[object]) -> Estimate:
+    """The share of events that are true, where those of one unit may depend on each other."""
+    codes = np.unique(np.asarray(units), return_inverse=True)[1]
+    return share(linearised(np.bincount(codes, np.asarray(events, float)), np.bincount(codes)))
+
+
+def holm(p_values: Iterable[float]) -> np.ndarray:
+    """Holm's correction. A test that could not be made still counts, and stays NaN."""
+    from statsmodels.stats.multitest import multipletests
+
+    p = np.asarray(p_values, float)
+    order = np.argsort(np.nan_to_num(p, nan=1))
+    corrected = np.empty(len(p))
+    corrected[order] = multipletests(np.nan_to_num(p, nan=1)[order], method="holm", is_sorted=True)[1]
+    return np.where(np.isnan(p), np.nan, corrected)
+
+
+def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:
+    """The duplicate matches needed to find a win rate `difference` away from a half, or a difference in a rate.
+
+    `spread` is the standard deviation across pairs: take it from a pilot's `differences`. The default is that of a
+    win rate whose two matches are independent, which duplicate play usually improves on.
+
+    >>> matches_needed(0.05)
+    790
+    """
+    from statsmodels.stats.power import TTestPower
+
+    if not (0 < abs(difference) < 1 and spread > 0 and 0 < alpha < power < 1):
+        raise ValueError("need 0 < |difference| < 1 (0.05 is five points), spread > 0 and 0 < alpha < power < 1")
+    return 2 * math.ceil(TTestPower().solve_power(abs(difference) / spread, alpha=alpha, power=power))

@@ -1,0 +1,1 @@
+"""Data loading and the comparison of clustering schemes."""

@@ -1,0 +1,1 @@
+"""Active learning: triggers, experts, retention and the review loop."""

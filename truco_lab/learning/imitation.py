@@ -1,0 +1,138 @@
+"""An expert imitated by a model fitted on his recorded answers."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.statistics import share_by_unit
+from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
+from truco_lab.game.odds import win_probability
+from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question
+from truco_lab.game.views import Side, cards_left
+from truco_lab.records.frames import encoded
+from truco_lab.support.compiled import compiled
+from truco_lab.support.seeds import derive, generator
+from truco_lab.support.workers import one_thread
+
+_CLASS_OF = np.array([Answer.TRUCO if Answer.TRUCO <= answer <= Answer.VALE4 else answer for answer in Answer])
+"""The three truco levels are one class, "the next level"."""
+_P_BANDS = pd.IntervalIndex.from_breaks([-1, 0.15, 0.3, 0.5, 0.85, 1], closed="right")
+_FEW_REVIEWS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ImitationExpert(Agent):
+    """Fits a copy of the classifier `model` to each question of `reviews`, and draws its answers from the prediction.
+
+    Drawing keeps his rate of bluffs, which always giving the likeliest answer would erase.
+    """
+
+    reviews: pd.DataFrame
+    _: KW_ONLY
+    model: Any = None
+    seed: int = 0
+    name = "imitation"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.reviews, pd.DataFrame) or self.reviews.empty:
+            raise ValueError("an imitation needs recorded reviews, from read_reviews or from a learning run")
+
+    @property
+    def data(self) -> str:
+        return f"expert ({', '.join(self.reviews['expert'].unique())})"
+
+    def prepare(self) -> None:
+        self._models  # noqa: B018
+
+    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        drawn = (self.probabilities(views).cumsum(axis=1) > rng.random((len(views), 1)) * (1 - 1e-9)).argmax(axis=1)
+        routine = routine_answers(views)
+        return np.where(routine == UNDECIDED, drawn, routine)
+
+    def probabilities(self, views: np.ndarray) -> np.ndarray:
+        """The chance of each `Answer`. Where the model allows no legal one, they are equal."""
+        features, by_class = _features(views, win_probability(views)), np.zeros((len(views), len(Answer)))
+        for question in set(views["question"].tolist()) & self._models.keys():
+            model, rows = self._models[question], np.flatnonzero(views["question"] == question)
+            by_class[rows[:, None], model.classes_] = model.predict_proba(features[rows])
+        legal, answers = views["legal"][:, None], np.arange(len(Answer))
+        chances = by_class[:, _CLASS_OF] * (legal >> answers & 1) + 1e-12 * ((legal & ~GIVING_UP) >> answers & 1)
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _models(self) -> dict[int, Any]:
+        from sklearn.base import clone
+        from sklearn.dummy import DummyClassifier
+        from sklearn.tree import DecisionTreeClassifier
+
+        decisions, models = encoded(self.reviews, "reviews"), {}
+        features, classes = _features(decisions, win_probability(decisions)), _CLASS_OF[decisions["answer"]]
+        template = DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
+        with one_thread():
+            for question in np.unique(decisions["question"]).tolist():
+                rows = decisions["question"] == question
+                model = clone(template) if len(set(classes[rows])) > 1 else DummyClassifier()
+                seeds = {name: derive(self.seed, "imitation") % 2**32 for name in model.get_params() if name.endswith("random_state")}
+                models[question] = model.set_params(**seeds).fit(features[rows], classes[rows])
+        return models
+
+    def agreement(self, folds: int = 5) -> pd.DataFrame:
+        """By question, how often each predictor gives his answer on matches that it was not fitted on."""
+        reviews = self.reviews.reset_index(drop=True)
+        decisions, (match, matches) = encoded(reviews, "reviews"), pd.factorize(reviews["match"])
+        if len(matches) < folds:
+            raise ValueError(f"{folds} folds need as many matches, but the reviews have {len(matches)}")
+        fold = generator(self.seed, "folds").permutation(len(matches))[match] % folds
+        agrees = pd.DataFrame(0.0, reviews.index, ["likeliest answer", "drawn answer", "commonest answer"])
+        agrees["the proposal"] = ~reviews["changed"]
+        for held_out in (fold == number for number in range(folds)):
+            tested, known = decisions[held_out], decisions[~held_out]
+            chances = ImitationExpert(reviews[~held_out], model=self.model, seed=self.seed).probabilities(tested)
+            counts = np.zeros((len(Question), len(Answer)))
+            np.add.at(counts, (known["question"], _CLASS_OF[known["answer"]]), 1)
+            commonest = (counts[tested["question"]][:, _CLASS_OF] + 1) * (chances > 0)
+            agrees.loc[held_out, "likeliest answer"] = 1.0 * (chances.argmax(axis=1) == tested["answer"])
+            agrees.loc[held_out, "drawn answer"] = chances[np.arange(len(tested)), tested["answer"]]
+            agrees.loc[held_out, "commonest answer"] = 1.0 * (commonest.argmax(axis=1) == tested["answer"])
+        groups = {word: reviews["question"] == word for word in QUESTION_WORDS} | {"all": reviews["question"].notna()}
+        rows = [
+            (question, predictor, *share_by_unit(agrees.loc[own, predictor], match[own]), own.sum())
+            for question, own in groups.items()
+            for predictor in agrees
+            if own.any()
+        ]
+        return pd.DataFrame(rows, columns=["question", "predictor", "estimate", "low", "high", "n"])
+
+    def extrapolation(self, asked: pd.DataFrame) -> pd.DataFrame:
+        """By question and band of p: the recorded reviews, the decisions `asked` of the model, and where it guesses."""
+        names = [f"{max(band.left, 0):.2f}-{band.right:.2f}" for band in _P_BANDS]
+        counts = {
+            name: table.groupby(["question", pd.cut(table["p"], _P_BANDS).cat.rename_categories(names)], observed=False).size()
+            for name, table in (("recorded", self.reviews), ("asked", asked))
+        }
+        table = pd.DataFrame(counts).loc[list(QUESTION_WORDS[: Question.CARD + 1])].reset_index()
+        return table.assign(extrapolates=table["recorded"] < _FEW_REVIEWS)
+
+    def __repr__(self) -> str:
+        return f"ImitationExpert({len(self.reviews):,} reviews, model={self.model!r}, seed={self.seed})"
+
+
+@compiled
+def _features(views: np.ndarray, p: np.ndarray) -> np.ndarray:
+    features = np.empty((len(views), 16), np.float32)
+    for i, v in enumerate(views):
+        low, middle, high = cards_left(v)
+        to_beat = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2] if v.table % 2 else 0
+        cheapest_win = 0 if not to_beat else 1 if low > to_beat else 2 if middle > to_beat else 3 if high > to_beat else -1
+        tricks_ahead = (v.winner_1 == Side.OWN) - (v.winner_1 == Side.OPPONENT)
+        situation = (v.is_mao, v.table, v.truco_level, v.envido_calls, v.score, v.opponent_score, v.envido, v.on_turn)
+        holding = (low, middle, high, max(low, middle, high), np.int64(to_beat), cheapest_win, tricks_ahead)
+        features[i, 0] = p[i]
+        for j, value in enumerate(situation):
+            features[i, 1 + j] = value
+        for j, value in enumerate(holding):
+            features[i, 9 + j] = value
+    return features

@@ -1,0 +1,1 @@
+"""The paper's experiments, the verdicts on its claims and the report."""

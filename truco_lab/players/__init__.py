@@ -1,0 +1,1 @@
+"""Simple players, the yardstick agents and the simulated stand-in."""
