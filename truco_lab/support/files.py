@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -23,6 +24,11 @@ _STAMP = b"truco_lab"
 
 class FileError(ValueError):
     """A file or table that cannot be used. The message names the place and the cause."""
+
+
+def cache_folder() -> Path:
+    """Where downloads and trained agents are kept: TRUCO_LAB_CACHE, or the user's cache folder."""
+    return Path(os.environ.get("TRUCO_LAB_CACHE") or platformdirs.user_cache_path("truco_lab")).expanduser()
 
 
 def checked_path(path: PathLike) -> Path:

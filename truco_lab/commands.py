@@ -1,0 +1,79 @@
+"""What each command does."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from truco_lab.arena.duels import duel
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.lab.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
+from truco_lab.paper.report import write_report
+from truco_lab.paper.study import Study
+from truco_lab.players.named import agent_named
+from truco_lab.records.files import import_hands, log_format, write_hands
+from truco_lab.support.files import replacing
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask scheduler, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install distributed") from None
+    with Client(scheduler, timeout=15), parallel_config(backend="dask"):
+        yield
+
+
+def reproduce(data: Dataset, out: Path, quick: bool, seed: int, jobs: int) -> None:
+    print(data, flush=True)
+    study = Study(data, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs)
+    report = write_report(study, out)
+    print(f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}.{' A quick run, too small to conclude from.' * quick}")
+    print(study.verdicts.rename_axis(index=None, columns=None).to_string())
+    print(f"\nFigures, tables and the report: {report}")
+
+
+def play_duel(
+    names: tuple[str, str], folder: Path | None, matches: int, seed: int, jobs: int | None, as_json: bool, log: Path | None
+) -> None:
+    data = load_data(folder, seed=seed)
+    base = cache(lambda: CaseBase(data.hands))
+    first, second = (agent_named(name, base, seed) for name in names)
+    result = duel(first, second, matches, seed=seed, n_jobs=jobs, log=log)
+    if as_json:
+        fields = ("names", "win_rate", "interval", "hands_per_match", "falta_share", "data", "seed")
+        print(json.dumps({name: getattr(result, name) for name in fields} | {"matches": matches}))
+    else:
+        print(result, *[HOW_TO_GET_HUMAN_DATA] * ("simulated" in result.data), sep="\n")
+
+
+def import_files(paths: list[Path], out: Path) -> None:
+    log_format(out)
+    if out.exists() and not any(out.samefile(path) for path in paths if path.exists()):
+        print(f"{out} exists, so its hands are kept and come first.")
+        paths = [out, *paths]
+    found = import_hands(*paths)
+    write_hands(found.hands, out)
+    print(f"{found}\nWrote {out}")
+
+
+def copy_notebooks(folder: Path) -> None:
+    package = Path(__file__).parent
+    source = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    for notebook in sorted(source.glob("*.ipynb")):
+        target = folder / notebook.name
+        if target.exists():
+            print(f"kept your {target}")
+            continue
+        with replacing(target) as scratch:
+            shutil.copyfile(notebook, scratch)
+        print(f"wrote {target}")
