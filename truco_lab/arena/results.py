@@ -76,7 +76,7 @@ class DuelResult:
     def hands(self) -> pd.DataFrame:
         if self._finals is None and self._log:
             return read_hands(self._log, self.rules)
-        return hand_log(self._matches, self._final_states(), self.names, self.rules)
+        return hand_log(self._matches, self.final_states(), self.names, self.rules)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -112,11 +112,12 @@ class DuelResult:
 
     def coded_decisions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Internal: the labelled decisions as records, with each one's match and player."""
-        decisions = PAPER.decisions(self._final_states())
+        decisions = PAPER.decisions(self.final_states())
         match, _, mao = hand_places(self._matches)
         return decisions, match[decisions["hand_id"]], mao[decisions["hand_id"]] ^ seats_of(decisions)
 
-    def _final_states(self) -> np.ndarray:
+    def final_states(self) -> np.ndarray:
+        """Internal: the hands as the engine left them."""
         if self._finals is not None:
             return self._finals
         if self._log is None:

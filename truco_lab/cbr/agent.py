@@ -14,9 +14,9 @@ from truco_lab.cbr.index import THRESHOLD_STEP, Index, build_index
 from truco_lab.cbr.retrieval import retrieve
 from truco_lab.cbr.reuse import NONE_FOUND, Policy, Vote, as_policy, reuse
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
-from truco_lab.game.agent import UNDECIDED, Agent, most_passive, routine_answer
+from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.hand import Hand
-from truco_lab.game.questions import ANSWER_WORDS, GIVING_UP, Answer, bit
+from truco_lab.game.questions import ANSWER_WORDS, GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.rules import Rules
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled
@@ -51,7 +51,7 @@ class CBRAgent(Agent):
         if not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")
         require_count("min_cases", self.min_cases)
-        as_policy(self.policy)
+        self._policy  # noqa: B018
         schemes_of(self.clusterer)
 
     @property
@@ -79,7 +79,7 @@ class CBRAgent(Agent):
         self._fitted  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        answers, eligible = _without_a_vote(views)
+        answers, eligible = without_a_vote(views)
         _, vote = self._votes(views, eligible, rng)
         is_found = vote.winners != NONE_FOUND
         answers[is_found] = vote.labels[vote.winners[is_found]]
@@ -95,7 +95,7 @@ class CBRAgent(Agent):
 
     def explain_step(self, views: np.ndarray, answer: int) -> Step:
         """The grounds for `answer` to one view."""
-        _, eligible = _without_a_vote(views)
+        _, eligible = without_a_vote(views)
         extra, intra = self._votes(views, eligible, self._rng)
         cluster_vote = None if extra is None else _vote_table(extra, pd.Index(extra.labels, name="cluster"))
         answers = pd.CategoricalIndex(pd.Categorical.from_codes(intra.labels, ANSWER_WORDS), name="answer")
@@ -134,12 +134,12 @@ class CBRAgent(Agent):
 
 
 def _vote_table(vote: Vote, labels: pd.Index) -> pd.DataFrame:
-    table = pd.DataFrame(vote.tally._asdict(), labels).astype({"count": int, "points": int})
+    table = pd.DataFrame(vote.tally._asdict(), labels).astype({"count": int, "points": int}).drop(columns="similarity")
     return table.assign(score=vote.scores, chosen=np.arange(len(labels)) == vote.winners[0]).sort_index()
 
 
 @compiled
-def _without_a_vote(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def without_a_vote(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each view's routine or most passive answer, and the answers that a vote may put in its place."""
     answers, eligible = np.empty(len(views), np.int64), np.zeros(len(views), np.int64)
     for i, v in enumerate(views):

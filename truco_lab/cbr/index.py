@@ -16,6 +16,7 @@ import numpy as np
 from truco_lab.cbr.similarity import Interval, Measure, Similarity
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.views import VIEW
+from truco_lab.support.records import join
 
 LEAF_ROWS = 128
 THRESHOLD_STEP = Fraction(1, 50)
@@ -36,7 +37,7 @@ class Index(NamedTuple):
     lows: np.ndarray  # by attribute and leaf
     highs: np.ndarray
     values: np.ndarray  # by leaf, attribute and row
-    rows: np.ndarray  # by leaf and row; padding has no answer, so it is never eligible
+    rows: np.ndarray  # leaf after leaf; padding has no answer, so it is never eligible
     groups: int
 
 
@@ -53,11 +54,11 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
     tabulated = {name: m for listed in terms.values() for name, _, m in listed if not _is_linear(m)}
     tables = np.zeros((VIEW.itemsize * bool(tabulated), 256, 256), np.uint16)
     for name, measure in tabulated.items():
-        tables[_offset(name)] = _tabulate(name, measure)
-    values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros((0, LEAF_ROWS), ROW)]
+        tables[offset_of(name)] = _tabulate(name, measure)
+    values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros(0, ROW)]
     for scenario, listed in terms.items():
         names, n = [name for name, _, _ in listed], len(listed)
-        attributes[scenario], offsets[scenario, :n] = n, [_offset(name) for name in names]
+        attributes[scenario], offsets[scenario, :n] = n, [offset_of(name) for name in names]
         spans[scenario, :n] = [measure.span if _is_linear(measure) else TABULATED for _, _, measure in listed]  # type: ignore[attr-defined]
         ranges = np.where(spans[scenario, :n] == TABULATED, _MEASURE_GRAIN, spans[scenario, :n])
         costs[scenario, :n] = _costs([weight for _, weight, _ in listed], ranges.tolist())
@@ -69,8 +70,8 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
         for leaf in _leaves(np.arange(len(points)), points, costs[scenario] * (spans[scenario] != TABULATED)):
             padded = np.resize(leaf, LEAF_ROWS)
             values.append(points[padded].T[None])
-            rows.append(merged[padded][None])
-            rows[-1]["answer_bit"][:, len(leaf) :] = 0
+            rows.append(merged[padded])
+            rows[-1]["answer_bit"][len(leaf) :] = 0
             leaf_counts[scenario] += 1
     leaves = np.ascontiguousarray(np.concatenate(values))
     return Index(
@@ -84,12 +85,12 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
         np.ascontiguousarray(leaves.min(axis=2).T),
         np.ascontiguousarray(leaves.max(axis=2).T),
         leaves,
-        np.concatenate(rows),
+        join(*rows),
         int(groups.max(initial=0)) + 1,
     )
 
 
-def _offset(name: str) -> int:
+def offset_of(name: str) -> int:
     return VIEW.fields[name][1]  # type: ignore[index]
 
 

@@ -3,17 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from truco_lab.cbr.index import TABULATED, Index
-from truco_lab.support.compiled import compiled, inner_loop
+from truco_lab.cbr.index import TABULATED, Index, offset_of
+from truco_lab.game.views import VIEW, as_views
+from truco_lab.support.compiled import inner_loop
+
+_SCENARIO = offset_of("scenario")
 
 
 class Tally(NamedTuple):
-    """Groups of cases: how many each holds, how many of those won, and their signed points in all."""
+    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
 
     count: np.ndarray  # type: ignore[assignment]
     wins: np.ndarray
     points: np.ndarray
+    similarity: np.ndarray
 
 
 class Retrieved(NamedTuple):
@@ -21,120 +26,120 @@ class Retrieved(NamedTuple):
 
     starts: np.ndarray
     groups: np.ndarray
-    tally: Tally
+    sums: np.ndarray  # by group: the fields of a Tally
     lowerings: np.ndarray  # by view: how often the threshold was lowered
 
 
 def retrieve(index: Index, views: np.ndarray, eligible: np.ndarray, min_cases: int) -> Retrieved:
     """`eligible` is, for each view, the set of answers whose cases count."""
-    views = np.ascontiguousarray(views)
-    queries = views.view(np.uint8).reshape(len(views), views.itemsize)
-    starts, groups, sums, lowerings = _retrieve(index, queries, views["scenario"].copy(), eligible, min_cases)
-    return Retrieved(starts, groups, Tally(*sums.T), lowerings)
+    queries = as_views(views).view(np.uint8).reshape(len(views), VIEW.itemsize)
+    starts, lowerings = np.zeros(len(views) + 1, np.int64), np.zeros(len(views), np.int64)
+    scratch = _Scratch(
+        *(np.empty(shape, index.costs.dtype) for shape in (len(index.values), len(index.values), len(index.rows))),
+        np.empty(len(index.rows) + 1, np.uint32),
+        np.full(index.groups, -1),
+    )
+    groups, sums, done = np.empty(0, np.int64), np.empty((0, len(Tally._fields))), 0
+    while True:  # plain tuples reach compiled code faster than named ones
+        size = 2 * len(groups) + 4 * len(views) + index.groups
+        groups, sums = _grown(groups, size), _grown(sums, size)
+        results = starts, groups, sums, lowerings
+        done = _retrieve(tuple(index), tuple(scratch), queries, eligible, min_cases, done, *results)
+        if done == len(views):
+            return Retrieved(starts, groups[: starts[-1]], sums[: starts[-1]], lowerings)
 
 
-@compiled
-def _retrieve(
-    index: Index, queries: np.ndarray, scenarios: np.ndarray, eligible: np.ndarray, min_cases: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    bounds, nearest = np.empty(len(index.rows), index.costs.dtype), np.empty(len(index.rows), index.costs.dtype)
-    distances, hits = np.empty(index.rows.shape, index.costs.dtype), np.empty(index.rows.size + 1, np.uint32)
-    starts, lowerings = np.zeros(len(queries) + 1, np.int64), np.zeros(len(queries), np.int64)
-    groups, sums = np.empty(8 * len(queries) + index.groups, np.int64), np.empty((8 * len(queries) + index.groups, 3))
-    place_of, rows = np.full(index.groups, -1), index.rows.ravel()
-    i = 0
-    while True:
-        room = len(groups) - index.groups
-        i = _retrieve_from(
-            i, room, index, rows, queries, scenarios, eligible, min_cases,
-            (bounds, nearest, distances, hits, place_of), (starts, groups, sums, lowerings),
-        )  # fmt: skip
-        if i == len(queries):
-            return starts, groups[: starts[-1]], sums[: starts[-1]], lowerings
-        groups, sums = np.concatenate((groups, groups)), np.concatenate((sums, sums))
+class _Scratch(NamedTuple):
+    bounds: np.ndarray  # by leaf: the least distance that its box allows
+    nearest: np.ndarray  # by leaf: the least distance of its rows, once measured
+    distances: np.ndarray  # by row
+    hits: np.ndarray  # the rows found for one query
+    place_of: np.ndarray  # by group: its latest place in the results
+
+
+def _grown(array: np.ndarray, size: int) -> np.ndarray:
+    larger = np.empty((size, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 @inner_loop
-def _retrieve_from(
-    first: int,
-    room: int,
-    index: Index,
-    rows: np.ndarray,
+def _retrieve(
+    index_fields: tuple,
+    scratch_fields: tuple,
     queries: np.ndarray,
-    scenarios: np.ndarray,
     eligible: np.ndarray,
     min_cases: int,
-    scratch: tuple[np.ndarray, ...],
-    results: tuple[np.ndarray, ...],
+    first: int,
+    starts: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+    lowerings: np.ndarray,
 ) -> int:
-    """Answer queries until the results run out of room, and return the next one."""
-    bounds, nearest, distances, hits, place_of = scratch
-    starts, groups, sums, lowerings = results
+    """Answer queries from `first` on until the results may run out of room, and return the next one."""
+    index, scratch = Index(*index_fields), _Scratch(*scratch_fields)
     for i in range(first, len(queries)):
-        end = starts[i]
-        if end > room:
+        end, found = starts[i], 0
+        if end + index.groups > len(groups):
             return i
-        found = 0
         if eligible[i]:
-            _bound_leaves(index, scenarios[i], queries[i], bounds)
-            found, lowerings[i] = _search(
-                index, rows, scenarios[i], queries[i], eligible[i], min_cases, bounds, nearest, distances, hits
-            )
+            found, lowerings[i] = _search(index, scratch, queries[i], eligible[i], min_cases)
+        per_distance = 1 / index.limits[queries[i, _SCENARIO], -1]
         for hit in range(found):
-            row = rows[hits[hit]]
-            if place_of[row.group] < starts[i]:
-                place_of[row.group], groups[end] = end, row.group
-                sums[end, 0] = sums[end, 1] = sums[end, 2] = 0
+            row = index.rows[scratch.hits[hit]]
+            if scratch.place_of[row.group] < starts[i]:
+                scratch.place_of[row.group], groups[end] = end, row.group
+                sums[end, 0] = sums[end, 1] = sums[end, 2] = sums[end, 3] = 0
                 end += 1
-            place = place_of[row.group]
+            place = scratch.place_of[row.group]
             sums[place, 0] += row.count
             sums[place, 1] += row.wins
             sums[place, 2] += row.points
+            sums[place, 3] += row.count * (1 - scratch.distances[scratch.hits[hit]] * per_distance)
         starts[i + 1] = end
     return len(queries)
 
 
 @inner_loop
-def _search(
-    index: Index,
-    rows: np.ndarray,
-    scenario: int,
-    query: np.ndarray,
-    eligible: int,
-    min_cases: int,
-    bounds: np.ndarray,
-    nearest: np.ndarray,
-    distances: np.ndarray,
-    hits: np.ndarray,
-) -> tuple[int, int]:
-    """Fill `hits` with rows. Return how many, and how often the threshold was lowered."""
-    measured_to, found, step, size = -1, 0, 0, distances.shape[1]
+def _search(index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, min_cases: int) -> tuple[int, int]:
+    """Fill the hits. Return how many there are, and how often the threshold was lowered."""
+    scenario, size = query[_SCENARIO], index.values.shape[2]
+    _bound_leaves(index, query, scratch.bounds)
+    last_limit, found, cases, step = -1, 0, 0, 0
     for step in range(index.limits.shape[1]):
-        limit, within = index.limits[scenario, step], 0
+        limit = index.limits[scenario, step]
         for leaf in range(index.first_leaf[scenario], index.first_leaf[scenario + 1]):
-            if bounds[leaf] > limit:
+            if scratch.bounds[leaf] > limit:
                 continue
-            own = distances[leaf]
-            if bounds[leaf] > measured_to:
-                nearest[leaf] = _measure_leaf(index, scenario, query, index.values[leaf], own)
-            if nearest[leaf] <= limit:
-                for row in range(size):  # no branch: a miss is overwritten by the next row
-                    hits[np.uint64(within)] = leaf * size + row
-                    within += own[row] <= limit
-        found = cases = 0
-        for hit in range(within):
-            if rows[hits[hit]].answer_bit & eligible:
-                hits[found] = hits[hit]
-                found, cases = found + 1, cases + rows[hits[hit]].count
+            distances = scratch.distances[leaf * size : (leaf + 1) * size]
+            if scratch.bounds[leaf] > last_limit:
+                scratch.nearest[leaf] = _measure_leaf(index, query, index.values[leaf], distances)
+            for start in range(0, size if scratch.nearest[leaf] <= limit else 0, 64):
+                newcomers = _rows_between(distances[start : start + 64], last_limit, limit)
+                while newcomers:
+                    row = leaf * size + start + np.int64(trailing_zeros(newcomers))
+                    newcomers &= newcomers - 1
+                    is_eligible = index.rows[row].answer_bit & eligible != 0
+                    scratch.hits[found] = row
+                    found, cases = found + is_eligible, cases + is_eligible * index.rows[row].count
         if cases >= min_cases:
             break
-        measured_to = limit
+        last_limit = limit
     return found, step
 
 
 @inner_loop
-def _bound_leaves(index: Index, scenario: int, query: np.ndarray, bounds: np.ndarray) -> None:
-    """The least distance from the query to each leaf's box."""
+def _rows_between(distances: np.ndarray, above: int, limit: int) -> int:
+    """One bit for each row. This loop vectorises, where a test of each row in turn would not."""
+    rows = 0
+    for row in range(len(distances)):
+        rows |= ((above < distances[row]) & (distances[row] <= limit)) << row
+    return rows
+
+
+@inner_loop
+def _bound_leaves(index: Index, query: np.ndarray, bounds: np.ndarray) -> None:
+    scenario = query[_SCENARIO]
     first, last = index.first_leaf[scenario], index.first_leaf[scenario + 1]
     own = bounds[first:last]
     for leaf in range(len(own)):
@@ -147,8 +152,9 @@ def _bound_leaves(index: Index, scenario: int, query: np.ndarray, bounds: np.nda
 
 
 @inner_loop
-def _measure_leaf(index: Index, scenario: int, query: np.ndarray, values: np.ndarray, distances: np.ndarray) -> int:
+def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances: np.ndarray) -> int:
     """Fill in the distance to each row of a leaf, and return the least."""
+    scenario = query[_SCENARIO]
     for row in range(len(distances)):
         distances[row] = 0
     for j in range(index.attributes[scenario]):

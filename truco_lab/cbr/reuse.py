@@ -77,14 +77,14 @@ def reuse(
     found: Retrieved, cluster_of: np.ndarray, answer_of: np.ndarray, policy: Policy, rng: np.random.Generator
 ) -> tuple[Vote | None, Vote]:
     """The vote among clusters, if the policy has one, and the vote among answers."""
-    starts, groups, tally, extra = found.starts, found.groups, found.tally, None
+    starts, groups, sums, extra = found.starts, found.groups, found.sums, None
     if policy.extra is not None:
-        pooled_starts, clusters, passivity, sums = _pool(starts, groups, cluster_of, answer_of, *tally)
-        extra = _vote(policy.extra, pooled_starts, clusters, Tally(*sums.T), passivity, rng)
-        starts, groups, sums = _within(starts, groups, cluster_of, clusters, extra.winners, *tally)
-        tally = Tally(*sums.T)
+        pooled_starts, clusters, passivity, pooled = _pool(starts, groups, sums, cluster_of, answer_of)
+        extra = _vote(policy.extra, pooled_starts, clusters, Tally(*pooled.T), passivity, rng)
+        starts, kept = _within(starts, cluster_of[groups], clusters, extra.winners)
+        groups, sums = groups[kept], sums.take(kept, axis=0)
     answers = answer_of[groups]
-    return extra, _vote(policy.intra, starts, answers, tally, answers, rng)
+    return extra, _vote(policy.intra, starts, answers, Tally(*sums.T), answers, rng)
 
 
 def _vote(
@@ -98,7 +98,7 @@ def _vote(
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != labels.shape or np.isnan(scores).any():
         raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
-    return Vote(labels, tally, scores, _best(starts, scores, tally.count, order))
+    return Vote(labels, tally, scores, _best(starts, scores, tally.count.copy(), order))
 
 
 @compiled
@@ -115,17 +115,11 @@ def _best(starts: np.ndarray, scores: np.ndarray, count: np.ndarray, order: np.n
 
 @compiled
 def _pool(
-    starts: np.ndarray,
-    groups: np.ndarray,
-    cluster_of: np.ndarray,
-    answer_of: np.ndarray,
-    count: np.ndarray,
-    wins: np.ndarray,
-    points: np.ndarray,
+    starts: np.ndarray, groups: np.ndarray, sums: np.ndarray, cluster_of: np.ndarray, answer_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add up each view's groups by cluster. Clusters rank by their most passive answer, then by their number."""
     pooled, clusters, order = np.zeros_like(starts), np.empty_like(groups), np.empty_like(groups)
-    sums, place_of, end = np.zeros((len(groups), 3)), np.full(len(cluster_of), -1), 0
+    totals, place_of, end = np.zeros_like(sums), np.full(len(cluster_of), -1), 0
     for view in range(len(starts) - 1):
         for i in range(starts[view], starts[view + 1]):
             cluster = cluster_of[groups[i]]
@@ -135,29 +129,21 @@ def _pool(
                 end += 1
             place = place_of[cluster]
             order[place] = min(order[place], rank)
-            sums[place, 0] += count[i]
-            sums[place, 1] += wins[i]
-            sums[place, 2] += points[i]
+            for field in range(sums.shape[1]):
+                totals[place, field] += sums[i, field]
         pooled[view + 1] = end
-    return pooled, clusters[:end], order[:end], sums[:end]
+    return pooled, clusters[:end], order[:end], totals[:end]
 
 
 @compiled
 def _within(
-    starts: np.ndarray,
-    groups: np.ndarray,
-    cluster_of: np.ndarray,
-    clusters: np.ndarray,
-    winners: np.ndarray,
-    count: np.ndarray,
-    wins: np.ndarray,
-    points: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Keep the groups of each view's winning cluster."""
-    kept_starts, kept, sums, end = np.zeros_like(starts), np.empty_like(groups), np.empty((len(groups), 3)), 0
+    starts: np.ndarray, cluster_of_found: np.ndarray, clusters: np.ndarray, winners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the groups in each view's winning cluster."""
+    kept_starts, kept, end = np.zeros_like(starts), np.empty_like(cluster_of_found), 0
     for view, winner in enumerate(winners):
         for i in range(starts[view], starts[view + 1]):
-            kept[end], sums[end, 0], sums[end, 1], sums[end, 2] = groups[i], count[i], wins[i], points[i]
-            end += cluster_of[groups[i]] == clusters[winner]
+            kept[end] = i
+            end += cluster_of_found[i] == clusters[winner]
         kept_starts[view + 1] = end
-    return kept_starts, kept[:end], sums[:end]
+    return kept_starts, kept[:end]

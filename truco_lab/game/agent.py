@@ -10,7 +10,7 @@ import numpy as np
 
 from truco_lab.game import engine
 from truco_lab.game.hand import Hand
-from truco_lab.game.questions import ACTION_WORDS, ANSWER_WORDS, CARD_PLAYS, Answer, Question, answers_in, bit
+from truco_lab.game.questions import ACTION_WORDS, ANSWER_WORDS, CARD_PLAYS, Answer, Question, answers_in, bit, most_passive
 from truco_lab.game.rules import Rules
 from truco_lab.game.views import views_of
 from truco_lab.support.compiled import Record, compiled
@@ -115,11 +115,3 @@ def routine_answers(views: np.ndarray) -> np.ndarray:
     for i, v in enumerate(views):
         answers[i] = routine_answer(v)
     return answers
-
-
-@compiled
-def most_passive(answers: int) -> int:
-    answer = 0
-    while not answers & bit(answer):
-        answer += 1
-    return answer

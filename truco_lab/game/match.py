@@ -36,6 +36,14 @@ def dealt_cards(seed: int, match: int, hand: int) -> np.ndarray:
 
 
 @compiled
+def random_deals(count: int, seed: int) -> np.ndarray:
+    cards = np.empty((count, 2, 3), np.int8)
+    for number in range(count):
+        deal(cards[number], seed, number, np.int64(0))
+    return cards
+
+
+@compiled
 def closing_score(s: Record, seat: int) -> int:
     return s.score[seat] + s.envido_points[seat] + s.truco_points[seat]
 

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from truco_lab.game.cards import CARD_NUMBERS, NAMES
 from truco_lab.support.compiled import compiled
@@ -75,6 +76,26 @@ SCENARIOS = {
 def bit(answer: int) -> int:
     """A set of answers is an integer with one bit for each."""
     return 1 << answer
+
+
+@compiled
+def most_passive(answers: int) -> int:
+    return np.int64(trailing_zeros(answers))
+
+
+@compiled
+def nth_answer(answers: int, n: int) -> int:
+    for _ in range(n):
+        answers &= answers - 1
+    return most_passive(answers)
+
+
+@compiled
+def count_answers(answers: int) -> int:
+    count = 0
+    while answers:
+        count, answers = count + 1, answers & (answers - 1)
+    return count
 
 
 @compiled

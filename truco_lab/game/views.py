@@ -112,4 +112,4 @@ def card_to_beat(views: np.ndarray) -> np.ndarray:
 
 def as_views(records: np.ndarray) -> np.ndarray:
     """The views alone, from records that hold more."""
-    return records[["legal", *VIEW_FIELDS]].astype(VIEW)
+    return np.ascontiguousarray(records) if records.dtype == VIEW else records[["legal", *VIEW_FIELDS]].astype(VIEW)

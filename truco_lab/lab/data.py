@@ -24,6 +24,7 @@ PUBLISHED = {
     DUMP: (f"backupBase/{DUMP}", "6dab7e7dc5207f00ab8b23f5666edf994bb495967fedc6c07d493b7e9e717da5"),
     LOG: (LOG, "b41baf4714b6f63c81f099d16dc2919df00f4e390b17bf257ca4841964038510"),
 }
+CHECKOUT_DATA = Path(__file__).parents[2] / "data"  # found even from the notebooks' folder
 CREDIT = "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
 HOW_TO_GET_HUMAN_DATA = (
     f"For the human data, pass --download (download=True in Python), or put {DUMP} and {LOG} in data/ "
@@ -91,8 +92,8 @@ def load_data(folder: PathLike | None = None, *, download: bool = False, seed: i
     A folder that is named must hold them. Only `download=True` touches the network.
     """
     named = folder or os.environ.get("TRUCO_LAB_DATA")
-    beside_package = Path(__file__).parents[2] / "data"  # a checkout's, as seen from its notebooks
-    places = [Path(named).expanduser()] if named else [Path("data"), beside_package, cache_folder()]
+
+    places = [Path(named).expanduser()] if named else [Path("data"), CHECKOUT_DATA, cache_folder()]
     found = next((place for place in places if not _missing(place)), None)
     if download:
         found = found or places[-1]

@@ -57,7 +57,9 @@ class ImitationExpert(Agent):
         features, by_class = _features(views, win_probability(views)), np.zeros((len(views), len(Answer)))
         for question in set(views["question"].tolist()) & self._models.keys():
             model, rows = self._models[question], np.flatnonzero(views["question"] == question)
-            by_class[rows[:, None], model.classes_] = model.predict_proba(features[rows])
+            # A tree's input check takes longer than the tree does.
+            unchecked = {"check_input": False} if hasattr(model, "tree_") else {}
+            by_class[rows[:, None], model.classes_] = model.predict_proba(features[rows], **unchecked)
         legal, answers = views["legal"][:, None], np.arange(len(Answer))
         chances = by_class[:, _CLASS_OF] * (legal >> answers & 1) + 1e-12 * ((legal & ~GIVING_UP) >> answers & 1)
         return chances / chances.sum(axis=1, keepdims=True)

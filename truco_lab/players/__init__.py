@@ -1,1 +1,1 @@
-"""Simple players, the yardstick agents and the simulated stand-in."""
+"""The random and scripted players, and the simulated stand-in for the human hands."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truco_lab.game.agent import UNDECIDED, Agent, most_passive, routine_answer
+from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.cards import CODES
 from truco_lab.game.engine import FALTA_ENVIDO
 from truco_lab.game.odds import win_probability
-from truco_lab.game.questions import CARD_PLAYS, GIVING_UP, RAISES, Answer, Question, bit, is_about_tricks
+from truco_lab.game.questions import CARD_PLAYS, GIVING_UP, RAISES, Answer, Question, bit, count_answers, is_about_tricks, most_passive, nth_answer
 from truco_lab.game.views import Side, cards_left
 from truco_lab.support.compiled import Record, compiled
 
@@ -22,20 +22,14 @@ class RandomAgent(Agent):
     name = "random"
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return uniform_answers(views["legal"] & ~GIVING_UP, rng.random(len(views)))
+        return _uniform_answers(views["legal"] & ~GIVING_UP, rng.random(len(views)))
 
 
 @compiled
-def uniform_answers(options: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def _uniform_answers(options: np.ndarray, draws: np.ndarray) -> np.ndarray:
     answers = np.empty(len(options), np.int64)
     for i in range(len(options)):
-        count, left = 0, np.int64(options[i])
-        while left:
-            count, left = count + 1, left & (left - 1)
-        left = np.int64(options[i])
-        for _ in range(int(draws[i] * count)):
-            left &= left - 1
-        answers[i] = most_passive(left)
+        answers[i] = nth_answer(options[i], int(draws[i] * count_answers(options[i])))
     return answers
 
 
@@ -70,20 +64,37 @@ class ScriptedAgent(Agent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         style = _Style(*(float(getattr(self, field)) for field in _Style._fields))
-        errors = rng.normal(0, self.noise, len(views))
-        return _scripted_answers(views, win_probability(views), errors, rng.random(len(views)), style)
+        chances, cards = self._judge(views)
+        chances += rng.normal(0, self.noise, len(views))
+        return _scripted_answers(views, chances, cards, rng.random(len(views)), style)
+
+    def _judge(self, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each view, the chance of winning its bet, and the card to play if one is asked for."""
+        return _rough_judgements(views, win_probability(views))
 
 
 @compiled
-def _scripted_answers(views: np.ndarray, p: np.ndarray, errors: np.ndarray, draws: np.ndarray, style: _Style) -> np.ndarray:
+def _rough_judgements(views: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cards = np.zeros(len(views), np.int64)
+    for i, v in enumerate(views):
+        if is_about_tricks(v.question):
+            p[i] = _chance_in_tricks(v, p[i])
+        if v.question == Question.CARD:
+            cards[i] = _card(v)
+    return p, cards
+
+
+@compiled
+def _scripted_answers(
+    views: np.ndarray, chances: np.ndarray, cards: np.ndarray, draws: np.ndarray, style: _Style
+) -> np.ndarray:
     answers = np.empty(len(views), np.int64)
     for i, v in enumerate(views):
-        chance = (_chance_in_tricks(v, p[i]) if is_about_tricks(v.question) else p[i]) + errors[i]
         answers[i] = routine_answer(v)
-        if v.question == Question.CARD and v.table > 0 and chance < _HOPELESS and draws[i] < style.give_up:
+        if v.question == Question.CARD and v.table > 0 and chances[i] < _HOPELESS and draws[i] < style.give_up:
             answers[i] = Answer.DECK
         elif answers[i] == UNDECIDED:
-            answers[i] = _card(v) if v.question == Question.CARD else _bet(v, chance, draws[i], style)
+            answers[i] = cards[i] if v.question == Question.CARD else _bet(v, chances[i], draws[i], style)
     return answers
 
 

@@ -13,6 +13,7 @@ HINDSIGHT_FIELDS = ("true_opponent_high", "true_opponent_middle", "true_opponent
 OUTCOME_FIELDS = ("won", "points", "reply", "revealed", "is_case", "succeeded", "exposed", *HINDSIGHT_FIELDS)
 DECISION = np.dtype(
     [
+        ("p", "f8"),
         ("legal", "i4"),
         *((name, "i1") for name in VIEW_FIELDS),
         ("answer", "i1"),
@@ -28,7 +29,6 @@ DECISION = np.dtype(
         ("exposed", "?"),
         ("hand_id", "i4"),  # the hand's position in its log
         ("won", "f4"),  # 1, 0, or a half for an envido that nobody called
-        ("p", "f8"),
     ],
     align=True,
 )

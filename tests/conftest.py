@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+import truco_lab as tl
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+AUTHORS_FOLDER = os.environ.get("TRUCO_LAB_DATA") and Path(os.environ["TRUCO_LAB_DATA"]).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("TRUCO_LAB_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"no test may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """No test sees the user's data or cache unless it asks for them."""
+    monkeypatch.setenv("TRUCO_LAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("TRUCO_LAB_DATA", raising=False)
+    monkeypatch.setattr("truco_lab.lab.data.CHECKOUT_DATA", tmp_path / "no checkout")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def authors_file():
+    def find(name):
+        if not AUTHORS_FOLDER or not (AUTHORS_FOLDER / name).exists():
+            pytest.skip(f"needs {name} in TRUCO_LAB_DATA")
+        return AUTHORS_FOLDER / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def human(authors_file):
+    return tl.load_data(authors_file("baselineOficial.sql").parent)
+
+
+@pytest.fixture(scope="session")
+def hands():
+    return tl.simulate_hands(40, seed=1)
+
+
+@pytest.fixture(scope="session")
+def base(hands):
+    return tl.CaseBase(hands)

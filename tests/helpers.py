@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+
+import truco_lab as tl
+from truco_lab.game.cards import NAMES
+from truco_lab.game.rules import STANDARD
+
+POLICIES = ("NPS", "PVS", "PVCS", "PVCNPS")
+
+
+def random_play(seed, rules=STANDARD):
+    """Every position of a hand of random legal actions. A third of the deals are rich in flors."""
+    rng = np.random.default_rng(seed)
+    cards = rng.permutation(NAMES[: 40 if seed % 3 else 12])[:6]
+    hand = tl.Hand(cards[:3], cards[3:], rng.integers(rules.target, size=2), rules)
+    yield hand
+    while not hand.is_over:
+        weights = np.array([0.1 if a == "deck" or a.startswith("down") else 0.4 if a == "refuse" else 1 for a in hand.legal_actions])
+        hand = hand.play(rng.choice(hand.legal_actions, p=weights / weights.sum()))
+        yield hand
+
+
+def log_of(*hands, **columns):
+    """A hand log from (mão's cards, pé's cards, actions)."""
+    return pd.DataFrame(hands, columns=["mao_cards", "pe_cards", "actions"]).assign(**columns)
+
+
+def views_from(base, matches=20, seed=5):
+    """Views met in play."""
+    from truco_lab.game.views import as_views
+
+    return as_views(tl.duel(tl.CBRAgent(base, "NPS"), tl.RandomAgent(), matches, seed=seed).coded_decisions()[0])

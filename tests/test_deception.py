@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from helpers import log_of
+
+import truco_lab as tl
+from truco_lab.records.deception import COUNTERS
+
+WEAK, STRONG, PLAIN = "4e 5b 6o", "1e 7o 6e", "3c 12c 2b"  # PLAIN is middling for envido and truco alike
+HIGH_ENVIDO = "7c 6c 4b"
+
+
+@pytest.mark.parametrize(
+    ("kind", "mao", "pe", "success", "failure"),
+    [
+        ("envido_bluff", WEAK, PLAIN, "envido refuse deck", "envido accept show deck"),
+        ("envido_slow_play", HIGH_ENVIDO, PLAIN, "4b envido real_envido refuse deck", "4b envido accept hide deck"),
+        ("envido_fishing", PLAIN, WEAK, "2b envido refuse deck", "2b envido real_envido refuse deck"),
+        ("truco_bluff", WEAK, PLAIN, "truco refuse", "truco envido refuse deck"),
+        ("truco_slow_play", STRONG, PLAIN, "6e truco retruco refuse", "6e truco accept deck"),
+        ("truco_fishing", PLAIN, "1b 5b 6o", "12c 1b 5b 2b 3c truco refuse", "12c 1b 5b 2b 3c truco accept 6o"),
+    ],
+)
+def test_each_kind_with_its_success_and_its_failure(kind, mao, pe, success, failure):
+    decisions = tl.replay(log_of((mao, pe, success), (mao, pe, failure)))
+    first = decisions[decisions.deception == kind].drop_duplicates("hand_id")
+    assert first.succeeded.tolist() == [True, False]
+    assert first.seat.nunique() == 1 and (first.opportunity == kind).all()
+
+
+def kinds(mao, pe, actions, **options):
+    return tl.replay(log_of((mao, pe, actions)), tl.Labelling(**options)).deception.dropna().tolist()
+
+
+def test_what_is_not_deception():
+    assert kinds(PLAIN, WEAK, "envido accept hide truco accept 2b deck") == []  # honest bets, and weak accepts
+    assert kinds(PLAIN, HIGH_ENVIDO, "2b 4b deck") == []  # only the mão plays envido slowly
+    assert kinds(PLAIN, "1b 7o 4e", "2b 4e deck") == []  # a pass when not leading
+    assert kinds("4o 5o 6o", PLAIN, "flor deck") == []
+
+
+def test_envido_is_played_slowly_once_a_hand_at_most():
+    assert kinds(HIGH_ENVIDO, PLAIN, "truco accept deck").count("envido_slow_play") == 1
+
+
+def test_a_raise_with_a_weak_hand_is_a_bluff_even_for_the_pe():
+    assert kinds(PLAIN, WEAK, "envido real_envido refuse deck") == ["envido_bluff"]
+
+
+def test_the_thresholds_are_parameters():
+    assert kinds(PLAIN, WEAK, "truco refuse", weak=0.95, strong=0.99) == ["truco_bluff"]
+    assert kinds(PLAIN, WEAK, "deck", strong=0.5) == ["envido_slow_play", "truco_slow_play"]
+
+
+@pytest.mark.parametrize(
+    ("actions", "exposed"),
+    [
+        ("envido refuse deck", False),
+        ("envido accept show deck", True),
+        ("truco accept 6o 3c 2b 5b", False),
+        ("truco accept 6o down:3c 5b 2b 12c 4e", True),
+        ("truco accept 6o down:3c down:5b 2b 12c 4e", False),
+    ],
+)
+def test_exposure_needs_proof(actions, exposed):
+    decisions = tl.replay(log_of((WEAK, PLAIN, actions)))
+    assert decisions[decisions.deception.notna()].exposed.tolist() == [exposed]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_counters_follow_the_player_through_his_match(named):
+    played = [(WEAK, PLAIN, "envido accept show deck"), (PLAIN, WEAK, "2b envido refuse deck"), (PLAIN, WEAK, "2b deck")]
+    players = {"mao_player": list("abaa"), "pe_player": list("babb")} if named else {}
+    decisions = tl.replay(log_of(*played, played[2], match=[0, 0, 0, 1], **players))
+    counters = decisions.groupby(["hand_id", "seat"], observed=True)[list(COUNTERS)].first()
+    assert len(COUNTERS) == 24
+
+    def seen(hand, seat):
+        return counters.loc[(hand, seat)].loc[lambda row: row > 0].to_dict()
+
+    assert seen(0, "mao") == seen(3, "mao") == seen(3, "pe") == {}
+    assert seen(1, "pe") == {"envido_bluff_failures": 1, "envido_bluff_exposed": 1}
+    assert seen(1, "mao") == seen(2, "pe") == {"envido_bluff_detected": 1}
+    assert seen(2, "mao") == seen(1, "pe") | {"envido_fishing_successes": 1}
+
+
+def test_rates_agree_with_plain_pandas(hands):
+    decisions = tl.replay(hands)
+    rates = tl.behaviour(decisions, "seat").set_index(["seat", "measure", "kind"])
+    for seat, own in decisions.groupby("seat"):
+        counted = own[~own.question.isin(["showdown", "flor_reply"]) & (own.answer != "flor")]
+        bets, bluffs = counted[counted.question != "card"], own[own.deception == "truco_bluff"]
+        plain = {
+            ("deceptiveness", "all"): counted.deception.notna().mean(),
+            ("aggressiveness", "all"): (~bets.answer.isin(["pass", "accept", "refuse"])).mean(),
+            ("bluff_success", "all"): own[own.deception.notna()].succeeded.mean(),
+            ("per_opportunity", "truco_bluff"): len(bluffs) / (own.opportunity == "truco_bluff").sum(),
+            ("successes_per_match", "truco_bluff"): bluffs.succeeded.sum() / own.groupby(["match", "player"], observed=True).ngroups,
+            ("points_per_bluff", "truco_bluff"): bluffs.points.mean(),
+        }
+        for key, value in plain.items():
+            row = rates.loc[(seat, *key)]
+            assert row.low < row.estimate == pytest.approx(value) and row.estimate < row.high
+
+
+def test_rates_group_any_way(hands):
+    decisions = tl.replay(hands)
+    table = tl.behaviour(decisions, ["player", decisions.score > decisions.opponent_score])
+    total = tl.behaviour(decisions).query("measure == 'deceptiveness'").n.item()
+    assert table.query("measure == 'deceptiveness'").n.sum() == total
+
+
+def test_a_bet_curve_finds_a_planted_bluff_rate():
+    decisions = tl.duel(tl.ScriptedAgent(bluff=0.3), tl.ScriptedAgent(bluff=0.3), 400).decisions
+    curve = tl.bet_curve(decisions).query("question == 'envido_call' and p < 0.5")
+    np.testing.assert_allclose(curve.estimate, 0.3, atol=0.06)

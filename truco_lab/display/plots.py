@@ -1,0 +1,92 @@
+"""Plots for notebooks. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.rates import bet_curve
+from truco_lab.arena.statistics import Estimate
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.clustering import schemes_of
+from truco_lab.cbr.profile import cluster_profile, scenario_rows
+from truco_lab.display.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal
+from truco_lab.game.questions import QUESTION_WORDS, Question
+from truco_lab.support.checks import look_up
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CLUSTERS_LISTED = 12
+_FEWEST_DECISIONS = 10
+
+
+def plot_intervals(
+    table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
+) -> "Axes":
+    """A dot for each row's share `value`, between its `low` and `high`. `about` is a caption, for the data and seed."""
+    ax = axes_or_new(ax, (6.4, 1.4 + 0.3 * len(table)))
+    dots(ax, table[[value, "low", "high"]].set_axis(Estimate._fields, axis="columns"), table.index, across=True)
+    finish(ax, title, f"{literal(value).replace('_', ' ').capitalize()}, with its 95% interval", "", "x")
+    if value == "win_rate":
+        even_line(ax, vertical=True)
+    if about:
+        caption(ax.figure, about)
+    return ax
+
+
+def plot_bet_curves(
+    decisions: Mapping[str, pd.DataFrame], question: str = "truco_call", *, about: str = "", ax: "Axes | None" = None
+) -> "Axes":
+    """For each named table of decisions, how often a question is answered by betting or accepting, by win probability.
+
+    Bins with fewer than ten decisions are left out, so a curve breaks where nobody was asked.
+    """
+    question = look_up("question", question, {word: word for word in QUESTION_WORDS[: Question.CARD]})
+    ax = axes_or_new(ax)
+    for series, (name, table) in enumerate(decisions.items()):
+        curve = bet_curve(table[table["question"] == question], bins=8)
+        curve = curve[curve["n"] >= _FEWEST_DECISIONS].set_index("p").reindex((np.arange(8) + 0.5) / 8)
+        band(ax, curve.reset_index(), "p", series, name)
+    does = "Calls" if question.endswith("call") else "Accepts or raises"
+    finish(ax, question.replace("_", " ").capitalize(), "Win probability p", f"{does}, with a 95% band", "y")
+    ax.set(xlim=(0, 1), ylim=(0, 1.02))
+    ax.legend(frameon=False, fontsize=8)
+    if about:
+        caption(ax.figure, about)
+    return ax
+
+
+def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+    """A scenario's cases on the first two principal components of their features. A marker's area counts its cases."""
+    number, rows = scenario_rows(agent, scenario)
+    matrix = schemes_of(agent.clusterer)[number].matrix(agent.base.records[rows], number)
+    projected = np.pad(matrix @ np.linalg.svd(matrix, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
+    points = pd.DataFrame(projected.round(9), columns=["x", "y"]).assign(cluster=agent.clusters[rows])
+    points = points.value_counts().reset_index()
+    ax = axes_or_new(ax)
+    for cluster, own in points.groupby("cluster"):
+        colour, marker = PALETTE[cluster % len(PALETTE)], MARKERS[(cluster + cluster // len(PALETTE)) % len(MARKERS)]
+        sizes = 10 + 400 * own["count"] / points["count"].max()
+        ax.scatter(own["x"], own["y"], sizes, colour, marker=marker, alpha=0.65, linewidths=0, label=str(cluster))
+    if points["cluster"].nunique() <= _MOST_CLUSTERS_LISTED:
+        legend = ax.legend(title="cluster", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        for handle in legend.legend_handles:
+            handle.set_sizes([30])  # type: ignore[union-attr]
+    finish(ax, f"Clusters of {scenario}", "First principal component", "Second principal component")
+    caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
+    return ax
+
+
+def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+    """The answers given in each of a scenario's largest clusters, and its mean win probability."""
+    profile = cluster_profile(agent, scenario).nlargest(_MOST_CLUSTERS_LISTED, "cases").sort_index()
+    answers = profile.drop(columns=["cases", *profile.filter(like="mean_")])
+    answers.index = [f"{cluster} (p = {p:.2f})" for cluster, p in profile["mean_p"].items()]
+    ax = answers.plot.barh(stacked=True, color=PALETTE, width=0.7, ax=axes_or_new(ax))
+    ax.invert_yaxis()
+    ax.legend(title="answer", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    finish(ax, f"Answers in the clusters of {scenario}", "Cases", "Cluster (mean p)")
+    caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
+    return ax

@@ -1,0 +1,1 @@
+"""Fixed points to measure agents against. Nothing else in the package depends on them."""
