@@ -13,7 +13,7 @@ def result(base):
 
 def test_a_pair_plays_the_same_deals_with_the_seats_swapped(result):
     first, second = (result.hands[result.hands.match % 2 == odd].set_index(["pair", "hand"]) for odd in (0, 1))
-    both = first.join(second, how="inner", rsuffix="_twin")
+    both = first.join(second.add_suffix("_twin"), how="inner")
     assert len(both) > 300
     assert (both.mao_cards == both.mao_cards_twin).all() and (both.pe_cards == both.pe_cards_twin).all()
     assert (both.mao_player == both.pe_player_twin).all()

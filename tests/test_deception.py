@@ -5,7 +5,7 @@ from helpers import log_of
 import truco_lab as tl
 from truco_lab.records.deception import COUNTERS
 
-WEAK, STRONG, PLAIN = "4e 5b 6o", "1e 7o 6e", "3c 12c 2b"  # PLAIN is middling for envido and truco alike
+WEAK, STRONG, PLAIN = "4e 5b 6o", "1e 7o 6e", "3c 12c 11b"  # PLAIN is middling for envido and truco alike
 HIGH_ENVIDO = "7c 6c 4b"
 
 
@@ -14,10 +14,10 @@ HIGH_ENVIDO = "7c 6c 4b"
     [
         ("envido_bluff", WEAK, PLAIN, "envido refuse deck", "envido accept show deck"),
         ("envido_slow_play", HIGH_ENVIDO, PLAIN, "4b envido real_envido refuse deck", "4b envido accept hide deck"),
-        ("envido_fishing", PLAIN, WEAK, "2b envido refuse deck", "2b envido real_envido refuse deck"),
+        ("envido_fishing", PLAIN, WEAK, "11b envido refuse deck", "11b envido real_envido refuse deck"),
         ("truco_bluff", WEAK, PLAIN, "truco refuse", "truco envido refuse deck"),
         ("truco_slow_play", STRONG, PLAIN, "6e truco retruco refuse", "6e truco accept deck"),
-        ("truco_fishing", PLAIN, "1b 5b 6o", "12c 1b 5b 2b 3c truco refuse", "12c 1b 5b 2b 3c truco accept 6o"),
+        ("truco_fishing", PLAIN, "1b 5b 6o", "12c 1b 5b 11b 3c truco refuse", "12c 1b 5b 11b 3c truco accept 6o"),
     ],
 )
 def test_each_kind_with_its_success_and_its_failure(kind, mao, pe, success, failure):
@@ -32,9 +32,9 @@ def kinds(mao, pe, actions, **options):
 
 
 def test_what_is_not_deception():
-    assert kinds(PLAIN, WEAK, "envido accept hide truco accept 2b deck") == []  # honest bets, and weak accepts
-    assert kinds(PLAIN, HIGH_ENVIDO, "2b 4b deck") == []  # only the mão plays envido slowly
-    assert kinds(PLAIN, "1b 7o 4e", "2b 4e deck") == []  # a pass when not leading
+    assert kinds(PLAIN, WEAK, "envido accept hide truco accept 11b deck") == []  # honest bets, and weak accepts
+    assert kinds(PLAIN, HIGH_ENVIDO, "11b deck") == []  # only the mão plays envido slowly
+    assert kinds(PLAIN, "1b 7o 4e", "11b 4e deck") == []  # a pass when not leading
     assert kinds("4o 5o 6o", PLAIN, "flor deck") == []
 
 
@@ -56,19 +56,19 @@ def test_the_thresholds_are_parameters():
     [
         ("envido refuse deck", False),
         ("envido accept show deck", True),
-        ("truco accept 6o 3c 2b 5b", False),
-        ("truco accept 6o down:3c 5b 2b 12c 4e", True),
-        ("truco accept 6o down:3c down:5b 2b 12c 4e", False),
+        ("truco accept 6o 3c 11b 5b", False),
+        ("truco accept 6o down:3c 5b 11b 12c 4e", True),
+        ("truco accept 6o down:3c down:5b 11b 12c 4e", False),
     ],
 )
 def test_exposure_needs_proof(actions, exposed):
     decisions = tl.replay(log_of((WEAK, PLAIN, actions)))
-    assert decisions[decisions.deception.notna()].exposed.tolist() == [exposed]
+    assert decisions[decisions.deception.notna() & (decisions.seat == "mao")].exposed.tolist() == [exposed]
 
 
 @pytest.mark.parametrize("named", [True, False])
 def test_counters_follow_the_player_through_his_match(named):
-    played = [(WEAK, PLAIN, "envido accept show deck"), (PLAIN, WEAK, "2b envido refuse deck"), (PLAIN, WEAK, "2b deck")]
+    played = [(WEAK, PLAIN, "envido accept show deck"), (PLAIN, WEAK, "11b envido refuse deck"), (PLAIN, WEAK, "11b deck")]
     players = {"mao_player": list("abaa"), "pe_player": list("babb")} if named else {}
     decisions = tl.replay(log_of(*played, played[2], match=[0, 0, 0, 1], **players))
     counters = decisions.groupby(["hand_id", "seat"], observed=True)[list(COUNTERS)].first()

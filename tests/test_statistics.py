@@ -19,8 +19,8 @@ def test_known_answers():
 
 
 def test_two_copies_of_one_agent_differ_about_one_time_in_twenty():
-    tests = [tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 100, seed=seed).differences["p"] for seed in range(600)]
-    false_alarms = (pd.DataFrame(tests) < 0.05).mean()
+    duels = (tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 100, seed=seed) for seed in range(600))
+    false_alarms = (pd.DataFrame([result.pair_differences() for result in duels]).map(lambda d: mean_test(d).p) < 0.05).mean()
     assert false_alarms[MEASURES].between(0.023, 0.077).all(), false_alarms
 
 

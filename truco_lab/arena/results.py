@@ -89,13 +89,16 @@ class DuelResult:
     @cached_property
     def differences(self) -> pd.DataFrame:
         """The win rate minus a half, and the first agent's rates minus the second's, with Holm-corrected p-values."""
-        first, second = self.pair_rates()
-        values = {"win_rate": self.pair_wins() - 0.5} | {name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES}
+        values = self.pair_differences()
         table = pd.DataFrame(map(mean_test, values.values()), pd.Index(values, name="measure"))
         return table.assign(p_holm=holm(table["p"]), spread=[v.std() for v in values.values()])
 
     def pair_wins(self) -> np.ndarray:
         return self.pair_results()["win_rate"]
+
+    def pair_differences(self) -> dict[str, np.ndarray]:
+        first, second = self.pair_rates()
+        return {"win_rate": self.pair_wins() - 0.5} | {name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES}
 
     def pair_results(self) -> dict[str, np.ndarray]:
         m = self._matches

@@ -119,11 +119,12 @@ def _pool(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add up each view's groups by cluster. Clusters rank by their most passive answer, then by their number."""
     pooled, clusters, order = np.zeros_like(starts), np.empty_like(groups), np.empty_like(groups)
-    totals, place_of, end = np.zeros_like(sums), np.full(len(cluster_of), -1), 0
+    numbers = cluster_of[-1] + 1 if len(cluster_of) else 0  # groups are in the order of their clusters
+    totals, place_of, end = np.zeros_like(sums), np.full(numbers, -1), 0
     for view in range(len(starts) - 1):
         for i in range(starts[view], starts[view + 1]):
             cluster = cluster_of[groups[i]]
-            rank = answer_of[groups[i]] * len(cluster_of) + cluster
+            rank = answer_of[groups[i]] * numbers + cluster
             if place_of[cluster] < pooled[view]:
                 place_of[cluster], clusters[end], order[end] = end, cluster, rank
                 end += 1

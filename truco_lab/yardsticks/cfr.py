@@ -37,7 +37,7 @@ class CFRAgent(Agent):
     Answers that the average strategy gives less often than `floor` are dropped, being mostly early noise.
     """
 
-    rounds: int = 300
+    rounds: int = 150
     _: KW_ONLY
     floor: float = 0.1
     rules: Rules = STANDARD
