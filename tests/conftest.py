@@ -8,7 +8,9 @@ from hypothesis import HealthCheck, settings
 import truco_lab as tl
 
 matplotlib.use("Agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 AUTHORS_FOLDER = os.environ.get("TRUCO_LAB_DATA") and Path(os.environ["TRUCO_LAB_DATA"]).resolve()
 

@@ -15,7 +15,9 @@ def random_play(seed, rules=STANDARD):
     hand = tl.Hand(cards[:3], cards[3:], rng.integers(rules.target, size=2), rules)
     yield hand
     while not hand.is_over:
-        weights = np.array([0.1 if a == "deck" or a.startswith("down") else 0.4 if a == "refuse" else 1 for a in hand.legal_actions])
+        weights = np.array(
+            [0.1 if a == "deck" or a.startswith("down") else 0.4 if a == "refuse" else 1 for a in hand.legal_actions]
+        )
         hand = hand.play(rng.choice(hand.legal_actions, p=weights / weights.sum()))
         yield hand
 

@@ -61,7 +61,20 @@ def test_unseen_cards_do_not_change_the_view(twins):
 
 
 @pytest.mark.parametrize(
-    "name", [*POLICIES, "lottery", "no cases", "random", "scripted", "imitation", "sartre", "search", "foresight", "cfr", "exploiter"]
+    "name",
+    [
+        *POLICIES,
+        "lottery",
+        "no cases",
+        "random",
+        "scripted",
+        "imitation",
+        "sartre",
+        "search",
+        "foresight",
+        "cfr",
+        "exploiter",
+    ],
 )
 def test_choices_are_legal_and_blind_to_unseen_cards(agents, twins, name):
     agent = agents[name]

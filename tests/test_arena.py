@@ -95,7 +95,9 @@ def test_other_rules_are_played_and_never_mixed_by_accident(base):
         tl.duel(tl.CBRAgent(base, "NPS"), tl.CBRAgent(tl.CaseBase(result.hands), "NPS"), 2)
 
 
-@pytest.mark.parametrize(("options", "message"), [({"matches": 7}, "even"), ({"matches": 0}, "at least 2"), ({"seed": None}, "seed")])
+@pytest.mark.parametrize(
+    ("options", "message"), [({"matches": 7}, "even"), ({"matches": 0}, "at least 2"), ({"seed": None}, "seed")]
+)
 def test_bad_duels_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         tl.duel(tl.RandomAgent(), tl.RandomAgent(), **options)
@@ -103,6 +105,14 @@ def test_bad_duels_are_refused(options, message):
 
 def test_the_stand_in_bets_about_as_often_as_the_people_did():
     hands = pd.concat([tl.simulate_hands(seed=seed).assign(seed=seed) for seed in range(4)])
-    published = {"envido": 0.64, "flor": 0.08, r"\btruco": 0.75, "retruco": 0.21, "vale4": 0.07, "refuse$": 0.35, "deck$": 0.33}
+    published = {
+        "envido": 0.64,
+        "flor": 0.08,
+        r"\btruco": 0.75,
+        "retruco": 0.21,
+        "vale4": 0.07,
+        "refuse$": 0.35,
+        "deck$": 0.33,
+    }
     assert {word: hands.actions.str.contains(word).mean() for word in published} == pytest.approx(published, abs=0.05)
     assert hands.groupby(["seed", "match"]).size().mean() == pytest.approx(12.8, abs=1.5)

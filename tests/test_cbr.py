@@ -17,7 +17,8 @@ HAND = tl.Hand("3c 4c 12o", "1e 5b 6b")
 def spans_for(query):
     """The table of attributes, written out again. A span of 1 is equality."""
     if query.question.startswith("envido"):
-        return {"is_mao": 1, "envido": 38, "score": 24, "opponent_score": 24} | {"envido_calls": 1 for _ in [0] if query.question == "envido_reply"}
+        spans = {"is_mao": 1, "envido": 38, "score": 24, "opponent_score": 24}
+        return spans | {"envido_calls": 1} if query.question == "envido_reply" else spans
     spans = {"is_mao": 1, "high": 52, "middle": 52, "low": 52}
     for trick in (1, 2, 3):
         if query.table >= 2 * trick - 1:
@@ -54,13 +55,22 @@ def plain_vote(cases, by, criterion):
 
 def voted(views):
     queries = readable(views)
-    is_routine = queries.legal.str.contains("flor") | queries.scenario.isin(["card/4", "card/5", "showdown", "flor_reply"])
+    is_routine = queries.legal.str.contains("flor") | queries.scenario.isin(
+        ["card/4", "card/5", "showdown", "flor_reply"]
+    )
     return views[~is_routine], queries[~is_routine]
 
 
 @pytest.mark.parametrize(
     ("policy", "min_cases"),
-    [(("PV", "PV"), 5), (("PV", "NP"), 1), ((None, "NP"), 5), ((None, "PV"), 30), (("majority", "NP"), 5), (("NP", "majority"), 12)],
+    [
+        (("PV", "PV"), 5),
+        (("PV", "NP"), 1),
+        ((None, "NP"), 5),
+        ((None, "PV"), 30),
+        (("majority", "NP"), 5),
+        (("NP", "majority"), 12),
+    ],
 )
 def test_retrieval_and_reuse_agree_with_plain_pandas(base, policy, min_cases):
     agent = tl.CBRAgent(base, tl.Policy(*policy), min_cases=min_cases)
@@ -88,7 +98,9 @@ def test_own_weights_and_measures_agree_with_plain_pandas(base, measure):
 
 def test_a_case_exactly_on_the_threshold_is_retrieved():
     # Four attributes, and one differs by half its range: the similarity is 7/8 exactly.
-    base = tl.CaseBase(log_of(*[("3c 4c 12o", "1e 5b 6b", "envido refuse deck")] * 3, mao_score=[0, 12, 13], pe_score=0))
+    base = tl.CaseBase(
+        log_of(*[("3c 4c 12o", "1e 5b 6b", "envido refuse deck")] * 3, mao_score=[0, 12, 13], pe_score=0)
+    )
     step = tl.CBRAgent(base, "NPS", threshold=0.875, min_cases=1).explain(HAND).steps[0]
     assert step.similarities["similarity"].tolist() == [1, 0.875]
 
@@ -102,14 +114,20 @@ def test_the_named_policies(base):
 
 def test_a_lottery_draws_in_proportion_to_the_cases():
     actions = ["envido refuse deck"] * 3 + ["deck"]
-    agent = tl.CBRAgent(tl.CaseBase(log_of(*[("3c 4c 12o", "1e 5b 6b", a) for a in actions])), tl.Policy(None, "lottery"))
+    agent = tl.CBRAgent(
+        tl.CaseBase(log_of(*[("3c 4c 12o", "1e 5b 6b", a) for a in actions])), tl.Policy(None, "lottery")
+    )
     answers = agent.answer(np.repeat(HAND.view, 4000), np.random.default_rng(0))
     assert (answers == tl.Answer.ENVIDO).mean() == pytest.approx(0.75, abs=0.03)
 
 
 def test_without_cases_it_passes_refuses_and_plays_low(base):
     agent = tl.CBRAgent(base[:0])
-    assert [agent.choose(hand) for hand in (HAND, HAND.play("truco"), HAND.play("envido"))] == ["4c", "refuse", "refuse"]
+    assert [agent.choose(hand) for hand in (HAND, HAND.play("truco"), HAND.play("envido"))] == [
+        "4c",
+        "refuse",
+        "refuse",
+    ]
 
 
 def test_routine_answers_need_no_vote(base):
@@ -132,11 +150,18 @@ def test_an_explanation_shows_the_votes_behind_the_choice(base, policy):
 
 
 def test_outcomes_of_cases():
-    hands = log_of(("3c 4c 12o", "1e 5b 6b", "3c 5b truco accept 12o 6b"), ("3c 4c 12o", "1o 2o 4o", "envido flor deck"))
+    hands = log_of(
+        ("3c 4c 12o", "1e 5b 6b", "3c 5b truco accept 12o 6b"), ("3c 4c 12o", "1o 2o 4o", "envido flor deck")
+    )
     cases = tl.CaseBase(hands).cases
     first = cases[cases.hand_id == 0]
     assert first[first.question == "envido_call"][["won", "points"]].to_numpy().tolist() == [[0.5, 0]] * 2
-    assert first[first.question == "card"][["answer", "points"]].to_numpy().tolist() == [["high", 2], ["low", -2], ["middle", 2], ["middle", -2]]
+    assert first[first.question == "card"][["answer", "points"]].to_numpy().tolist() == [
+        ["high", 2],
+        ["low", -2],
+        ["middle", 2],
+        ["middle", -2],
+    ]
     assert cases[cases.hand_id == 1].answer.tolist() == ["flor", "pass", "deck"]
 
 
@@ -164,7 +189,10 @@ def test_bases_filter_add_and_resample(hands, base):
         (lambda base: tl.CBRAgent(pd.DataFrame()), "must be a CaseBase"),
         (lambda base: tl.Similarity({"hihg": 2}), "hihg is no attribute"),
         (lambda base: tl.Similarity(attributes=lambda scenario: ["won"]), "a view has no won"),
-        (lambda base: tl.CBRAgent(base, similarity=tl.Similarity(measures={"low": lambda a, b: a - b})).prepare(), "between 0 and 1"),
+        (
+            lambda base: tl.CBRAgent(base, similarity=tl.Similarity(measures={"low": lambda a, b: a - b})).prepare(),
+            "between 0 and 1",
+        ),
         (lambda base: tl.CBRAgent(base, tl.Policy(None, lambda tally, rng: [1, 2, 3] * 9)).choose(HAND), "one number"),
     ],
 )

@@ -47,7 +47,9 @@ def test_the_seed_changes_the_clusters(base):
 
 
 def test_schemes_differ_by_scenario_and_the_most_specific_wins(base):
-    found = counts(tl.CBRAgent(base, clusterer={"truco": KMeans(2), "truco_call": KMeans(3), "truco_call/0": KMeans(4)}))
+    found = counts(
+        tl.CBRAgent(base, clusterer={"truco": KMeans(2), "truco_call": KMeans(3), "truco_call/0": KMeans(4)})
+    )
     assert found[["truco_reply/2", "truco_call/1", "truco_call/0"]].tolist() == [2, 3, 4]
     assert found["card/0"] == counts(tl.CBRAgent(base))["card/0"]
 
@@ -63,13 +65,22 @@ def test_outcomes_are_features_only_when_asked_for(base):
 
 @pytest.fixture(scope="module")
 def comparison(base):
-    schemes = {"seed 1": KMeans(4, random_state=1), "seed 2": KMeans(4, random_state=2), "$p$ <b>": tl.Scheme(KMeans(3), ["p"])}
+    schemes = {
+        "seed 1": KMeans(4, random_state=1),
+        "seed 2": KMeans(4, random_state=2),
+        "$p$ <b>": tl.Scheme(KMeans(3), ["p"]),
+    }
     return tl.compare_clusterings(base, schemes, **SMALL)
 
 
 def test_a_comparison_has_its_controls_and_their_known_scores(comparison):
     table = comparison.table.set_index("scheme")
-    assert table.index[table["role"] == "control"].tolist() == ["k-means", "no clusters", "random clusters", "by answer"]
+    assert table.index[table["role"] == "control"].tolist() == [
+        "k-means",
+        "no clusters",
+        "random clusters",
+        "by answer",
+    ]
     assert table.loc["by answer", ["purity", "stability"]].tolist() == [1, 1]
     assert abs(table.loc["random clusters", "stability"]) < 0.05
     assert table.loc["random clusters", "silhouette"] < 0 < table.loc["k-means", "silhouette"]
@@ -104,7 +115,9 @@ def test_plain_python_plug_ins_give_the_same_table_on_two_workers(base):
 
     similarity = tl.Similarity(measures={"envido": lambda a, b: np.exp(-np.abs(a - b) / 20)})
     arguments = base, {"halves": Halves()}, tl.Policy("PV", cautious)
-    one, two = (tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"replicates": 2}) for n in (1, 2))
+    one, two = (
+        tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"replicates": 2}) for n in (1, 2)
+    )
     assert one.table.equals(two.table) and one.confirmation == two.confirmation
 
 

@@ -68,7 +68,11 @@ def test_exposure_needs_proof(actions, exposed):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_counters_follow_the_player_through_his_match(named):
-    played = [(WEAK, PLAIN, "envido accept show deck"), (PLAIN, WEAK, "11b envido refuse deck"), (PLAIN, WEAK, "11b deck")]
+    played = [
+        (WEAK, PLAIN, "envido accept show deck"),
+        (PLAIN, WEAK, "11b envido refuse deck"),
+        (PLAIN, WEAK, "11b deck"),
+    ]
     players = {"mao_player": list("abaa"), "pe_player": list("babb")} if named else {}
     decisions = tl.replay(log_of(*played, played[2], match=[0, 0, 0, 1], **players))
     counters = decisions.groupby(["hand_id", "seat"], observed=True)[list(COUNTERS)].first()
@@ -94,7 +98,8 @@ def test_rates_agree_with_plain_pandas(hands):
             ("aggressiveness", "all"): (~bets.answer.isin(["pass", "accept", "refuse"])).mean(),
             ("bluff_success", "all"): own[own.deception.notna()].succeeded.mean(),
             ("per_opportunity", "truco_bluff"): len(bluffs) / (own.opportunity == "truco_bluff").sum(),
-            ("successes_per_match", "truco_bluff"): bluffs.succeeded.sum() / own.groupby(["match", "player"], observed=True).ngroups,
+            ("successes_per_match", "truco_bluff"): bluffs.succeeded.sum()
+            / own.groupby(["match", "player"], observed=True).ngroups,
             ("points_per_bluff", "truco_bluff"): bluffs.points.mean(),
         }
         for key, value in plain.items():

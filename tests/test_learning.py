@@ -49,7 +49,11 @@ def test_the_expert_is_asked_at_opportunities_and_his_answers_are_played(run):
     assert len(reviews) > 50 and not reviews.p.between(0.5, 0.85).any()
     assert (reviews.answer == reviews.legal.str.split().str[-1]).all()
     assert (reviews.changed == (reviews.answer != reviews.proposal)).all()
-    assert run.matches[["consultations", "interventions", "cases"]].sum().tolist() == [len(reviews), reviews.changed.sum(), len(run.learned)]
+    assert run.matches[["consultations", "interventions", "cases"]].sum().tolist() == [
+        len(reviews),
+        reviews.changed.sum(),
+        len(run.learned),
+    ]
 
 
 def test_learning_keeps_all_the_learners_decisions_of_a_changed_hand(run):
@@ -62,7 +66,11 @@ def test_the_trigger_sees_the_counters_that_the_log_gives(base):
     seen = []
     run = tl.learn(base, lambda asked: seen.append(asked.counters.ravel().tolist()), 6, trigger=tl.AtRandom(1))
     logged = tl.replay(run.hands).merge(run.reviews[["hand_id", "step", "question"]])
-    counters = np.where(logged.question.str.startswith("envido").to_numpy()[:, None], logged[list(COUNTERS[:12])], logged[list(COUNTERS[12:])])
+    counters = np.where(
+        logged.question.str.startswith("envido").to_numpy()[:, None],
+        logged[list(COUNTERS[:12])],
+        logged[list(COUNTERS[12:])],
+    )
     assert counters.tolist() == seen and counters.max() > 1
 
 
@@ -111,7 +119,9 @@ def test_a_killed_run_resumes_with_no_answer_lost(base, run):
     resumed = tl.learn(base, boldest, 12, seed=1, journal="answers.jsonl")
     assert len(asked_again) == len(run.reviews) - 30
     pd.testing.assert_frame_equal(resumed.reviews, run.reviews)
-    assert sum("proposal" in json.loads(line) for line in Path("answers.jsonl").read_text().splitlines()) == len(run.reviews)
+    assert sum("proposal" in json.loads(line) for line in Path("answers.jsonl").read_text().splitlines()) == len(
+        run.reviews
+    )
 
 
 def test_a_journal_refuses_other_settings(base):
@@ -125,7 +135,9 @@ def test_an_imitation_recovers_a_planted_expert(base):
     imitation = tl.ImitationExpert(tl.learn(base, teacher, 100, trigger=tl.AtRandom(1)).reviews)
     scores = imitation.agreement().query("question == 'all'").set_index("predictor")
     assert scores.low["likeliest answer"] > scores.high[["commonest answer", "the proposal"]].max()
-    calls = tl.duel(imitation, imitation, 400).decisions.query("question == 'envido_call' and p < 0.5 and answer != 'flor'")
+    calls = tl.duel(imitation, imitation, 400).decisions.query(
+        "question == 'envido_call' and p < 0.5 and answer != 'flor'"
+    )
     assert (calls.answer != "pass").mean() == pytest.approx(0.3, abs=0.07)
 
 

@@ -19,7 +19,9 @@ def test_the_papers_example():
     assert tl.hand_strength("3e 12c 6o") == pytest.approx((2 * 12 + 19 / 3) / 3)
 
 
-@pytest.mark.parametrize(("cards", "value"), [("7e 6e 1o", 33), ("12e 11e 7o", 20), ("7e 6e 5e", 38), ("12e 4b 10o", 4)])
+@pytest.mark.parametrize(
+    ("cards", "value"), [("7e 6e 1o", 33), ("12e 11e 7o", 20), ("7e 6e 5e", 38), ("12e 4b 10o", 4)]
+)
 def test_envido_values(cards, value):
     assert envido_value(*parse_cards(cards)) == value
 

@@ -88,7 +88,9 @@ def test_a_lone_flor_scores_at_once_and_cancels_an_opening_call_only():
     assert "flor" not in played("", FLOR, rules=tl.Rules(flor=False)).legal_actions
 
 
-@pytest.mark.parametrize(("rules", "paid"), [(tl.Rules(), 21), (tl.Rules(falta="leader"), 4), (tl.Rules(target=30), 27)])
+@pytest.mark.parametrize(
+    ("rules", "paid"), [(tl.Rules(), 21), (tl.Rules(falta="leader"), 4), (tl.Rules(target=30), 27)]
+)
 def test_falta(rules, paid):
     assert played("falta_envido accept show", score=(3, 20), rules=rules).points == (0, paid)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import truco_lab as tl
-from truco_lab.arena.statistics import holm, linearised, mean_test, share
+from truco_lab.arena.statistics import holm, linearised, mean_share, mean_test
 from truco_lab.paper.claims import ABOVE_ZERO, DESCRIPTIVE, NO_RISE, Contrast, at_paper_size, with_verdicts
 
 MEASURES = ["win_rate", "deceptiveness", "aggressiveness", "bluff_success"]
@@ -15,12 +15,14 @@ def test_known_answers():
     assert mean_test([1, 2, 3, 4, 5]) == pytest.approx((3, 1.036757, 4.963243, 0.013236, 1.897367), abs=1e-6)
     np.testing.assert_allclose(holm([0.01, 0.04, 0.03, np.nan]), [0.04, 0.09, 0.09, np.nan])
     assert linearised(np.array([1, 5]), np.array([4, 6])).mean() == pytest.approx(0.6)
-    assert share(np.ones(10)) == pytest.approx((1, 0.691503, 1))  # Clopper and Pearson's
+    assert mean_share(np.ones(10)) == pytest.approx((1, 0.691503, 1))  # Clopper and Pearson's
 
 
 def test_two_copies_of_one_agent_differ_about_one_time_in_twenty():
     duels = (tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 100, seed=seed) for seed in range(600))
-    false_alarms = (pd.DataFrame([result.pair_differences() for result in duels]).map(lambda d: mean_test(d).p) < 0.05).mean()
+    false_alarms = (
+        pd.DataFrame([result.pair_differences() for result in duels]).map(lambda d: mean_test(d).p) < 0.05
+    ).mean()
     assert false_alarms[MEASURES].between(0.023, 0.077).all(), false_alarms
 
 
@@ -37,7 +39,7 @@ def test_intervals_of_rates_cover_the_truth():
     truth = tl.duel(*agents, 40_000, seed=1000)
     rate = truth.pair_rates()[0]["bluff_success", "all"].mean()
     duels = [tl.duel(*agents, 100, seed=seed) for seed in range(400)]
-    intervals = [(share(d.pair_rates()[0]["bluff_success", "all"])[1:], d.interval) for d in duels]
+    intervals = [(mean_share(d.pair_rates()[0]["bluff_success", "all"])[1:], d.interval) for d in duels]
     covered = [(a[0] <= rate <= a[1], b[0] <= truth.win_rate <= b[1]) for a, b in intervals]
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.033)
 

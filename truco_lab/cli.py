@@ -26,7 +26,9 @@ _AGENTS = "NPS, PVS, PVCS, PVCNPS, random, scripted, sartre, search, cfr, foresi
 def reproduce(
     data: Data = None,
     download: Annotated[bool, Option("--download", help="Fetch the authors' files if they are missing.")] = False,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for figures, tables and the report.")] = Path("results"),
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for figures, tables and the report.")] = Path(
+        "results"
+    ),
     quick: Annotated[bool, Option("--quick", help="A small version of everything.")] = False,
     seed: Seed = 0,
     jobs: Jobs = -1,
@@ -60,8 +62,12 @@ def duel(
 
 @app.command("import")
 def import_files(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Hand logs, or the authors' table as a dump or CSV.")],
-    out: Annotated[Path, Option(metavar="FILE", help="The .parquet or .csv log to write or add to.")] = Path("hands.parquet"),
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Hand logs, or the authors' table as a dump or CSV.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The .parquet or .csv log to write or add to.")] = Path(
+        "hands.parquet"
+    ),
 ) -> None:
     """Merge files into one hand log without repeats, and count the rows set aside by reason."""
     from truco_lab import commands

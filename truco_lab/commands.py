@@ -12,9 +12,9 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.lab.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 from truco_lab.paper.report import write_report
 from truco_lab.paper.study import Study
-from truco_lab.yardsticks.named import agent_named
 from truco_lab.records.files import import_hands, log_format, write_hands
 from truco_lab.support.files import replacing
+from truco_lab.yardsticks.named import agents_named
 
 
 @contextmanager
@@ -37,17 +37,25 @@ def reproduce(data: Dataset, out: Path, quick: bool, seed: int, jobs: int) -> No
     print(data, flush=True)
     study = Study(data, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs)
     report = write_report(study, out)
-    print(f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}.{' A quick run, too small to conclude from.' * quick}")
+    print(
+        f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}.{' A quick run, too small to conclude from.' * quick}"
+    )
     print(study.verdicts.rename_axis(index=None, columns=None).to_string())
     print(f"\nFigures, tables and the report: {report}")
 
 
 def play_duel(
-    names: tuple[str, str], folder: Path | None, matches: int, seed: int, jobs: int | None, as_json: bool, log: Path | None
+    names: tuple[str, str],
+    folder: Path | None,
+    matches: int,
+    seed: int,
+    jobs: int | None,
+    as_json: bool,
+    log: Path | None,
 ) -> None:
     data = load_data(folder, seed=seed)
     base = cache(lambda: CaseBase(data.hands))
-    first, second = (agent_named(name, base, seed) for name in names)
+    first, second = agents_named(names, base, seed)
     result = duel(first, second, matches, seed=seed, n_jobs=jobs, log=log)
     if as_json:
         fields = ("names", "win_rate", "interval", "hands_per_match", "falta_share", "data", "seed")

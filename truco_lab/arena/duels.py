@@ -13,7 +13,7 @@ import pandas as pd
 
 from truco_lab.arena.matches import play_matches
 from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
-from truco_lab.arena.statistics import mean_estimate, share
+from truco_lab.arena.statistics import mean_estimate, mean_share
 from truco_lab.game.agent import Agent
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.records.files import hand_writer
@@ -42,7 +42,7 @@ def duel(
     """
     with ExitStack() as stack:
         write = stack.enter_context(hand_writer(log)) if log else None
-        (result,) = _play(_named([first, second]), matches, seed, n_jobs, rules, progress, write, log)
+        (result,) = _play(by_name([first, second]), matches, seed, n_jobs, rules, progress, write, log)
     return result
 
 
@@ -56,16 +56,14 @@ def round_robin(
     progress: bool = True,
 ) -> "Tournament":
     """Every agent plays `matches` against every other, all on the same deals."""
-    return Tournament(_play(_named(agents), matches, seed, n_jobs, rules, progress))
+    return Tournament(_play(by_name(agents), matches, seed, n_jobs, rules, progress))
 
 
-def _named(agents: Iterable[Agent] | Mapping[str, Agent]) -> dict[str, Agent]:
+def by_name(agents: Iterable[Agent] | Mapping[str, Agent]) -> dict[str, Agent]:
     listed = list(agents.values() if isinstance(agents, Mapping) else agents)
     for agent in listed:
         if not isinstance(agent, Agent):
             raise TypeError(f"{agent!r} is not an agent: pass an instance of a subclass of Agent")
-    if len(listed) < 2:
-        raise ValueError("it takes at least two agents to play")
     names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
     numbered = [f"{name} ({names[: i + 1].count(name)})" if name in names[:i] else name for i, name in enumerate(names)]
     return dict(zip(numbered, listed, strict=True))
@@ -81,6 +79,7 @@ def _play(
     write: Callable[[pd.DataFrame], None] | None = None,
     log: PathLike | None = None,
 ) -> list[DuelResult]:
+    require_count("the number of agents", len(agents), least=2)
     require_count("matches", matches, least=2)
     if matches % 2:
         raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
@@ -109,7 +108,9 @@ def _play(
     return results
 
 
-def _chunk(agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool) -> tuple[np.ndarray, np.ndarray]:
+def _chunk(
+    agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool
+) -> tuple[np.ndarray, np.ndarray]:
     matches, finals = play_matches(agents, numbers, seed, rules)
     return matches, finals if keep else finals[:0].copy()
 
@@ -117,7 +118,9 @@ def _chunk(agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules,
 def common_rules(agents: Iterable[Agent]) -> Rules:
     learned = list(dict.fromkeys(agent.rules for agent in agents if agent.rules))
     if len(learned) > 1:
-        raise ValueError(f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose")
+        raise ValueError(
+            f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose"
+        )
     return learned[0] if learned else STANDARD
 
 
@@ -143,8 +146,8 @@ class Tournament:
             results = self.pair_results(name)
             means = {measure: np.mean([result[measure] for result in results], axis=0) for measure in results[0]}
             rating = np.sum([_elo(result["win_rate"]) for result in results], axis=0) / len(self.names)
-            rows[name] = (*share(means["win_rate"]), *mean_estimate(rating))
-            rows[name] += (*mean_estimate(means["hands_per_match"]), *share(means["falta_share"]))
+            rows[name] = [*mean_share(means["win_rate"]), *mean_estimate(rating)]
+            rows[name] += (*mean_estimate(means["hands_per_match"]), *mean_share(means["falta_share"]))
         columns = ["win_rate", "low", "high"]
         columns += [name + end for name in ("elo", "hands_per_match", "falta_share") for end in ("", "_low", "_high")]
         table = pd.DataFrame(rows.values(), pd.Index(rows, name="agent"), columns)
@@ -162,7 +165,9 @@ class Tournament:
 
     @property
     def caption(self) -> str:
-        data = "; ".join(dict.fromkeys(part for r in self.duels for part in r.data.split("; ") if not part.startswith("none")))
+        data = "; ".join(
+            dict.fromkeys(part for r in self.duels for part in r.data.split("; ") if not part.startswith("none"))
+        )
         first = self.duels[0]
         return f"{len(first.matches):,} duplicate matches a pairing. Data: {data or first.data}. Seed: {first.seed}."
 

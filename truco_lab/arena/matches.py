@@ -15,9 +15,7 @@ MATCH = np.dtype([("number", "i4"), ("hands", "i2"), ("score", "i2", 2), ("winne
 """Players are 0 and 1. Matches 2k and 2k + 1 are a pair: the same deals, with the players in the other seats."""
 
 
-def play_matches(
-    agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules
-) -> tuple[np.ndarray, np.ndarray]:
+def play_matches(agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """The finished matches, and the final states of their hands in order."""
     matches = np.zeros(len(numbers), MATCH)
     matches["number"] = numbers

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import linearised, mean_estimate, share, share_by_unit
+from truco_lab.arena.statistics import linearised, mean_estimate, mean_share, share
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.records.deception import KIND_WORDS, Kind
 from truco_lab.records.frames import numbers_for
@@ -43,10 +43,13 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
         "points": d["points"] * deceives,
     }
     by_kind = {
-        name: np.bincount(cells, event, len(matches) * len(Kind)).reshape(-1, len(Kind)) for name, event in events.items()
+        name: np.bincount(cells, event, len(matches) * len(Kind)).reshape(-1, len(Kind))
+        for name, event in events.items()
     }
     sums = {"all": {name: table.sum(axis=1) for name, table in by_kind.items()}}
-    sums |= {word: {name: table[:, kind] for name, table in by_kind.items()} for kind, word in enumerate(KIND_WORDS) if kind}
+    sums |= {
+        word: {name: table[:, kind] for name, table in by_kind.items()} for kind, word in enumerate(KIND_WORDS) if kind
+    }
     return {
         (measure, kind): (summed[top], matches if bottom == "matches" else summed[bottom])
         for kind, summed in sums.items()
@@ -64,7 +67,11 @@ def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
         return _behaviour(decisions, unit)
     grouped = decisions.groupby(by, observed=True, dropna=False)
     tables = {key: _behaviour(group, unit) for key, group in grouped}
-    return pd.concat(tables, names=[*(name or "group" for name in grouped.size().index.names), None]).droplevel(-1).reset_index()
+    return (
+        pd.concat(tables, names=[*(name or "group" for name in grouped.size().index.names), None])
+        .droplevel(-1)
+        .reset_index()
+    )
 
 
 def _unit_of(decisions: pd.DataFrame) -> str:
@@ -83,7 +90,7 @@ def _behaviour(decisions: pd.DataFrame, unit: str) -> pd.DataFrame:
 
 
 def estimate_of(measure: str, values: np.ndarray) -> Iterable[float]:
-    return mean_estimate(values) if measure in _NOT_SHARES else share(values)
+    return mean_estimate(values) if measure in _NOT_SHARES else mean_share(values)
 
 
 def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
@@ -93,5 +100,5 @@ def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
     rows = []
     for (question, p), group in bets.groupby([bets["question"].astype(str), middle]):
         stays_in = ~group["answer"].isin(["pass", "refuse"])
-        rows.append((question, p, *share_by_unit(stays_in, group[_unit_of(bets)]), len(group)))
+        rows.append((question, p, *share(stays_in, group[_unit_of(bets)]), len(group)))
     return pd.DataFrame(rows, columns=["question", "p", "estimate", "low", "high", "n"])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from truco_lab.arena.matches import hand_places
 from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_rates
-from truco_lab.arena.statistics import holm, mean_estimate, mean_test, share
+from truco_lab.arena.statistics import holm, mean_estimate, mean_share, mean_test
 from truco_lab.game.rules import Rules
 from truco_lab.records.deception import PAPER
 from truco_lab.records.decisions import seats_of
@@ -24,13 +24,18 @@ MOST_MATCHES_KEPT = 200_000
 def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, str], rules: Rules) -> pd.DataFrame:
     match, hand, mao = hand_places(matches)
     players = pd.array(names, "str")
-    seats = {"mao_player": players.take(mao), "pe_player": players.take(1 - mao), "mao_source": "agent", "pe_source": "agent"}
+    seats = {
+        "mao_player": players.take(mao),
+        "pe_player": players.take(1 - mao),
+        "mao_source": "agent",
+        "pe_source": "agent",
+    }
     return table_of(finals, rules, match=match, pair=match // 2, hand=hand, **seats)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DuelResult:
-    """Rates are the first agent's. Intervals are 95%, take the duplicate pair as their unit, and cover the deals only."""
+    """Rates are the first agent's. Intervals are 95%, over the deals only, with the duplicate pair as their unit."""
 
     names: tuple[str, str]
     data: str
@@ -46,7 +51,7 @@ class DuelResult:
 
     @property
     def interval(self) -> tuple[float, float]:
-        _, low, high = share(self.pair_wins())
+        _, low, high = mean_share(self.pair_wins())
         return low, high
 
     @property
@@ -61,7 +66,10 @@ class DuelResult:
     @property
     def summary(self) -> pd.DataFrame:
         """The win rate, the hands per match and the falta share, with intervals."""
-        rows = {name: (mean_estimate if name == "hands_per_match" else share)(v) for name, v in self.pair_results().items()}
+        rows = {
+            name: (mean_estimate if name == "hands_per_match" else mean_share)(v)
+            for name, v in self.pair_results().items()
+        }
         return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"))
 
     @cached_property
@@ -98,7 +106,9 @@ class DuelResult:
 
     def pair_differences(self) -> dict[str, np.ndarray]:
         first, second = self.pair_rates()
-        return {"win_rate": self.pair_wins() - 0.5} | {name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES}
+        return {"win_rate": self.pair_wins() - 0.5} | {
+            name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES
+        }
 
     def pair_results(self) -> dict[str, np.ndarray]:
         m = self._matches
@@ -124,7 +134,9 @@ class DuelResult:
         if self._finals is not None:
             return self._finals
         if self._log is None:
-            raise ValueError(f"the hands of more than {MOST_MATCHES_KEPT:,} matches are kept only with log='hands.parquet'")
+            raise ValueError(
+                f"the hands of more than {MOST_MATCHES_KEPT:,} matches are kept only with log='hands.parquet'"
+            )
         return check_log(self.hands).states
 
     def _sentences(self) -> list[str]:
@@ -143,7 +155,8 @@ class DuelResult:
     def _repr_html_(self) -> str:
         low, high = (400 * end for end in self.interval)
         bar = (
-            '<svg width="400" height="22" role="img" style="display:block"><rect y="4" width="400" height="14" fill="#ddd"/>'
+            '<svg width="400" height="22" role="img" style="display:block">'
+            '<rect y="4" width="400" height="14" fill="#ddd"/>'
             f'<rect y="4" width="{400 * self.win_rate:.1f}" height="14" fill="#56b4e9"/>'
             f'<path d="M{low:.1f} 7v8m0-4H{high:.1f}m0-4v8" stroke="#000" fill="none"/>'
             '<path d="M200 0v22" stroke="#666" stroke-dasharray="2"/></svg>'

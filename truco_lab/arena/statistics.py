@@ -55,7 +55,7 @@ def mean_estimate(values: Iterable[float], alpha: float = ALPHA) -> Estimate:
     return Estimate(*mean_test(values, alpha)[:3])
 
 
-def share(values: np.ndarray) -> Estimate:
+def mean_share(values: np.ndarray) -> Estimate:
     """A share from its value in each unit: Wilson's interval, at the sample size that the units' spread implies."""
     from statsmodels.stats.proportion import proportion_confint
 
@@ -70,10 +70,10 @@ def share(values: np.ndarray) -> Estimate:
     return Estimate(mean, float(low), float(high))
 
 
-def share_by_unit(events: Iterable[float], units: Iterable[object]) -> Estimate:
+def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
     """The share of events that are true, where those of one unit may depend on each other."""
     codes = np.unique(np.asarray(units), return_inverse=True)[1]
-    return share(linearised(np.bincount(codes, np.asarray(events, float)), np.bincount(codes)))
+    return mean_share(linearised(np.bincount(codes, np.asarray(events, float)), np.bincount(codes)))
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:

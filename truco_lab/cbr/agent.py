@@ -23,7 +23,7 @@ from truco_lab.support.compiled import compiled
 
 
 class _Fitted(NamedTuple):
-    index: Index
+    cases: Index
     cluster_of: np.ndarray  # by group
     answer_of: np.ndarray
 
@@ -102,12 +102,19 @@ class CBRAgent(Agent):
         return self._step(views, answer, eligible, cluster_vote, _vote_table(intra, answers))
 
     def _step(
-        self, views: np.ndarray, answer: int, eligible: np.ndarray, cluster_vote: pd.DataFrame | None, vote: pd.DataFrame
+        self,
+        views: np.ndarray,
+        answer: int,
+        eligible: np.ndarray,
+        cluster_vote: pd.DataFrame | None,
+        vote: pd.DataFrame,
     ) -> Step:
         found = retrieve(self._case_index, views, eligible, self.min_cases)
         rows = np.sort(found.groups)
         compared = views[0], self.base.records[rows]
-        parts = pd.DataFrame({"similarity": self.similarity.between(*compared), **self.similarity.parts(*compared)}, rows)
+        parts = pd.DataFrame(
+            {"similarity": self.similarity.between(*compared), **self.similarity.parts(*compared)}, rows
+        )
         parts = parts.sort_values("similarity", ascending=False, kind="stable")
         cases = self.base[rows].cases.set_axis(rows).assign(cluster=self.clusters[rows]).loc[parts.index]
         threshold = max(0, round(self.threshold - found.lowerings[0] * THRESHOLD_STEP, 9)) if eligible[0] else None

@@ -15,12 +15,11 @@ from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.frames import encoded, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
 from truco_lab.support.checks import look_up
-from truco_lab.support.records import join
 from truco_lab.support.files import PathLike, read_parquet, write_parquet
+from truco_lab.support.records import join
 from truco_lab.support.seeds import generator
 
 _KIND = "case base"
-_TRICK_QUESTIONS = [question for question in range(7) if is_about_tricks.py_func(question)]  # type: ignore[attr-defined]
 
 
 class CaseBase:
@@ -38,7 +37,7 @@ class CaseBase:
         keep = decisions["is_case"].copy()
         if "open_envido" in log.hands:
             open_seat = log.hands["open_envido"].map({"mao": 0, "pe": 1}).to_numpy(float, na_value=np.nan)
-            keep &= np.isin(decisions["question"], _TRICK_QUESTIONS) | (open_seat[decisions["hand_id"]] != seats_of(decisions))
+            keep &= is_about_tricks(decisions["question"]) | (open_seat[decisions["hand_id"]] != seats_of(decisions))
         if source is not None:
             known = {word: word for word in SOURCES}
             wanted = [look_up("source", word, known) for word in ([source] if isinstance(source, str) else source)]
@@ -133,5 +132,7 @@ def learned_base(records: np.ndarray, matches: np.ndarray, expert: object, rules
 def bootstrap_rows(matches: pd.Series, seed: int) -> np.ndarray:
     """The positions of the rows of matches drawn with replacement."""
     codes, distinct = pd.factorize(matches)
-    draws = np.bincount(generator(seed, "bootstrap").integers(len(distinct), size=len(distinct)), minlength=len(distinct))
+    draws = np.bincount(
+        generator(seed, "bootstrap").integers(len(distinct), size=len(distinct)), minlength=len(distinct)
+    )
     return np.repeat(np.arange(len(codes)), draws[codes])

@@ -62,14 +62,16 @@ class Scheme:
             names = [self.features] if isinstance(self.features, str) else self.features
             names = names or paper_features(SCENARIOS[scenario])
             for name in (name for name in names if name not in columns):
-                hint = "it is an outcome, so pass outcomes=True" if name in OUTCOME_FIELDS else f"use {', '.join(columns)}"
+                hint = (
+                    "it is an outcome, so pass outcomes=True" if name in OUTCOME_FIELDS else f"use {', '.join(columns)}"
+                )
                 raise ValueError(f"{name!r} is not a feature: {hint}")
             matrix = np.column_stack([columns[name] for name in names]).astype(float)
         spread = matrix.std(axis=0)
         return (matrix - matrix.mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
 
     def labels(self, matrix: np.ndarray, seed: int) -> np.ndarray:
-        """Clusters numbered from 0. Noise is one more cluster, and where cases are too few each distinct one is its own."""
+        """Clusters numbered from 0. Noise is one more. Where cases are too few, each distinct one is a cluster."""
         clusterer = self._seeded(seed)
         last_step = clusterer.steps[-1][1] if hasattr(clusterer, "steps") else clusterer
         needed = [size for name in _SIZE_PARAMETERS if isinstance(size := getattr(last_step, name, None), int)]

@@ -36,7 +36,9 @@ class Step:
         return "\n".join([self._headline(), *votes])
 
     def _headline(self) -> str:
-        why = "by routine" if self.threshold is None else f"from {len(self.cases)} cases at {self.threshold:.2f} or above"
+        why = (
+            "by routine" if self.threshold is None else f"from {len(self.cases)} cases at {self.threshold:.2f} or above"
+        )
         return f"{self.scenario}: {self.answer}, {why}"
 
     def _votes(self) -> dict[str, pd.DataFrame]:
@@ -47,9 +49,13 @@ class Step:
         tables = self._votes()
         if len(self.cases):
             about = self.cases.filter(["high_card", "middle_card", "low_card", "cluster", "answer", "won", "points"])
-            tables["Nearest cases, with their similarity by attribute"] = about.join(self.similarities).head(_SHOWN_CASES)
+            tables["Nearest cases, with their similarity by attribute"] = about.join(self.similarities).head(
+                _SHOWN_CASES
+            )
         parts = "".join(f"<div><i>{title}</i>{table.round(3).to_html()}</div>" for title, table in tables.items())
-        return f'<p><b>{escape(self._headline())}</b></p><div style="display:flex;flex-wrap:wrap;gap:0 24px">{parts}</div>'
+        return (
+            f'<p><b>{escape(self._headline())}</b></p><div style="display:flex;flex-wrap:wrap;gap:0 24px">{parts}</div>'
+        )
 
 
 @dataclass(frozen=True, repr=False)

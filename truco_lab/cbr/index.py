@@ -49,7 +49,9 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
     attributes, leaf_counts = np.zeros(slots, np.int64), np.zeros(slots, np.int64)
     offsets, costs, spans = (np.zeros((slots, width), np.int64) for _ in range(3))
     first = Fraction(str(threshold))
-    thresholds = [max(first - step * THRESHOLD_STEP, Fraction(0)) for step in range(math.ceil(first / THRESHOLD_STEP) + 1)]
+    thresholds = [
+        max(first - step * THRESHOLD_STEP, Fraction(0)) for step in range(math.ceil(first / THRESHOLD_STEP) + 1)
+    ]
     limits = np.zeros((slots, len(thresholds)), np.int64)
     tabulated = {name: m for listed in terms.values() for name, _, m in listed if not _is_linear(m)}
     tables = np.zeros((VIEW.itemsize * bool(tabulated), 256, 256), np.uint16)
@@ -116,7 +118,9 @@ def _costs(weights: list[float], ranges: list[int]) -> list[int]:
     return [int(cost * scale) for cost in exact]
 
 
-def _merged(points: np.ndarray, cases: np.ndarray, own: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _merged(
+    points: np.ndarray, cases: np.ndarray, own: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     keys = np.hstack([points, groups.astype(np.int32)[:, None].view(np.uint8)])
     _, first, row_of = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     rows = np.zeros(len(first), ROW)

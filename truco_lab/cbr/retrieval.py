@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from truco_lab.cbr.index import TABULATED, Index, offset_of
 from truco_lab.game.views import VIEW, as_views
-from truco_lab.support.compiled import inner_loop
+from truco_lab.support.compiled import inner_loop, lowest_bit
 
 _SCENARIO = offset_of("scenario")
 
@@ -34,11 +33,9 @@ def retrieve(index: Index, views: np.ndarray, eligible: np.ndarray, min_cases: i
     """`eligible` is, for each view, the set of answers whose cases count."""
     queries = as_views(views).view(np.uint8).reshape(len(views), VIEW.itemsize)
     starts, lowerings = np.zeros(len(views) + 1, np.int64), np.zeros(len(views), np.int64)
-    scratch = _Scratch(
-        *(np.empty(shape, index.costs.dtype) for shape in (len(index.values), len(index.values), len(index.rows))),
-        np.empty(len(index.rows) + 1, np.uint32),
-        np.full(index.groups, -1),
-    )
+    leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
+    by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
+    scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
     groups, sums, done = np.empty(0, np.int64), np.empty((0, len(Tally._fields))), 0
     while True:  # plain tuples reach compiled code faster than named ones
         size = 2 * len(groups) + 4 * len(views) + index.groups
@@ -117,7 +114,7 @@ def _search(index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, m
             for start in range(0, size if scratch.nearest[leaf] <= limit else 0, 64):
                 newcomers = _rows_between(distances[start : start + 64], last_limit, limit)
                 while newcomers:
-                    row = leaf * size + start + np.int64(trailing_zeros(newcomers))
+                    row = leaf * size + start + lowest_bit(newcomers)
                     newcomers &= newcomers - 1
                     is_eligible = index.rows[row].answer_bit & eligible != 0
                     scratch.hits[found] = row

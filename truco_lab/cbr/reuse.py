@@ -57,7 +57,12 @@ def _function(criterion: str | Criterion) -> Criterion:
     return criterion if callable(criterion) else look_up("criterion", criterion, CRITERIA)
 
 
-POLICIES = {"NPS": Policy(None, "NP"), "PVS": Policy(None, "PV"), "PVCS": Policy("PV", "PV"), "PVCNPS": Policy("PV", "NP")}
+POLICIES = {
+    "NPS": Policy(None, "NP"),
+    "PVS": Policy(None, "PV"),
+    "PVCS": Policy("PV", "PV"),
+    "PVCNPS": Policy("PV", "NP"),
+}
 
 
 def as_policy(policy: str | Policy) -> Policy:

@@ -47,7 +47,13 @@ def paper_attributes(scenario: str) -> list[str]:
     if not question.startswith(("truco", "card")):
         return ["is_mao", "envido", "score", "opponent_score"] + ["envido_calls"] * (question == "envido_reply")
     begun, finished = range(1, (int(variant) + 1) // 2 + 1), range(1, int(variant) // 2 + 1)
-    shared = ["is_mao", "high", "middle", "low", *(f"{side}_{trick}" for trick in begun for side in ("own", "opponent"))]
+    shared = [
+        "is_mao",
+        "high",
+        "middle",
+        "low",
+        *(f"{side}_{trick}" for trick in begun for side in ("own", "opponent")),
+    ]
     shared += [f"winner_{trick}" for trick in finished]
     if question == "card":
         return shared + [f"rank_{trick}" for trick in finished]

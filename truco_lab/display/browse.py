@@ -25,12 +25,16 @@ class CaseBrowser(widgets.VBox):
             name: widgets.Dropdown(description=name, options=[_ANY, *sorted(self._decisions[name].dropna().unique())])
             for name in _FILTERS
         }
-        self._p = widgets.FloatRangeSlider(value=(0, 1), min=0, max=1, step=0.05, description="p", continuous_update=False)
+        self._p = widgets.FloatRangeSlider(
+            value=(0, 1), min=0, max=1, step=0.05, description="p", continuous_update=False
+        )
         self._case = widgets.BoundedIntText(value=1, min=1, max=1, description="case")
         self._step, self._picture = widgets.IntSlider(description="actions"), widgets.HTML()
         controls = [*self._filters.values(), self._p]
         wrapped = {"flex_flow": "row wrap"}
-        super().__init__([widgets.HBox(controls, layout=wrapped), widgets.HBox([self._case, self._step]), self._picture])
+        super().__init__(
+            [widgets.HBox(controls, layout=wrapped), widgets.HBox([self._case, self._step]), self._picture]
+        )
         for control in controls:
             control.observe(self._filter, "value")
         self._case.observe(self._pick, "value")

@@ -67,10 +67,16 @@ class PlayScreen(Screen):
             return
         seat = SEATS.index(self._hand.to_act)
         if self._agent or self._viewer == seat:
-            self._show(self._table([seat]), [Choice(_label(a), partial(self._play, a), a in CARD_NUMBERS) for a in self._hand.legal_actions])
+            self._show(
+                self._table([seat]),
+                [Choice(_label(a), partial(self._play, a), a in CARD_NUMBERS) for a in self._hand.legal_actions],
+            )
         else:
             name = self._names[self._player_in(seat)]
-            self._show(f"{self._table([])}<p>Pass the screen to {escape(name)}.</p>", [Choice("Show my cards", partial(self._reveal, seat), True)])
+            self._show(
+                f"{self._table([])}<p>Pass the screen to {escape(name)}.</p>",
+                [Choice("Show my cards", partial(self._reveal, seat), True)],
+            )
 
     def _reveal(self, seat: int) -> None:
         self._viewer = seat  # type: ignore[assignment]
@@ -79,17 +85,24 @@ class PlayScreen(Screen):
     def _finish_hand(self) -> None:
         table = self._table([seat for seat in range(2) if self._agent and self._player_in(seat) == 0])
         self._show(table, [Choice("Try saving again", self._finish_hand, True)])  # stays only if saving fails
-        players = {}
+        players: dict[str, str] = {}
         for seat, word in enumerate(SEATS):
             player = self._player_in(seat)
-            players |= {f"{word}_player": self._names[player], f"{word}_source": "agent" if self._agent and player else "human"}
-        append_hands(table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players), self._log)
+            players |= {
+                f"{word}_player": self._names[player],
+                f"{word}_source": "agent" if self._agent and player else "human",
+            }
+        append_hands(
+            table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players), self._log
+        )
         saved, winner = f"<p>The hand is saved in {escape(self._log.name)}.", match_winner(self._hand.state()[0])
         if winner == NOBODY:
             self._show(f"{table}{saved}</p>", [Choice("Next hand", self._next_hand, True)])
         else:
             name = escape(self._names[self._player_in(winner)])
-            self._show(f"{table}{saved} <b>{name} wins the match.</b></p>", [Choice("New match", self._start_match, True)])
+            self._show(
+                f"{table}{saved} <b>{name} wins the match.</b></p>", [Choice("New match", self._start_match, True)]
+            )
 
     def _next_hand(self) -> None:
         (mao, pe), (mao_points, pe_points) = self._hand.score, self._hand.points
@@ -98,7 +111,8 @@ class PlayScreen(Screen):
 
     def _table(self, visible: list[int]) -> str:
         names = [self._names[self._player_in(seat)] for seat in range(2)]
-        return f"<p>Hand {self._number + 1}. First to {self._rules.target}.</p>{table_html(self._hand.state(), visible, names)}"
+        table = table_html(self._hand.state(), visible, names)
+        return f"<p>Hand {self._number + 1}. First to {self._rules.target}.</p>{table}"
 
 
 def _label(action: str) -> str:

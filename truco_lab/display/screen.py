@@ -28,7 +28,9 @@ class Screen(widgets.VBox):
             button.close()
 
     def _button(self, choice: Choice) -> widgets.Button:
-        button = widgets.Button(description=choice.label, button_style="primary" * choice.highlighted, layout={"width": "auto"})
+        button = widgets.Button(
+            description=choice.label, button_style="primary" * choice.highlighted, layout={"width": "auto"}
+        )
 
         def clicked(_: widgets.Button) -> None:
             if button not in self._buttons.children:  # the second half of a double click

@@ -37,13 +37,14 @@ def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (6.4, 4)) -> "Axe
 
 def finish(ax: "Axes", title: str, xlabel: str, ylabel: str, percent: str = "") -> None:
     """Label the axes. `percent` names those, of "x" and "y", that hold shares."""
-    from matplotlib.ticker import FuncFormatter
+    from matplotlib.ticker import FuncFormatter, MaxNLocator
 
     ax.set_title(literal(title), loc="left", fontsize=10, fontweight="bold")
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.7)
     for axis in percent:
+        getattr(ax, f"{axis}axis").set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
         getattr(ax, f"{axis}axis").set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 
@@ -61,7 +62,7 @@ def dots(
     """A dot and its interval for each label, from a table of estimate, low and high that is indexed by label."""
     estimate, low, high = table.reindex(list(labels))[["estimate", "low", "high"]].to_numpy(float).T
     places, errors = np.arange(len(labels)), np.clip([estimate - low, high - estimate], 0, None)
-    look = {"fmt": "o", "color": PALETTE[0], "capsize": 3, "markersize": 5.5} | look
+    look = {"fmt": "o", "color": PALETTE[0], "capsize": 3, "markersize": 5.5, **look}
     if across:
         ax.errorbar(estimate, places + shift, xerr=errors, **look)
         ax.set_yticks(places, list(map(literal, labels)))
@@ -75,5 +76,7 @@ def dots(
 def band(ax: "Axes", table: pd.DataFrame, x: str, series: int = 0, label: object = None) -> None:
     """A line within its interval."""
     colour, name = PALETTE[series % len(PALETTE)], None if label is None else literal(label)
-    ax.plot(table[x], table["estimate"], marker=MARKERS[series % len(MARKERS)], markersize=3.5, color=colour, label=name)
+    ax.plot(
+        table[x], table["estimate"], marker=MARKERS[series % len(MARKERS)], markersize=3.5, color=colour, label=name
+    )
     ax.fill_between(table[x], table["low"], table["high"], color=colour, alpha=0.15, linewidth=0)

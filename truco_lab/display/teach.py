@@ -47,13 +47,21 @@ class TeachScreen(Screen):
         choices = []
         for word in asked.legal:
             is_proposal = word == asked.proposal and not self._blind
-            choices.append(Choice("Keep: " * is_proposal + _label(asked, word), partial(self._answer, word, picture, advice), is_proposal))
+            choices.append(
+                Choice(
+                    "Keep: " * is_proposal + _label(asked, word),
+                    partial(self._answer, word, picture, advice),
+                    is_proposal,
+                )
+            )
         self._show(picture, choices, "" if self._blind else advice + self._last_hand())
 
     def _answer(self, word: str, picture: str, advice: str) -> None:
         self._session.answer(word, blind=self._blind)
         if self._blind:
-            self._show(f"{picture}<p>Saved: <b>{word}</b>.</p>", [Choice("Next", self._ask, True)], advice + self._last_hand())
+            self._show(
+                f"{picture}<p>Saved: <b>{word}</b>.</p>", [Choice("Next", self._ask, True)], advice + self._last_hand()
+            )
         else:
             self._ask()
 
@@ -77,7 +85,11 @@ class TeachScreen(Screen):
         }
         why = " and ".join(reason for reason, holds in reasons.items() if holds) or "the trigger chose this decision"
         learner = self._session.learner
-        cases = learner.explain_step(asked.views, asked.resolve(None))._repr_html_() if isinstance(learner, CBRAgent) else ""
+        cases = (
+            learner.explain_step(asked.views, asked.resolve(None))._repr_html_()
+            if isinstance(learner, CBRAgent)
+            else ""
+        )
         proposal = f"{escape(learner.name)} proposes <b>{_label(asked, asked.proposal)}</b>."
         return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
 
@@ -87,4 +99,8 @@ class TeachScreen(Screen):
 
 
 def _label(asked: Consultation, word: str) -> str:
-    return f"play {asked.cards[word]}" if word in asked.cards else {"face_down": "lowest card face down"}.get(word, word.replace("_", " "))
+    return (
+        f"play {asked.cards[word]}"
+        if word in asked.cards
+        else {"face_down": "lowest card face down"}.get(word, word.replace("_", " "))
+    )

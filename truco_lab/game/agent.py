@@ -10,7 +10,16 @@ import numpy as np
 
 from truco_lab.game import engine
 from truco_lab.game.hand import Hand
-from truco_lab.game.questions import ACTION_WORDS, ANSWER_WORDS, CARD_PLAYS, Answer, Question, answers_in, bit, most_passive
+from truco_lab.game.questions import (
+    ACTION_WORDS,
+    ANSWER_WORDS,
+    CARD_PLAYS,
+    Answer,
+    Question,
+    answers_in,
+    bit,
+    most_passive,
+)
 from truco_lab.game.rules import Rules
 from truco_lab.game.views import views_of
 from truco_lab.support.compiled import Record, compiled

@@ -56,7 +56,8 @@ def table_html(states: np.ndarray, visible: Iterable[int] = (MAO, PE), names: It
     status = "The hand is over." if s["to_act"] == NOBODY else f"{titles[s['to_act']]} to act."
     return (
         f'<div style="line-height:1.4"><table style="border-collapse:collapse;margin:0;table-layout:auto">'
-        f'<tr>{header}</tr>{rows}</table><p style="margin:6px 0">{_story(states, visible, titles)}<b>{status}</b></p></div>'
+        f"<tr>{header}</tr>{rows}</table>"
+        f'<p style="margin:6px 0">{_story(states, visible, titles)}<b>{status}</b></p></div>'
     )
 
 

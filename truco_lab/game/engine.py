@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from truco_lab.game.cards import CODES, envido_value, is_flor
 from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question, bit
 from truco_lab.game.rules import Rules
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 
 NOBODY, MAO, PE, TIE = -1, 0, 1, 2
 SEATS = ("mao", "pe")
@@ -195,7 +195,7 @@ def _rank_of(s: Record, action: int) -> int:
 def respond(s: Record, answer: int) -> None:
     """Give a legal answer to the open question."""
     if answer == Answer.PASS:
-        _ask(s, np.int64(s.question))
+        _ask(s, widen(s.question))
     else:
         _act(s, action_for(s, answer))
 
@@ -206,7 +206,7 @@ def follow(s: Record, action: int) -> bool:
     while answer_for(s, action) == Answer.PASS:
         if not s.legal & bit(Answer.PASS):
             return False
-        _ask(s, np.int64(s.question))
+        _ask(s, widen(s.question))
     _act(s, action)
     return True
 

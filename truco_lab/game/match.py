@@ -3,7 +3,7 @@
 import numpy as np
 
 from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 
 
 @compiled
@@ -22,7 +22,7 @@ def deal(cards: np.ndarray, seed: int, match: int, hand: int) -> None:
     taken = dealt = 0
     while dealt < 6:
         noise = scramble(noise)
-        card = np.int64(noise % np.uint64(40))
+        card = widen(noise % np.uint64(40))
         if not taken >> card & 1:
             taken |= 1 << card
             cards[dealt // 3, dealt % 3] = card
@@ -39,7 +39,7 @@ def dealt_cards(seed: int, match: int, hand: int) -> np.ndarray:
 def random_deals(count: int, seed: int) -> np.ndarray:
     cards = np.empty((count, 2, 3), np.int8)
     for number in range(count):
-        deal(cards[number], seed, number, np.int64(0))
+        deal(cards[number], seed, number, widen(0))
     return cards
 
 

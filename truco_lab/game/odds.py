@@ -63,7 +63,9 @@ def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | It
         raise ValueError(f"the opponent holds three cards, so {len(shown)} cannot have been seen")
     require_distinct(own + shown)
     levels, below = _tables()
-    return _share_beaten(np.array(own + shown + [NO_CARD] * (3 - len(shown)), np.int8), bool(mao), levels[bet], below[bet])
+    return _share_beaten(
+        np.array(own + shown + [NO_CARD] * (3 - len(shown)), np.int8), bool(mao), levels[bet], below[bet]
+    )
 
 
 @cache

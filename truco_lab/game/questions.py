@@ -1,12 +1,12 @@
 """The vocabulary of play: the questions put to a player, his answers, and the actions that they become."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from truco_lab.game.cards import CARD_NUMBERS, NAMES
-from truco_lab.support.compiled import compiled
+from truco_lab.support.compiled import compiled, lowest_bit
 
 
 class Question(IntEnum):
@@ -72,6 +72,11 @@ SCENARIOS = {
 }
 
 
+RAISES = sum(1 << Answer[name] for name in ("ENVIDO", "REAL_ENVIDO", "FALTA_ENVIDO", "TRUCO", "RETRUCO", "VALE4"))
+CARD_PLAYS = 1 << Answer.LOW | 1 << Answer.MIDDLE | 1 << Answer.HIGH
+GIVING_UP = 1 << Answer.DECK | 1 << Answer.FACE_DOWN
+
+
 @compiled
 def bit(answer: int) -> int:
     """A set of answers is an integer with one bit for each."""
@@ -80,7 +85,7 @@ def bit(answer: int) -> int:
 
 @compiled
 def most_passive(answers: int) -> int:
-    return np.int64(trailing_zeros(answers))
+    return lowest_bit(answers)
 
 
 @compiled
@@ -101,17 +106,13 @@ def count_answers(answers: int) -> int:
 @compiled
 def is_raise(answer: int) -> bool:
     """Whether an answer calls or raises envido or truco."""
-    return Answer.ENVIDO <= answer <= Answer.FALTA_ENVIDO or Answer.TRUCO <= answer <= Answer.VALE4
+    return RAISES & bit(answer) != 0
 
 
 @compiled
-def is_about_tricks(question: int) -> bool:
-    return Question.TRUCO_CALL <= question <= Question.CARD
-
-
-RAISES = sum(1 << answer for answer in Answer if is_raise.py_func(answer))  # type: ignore[attr-defined]
-CARD_PLAYS = 1 << Answer.LOW | 1 << Answer.MIDDLE | 1 << Answer.HIGH
-GIVING_UP = 1 << Answer.DECK | 1 << Answer.FACE_DOWN
+def is_about_tricks(question: Any) -> Any:
+    """Truco and card play, as against envido and flor. It takes an array of questions too."""
+    return (question >= Question.TRUCO_CALL.value) & (question <= Question.CARD.value)
 
 
 def answers_in(answers: int) -> list[Answer]:

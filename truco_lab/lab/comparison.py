@@ -47,7 +47,15 @@ class Comparison:
         for ax, (measure, (title, xlabel, even)) in zip(axes, panels.items(), strict=True):
             ends = table[[measure, f"{measure}_low", f"{measure}_high"]].set_axis(Estimate._fields, axis="columns")
             dots(ax, ends[table["role"] == "scheme"], table.index, across=True, label="scheme")
-            dots(ax, ends[table["role"] == "control"], table.index, across=True, label="control", color=PALETTE[-1], fmt="s")
+            dots(
+                ax,
+                ends[table["role"] == "control"],
+                table.index,
+                across=True,
+                label="control",
+                color=PALETTE[-1],
+                fmt="s",
+            )
             finish(ax, title, xlabel, "", "x")
             if even is not None:
                 even_line(ax, even, vertical=True)
@@ -96,7 +104,9 @@ def compare_clusterings(
     def trials(purpose: str) -> list[Trial]:
         return [Trial(base, schemes, options, matches, derive(seed, purpose, number)) for number in range(replicates)]
 
-    tables, labels = zip(*run_jobs([trial.measure for trial in trials("compare")], n_jobs, "replicates", progress), strict=True)
+    tables, labels = zip(
+        *run_jobs([trial.measure for trial in trials("compare")], n_jobs, "replicates", progress), strict=True
+    )
     for table, own, earlier in zip(tables, labels, labels[-1:] + labels[:-1], strict=True):
         table.insert(2, "stability", [stability(base.records, own[name], earlier[name]) for name in table.index])
     table = _summary(pd.concat(tables), schemes)
@@ -118,7 +128,9 @@ def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[s
     if taken := set(schemes) & set(CONTROLS):
         raise ValueError(f"{taken.pop()!r} names a control that is always there; call your scheme something else")
     if as_policy(options["policy"]).extra is None:
-        raise ValueError(f"the policy {options['policy']} uses no clusters; use PVCS, PVCNPS or a Policy with both criteria")
+        raise ValueError(
+            f"the policy {options['policy']} uses no clusters; use PVCS, PVCNPS or a Policy with both criteria"
+        )
     for scheme in schemes.values():
         CBRAgent(base, clusterer=scheme, **options)
     if base.origin["match"].nunique() < _FEWEST_MATCHES:

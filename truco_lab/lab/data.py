@@ -25,7 +25,9 @@ PUBLISHED = {
     LOG: (LOG, "b41baf4714b6f63c81f099d16dc2919df00f4e390b17bf257ca4841964038510"),
 }
 CHECKOUT_DATA = Path(__file__).parents[2] / "data"  # found even from the notebooks' folder
-CREDIT = "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
+CREDIT = (
+    "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
+)
 HOW_TO_GET_HUMAN_DATA = (
     f"For the human data, pass --download (download=True in Python), or put {DUMP} and {LOG} in data/ "
     "or in the folder that TRUCO_LAB_DATA names."

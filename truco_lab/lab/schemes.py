@@ -52,7 +52,9 @@ class Trial:
         names = [*self.schemes, *CONTROLS]
         labels = {name: self._labels(name) for name in names}
         panel_baseline = self._panel(self._reference)
-        rows = [self._shape(name, labels[name]) | self._play(self._agent(labels[name]), panel_baseline) for name in names]
+        rows = [
+            self._shape(name, labels[name]) | self._play(self._agent(labels[name]), panel_baseline) for name in names
+        ]
         placed = {name: np.full(len(self.whole_base), NOT_DRAWN) for name in names}
         for name in names:
             placed[name][self._drawn] = labels[name]
@@ -106,9 +108,13 @@ class Trial:
             np.add.at(counts, (labels[own], cases["answer"][own]), 1)
             return counts.max(axis=1).sum() / len(own)
 
-        clusters = np.mean([len(set(labels[own])) for _, own in by_scenario(cases)])
+        clusters = float(np.mean([len(set(labels[own])) for _, own in by_scenario(cases)]))
         with one_thread():
-            return {"clusters": clusters, "silhouette": over_scenarios(cases, silhouette), "purity": over_scenarios(cases, purity)}
+            return {
+                "clusters": clusters,
+                "silhouette": over_scenarios(cases, silhouette),
+                "purity": over_scenarios(cases, purity),
+            }
 
     def _play(self, agent: CBRAgent, panel_baseline: float) -> dict[str, float]:
         held_out = np.delete(self.whole_base.records, self._drawn)
@@ -139,7 +145,9 @@ class Trial:
 
 def over_scenarios(cases: np.ndarray, score: Callable[[int, np.ndarray], float]) -> float:
     """The mean of a score over the scenarios that have one, weighted by their cases."""
-    scores, sizes = np.array([(score(scenario, own), len(own)) for scenario, own in by_scenario(cases)]).reshape(-1, 2).T
+    scores, sizes = (
+        np.array([(score(scenario, own), len(own)) for scenario, own in by_scenario(cases)]).reshape(-1, 2).T
+    )
     known = ~np.isnan(scores)
     return float(np.average(scores[known], weights=sizes[known])) if known.any() else np.nan
 

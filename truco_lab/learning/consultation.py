@@ -100,7 +100,9 @@ class Consultation:
         word = self.proposal if answer is None else str(answer).strip().lower()
         word = {card: place for place, card in self.cards.items()}.get(word, word)
         if word not in self.legal:
-            raise ValueError(f"the expert answered {answer!r} to {self.question}; legal: {', '.join(self.legal)}, or None")
+            raise ValueError(
+                f"the expert answered {answer!r} to {self.question}; legal: {', '.join(self.legal)}, or None"
+            )
         return ANSWER_WORDS.index(word)
 
 

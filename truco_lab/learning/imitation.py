@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import share_by_unit
+from truco_lab.arena.statistics import share
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question
 from truco_lab.game.views import Side, cards_left
 from truco_lab.records.frames import encoded
-from truco_lab.support.compiled import compiled
+from truco_lab.support.compiled import compiled, widen
 from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import one_thread
 
@@ -72,12 +72,18 @@ class ImitationExpert(Agent):
 
         decisions, models = encoded(self.reviews, "reviews"), {}
         features, classes = _features(decisions, win_probability(decisions)), _CLASS_OF[decisions["answer"]]
-        template = DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
+        template = (
+            DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
+        )
         with one_thread():
             for question in np.unique(decisions["question"]).tolist():
                 rows = decisions["question"] == question
                 model = clone(template) if len(set(classes[rows])) > 1 else DummyClassifier()
-                seeds = {name: derive(self.seed, "imitation") % 2**32 for name in model.get_params() if name.endswith("random_state")}
+                seeds = {
+                    name: derive(self.seed, "imitation") % 2**32
+                    for name in model.get_params()
+                    if name.endswith("random_state")
+                }
                 models[question] = model.set_params(**seeds).fit(features[rows], classes[rows])
         return models
 
@@ -101,7 +107,7 @@ class ImitationExpert(Agent):
             agrees.loc[held_out, "commonest answer"] = 1.0 * (commonest.argmax(axis=1) == tested["answer"])
         groups = {word: reviews["question"] == word for word in QUESTION_WORDS} | {"all": reviews["question"].notna()}
         rows = [
-            (question, predictor, *share_by_unit(agrees.loc[own, predictor], match[own]), own.sum())
+            (question, predictor, *share(agrees.loc[own, predictor], match[own]), own.sum())
             for question, own in groups.items()
             for predictor in agrees
             if own.any()
@@ -112,7 +118,9 @@ class ImitationExpert(Agent):
         """By question and band of p: the recorded reviews, the decisions `asked` of the model, and where it guesses."""
         names = [f"{max(band.left, 0):.2f}-{band.right:.2f}" for band in _P_BANDS]
         counts = {
-            name: table.groupby(["question", pd.cut(table["p"], _P_BANDS).cat.rename_categories(names)], observed=False).size()
+            name: table.groupby(
+                ["question", pd.cut(table["p"], _P_BANDS).cat.rename_categories(names)], observed=False
+            ).size()
             for name, table in (("recorded", self.reviews), ("asked", asked))
         }
         table = pd.DataFrame(counts).loc[list(QUESTION_WORDS[: Question.CARD + 1])].reset_index()
@@ -128,13 +136,23 @@ def _features(views: np.ndarray, p: np.ndarray) -> np.ndarray:
     for i, v in enumerate(views):
         low, middle, high = cards_left(v)
         to_beat = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2] if v.table % 2 else 0
-        cheapest_win = 0 if not to_beat else 1 if low > to_beat else 2 if middle > to_beat else 3 if high > to_beat else -1
+        cheapest_win = (
+            0 if not to_beat else 1 if low > to_beat else 2 if middle > to_beat else 3 if high > to_beat else -1
+        )
         tricks_ahead = (v.winner_1 == Side.OWN) - (v.winner_1 == Side.OPPONENT)
         situation = (v.is_mao, v.table, v.truco_level, v.envido_calls, v.score, v.opponent_score, v.envido, v.on_turn)
-        holding = (low, middle, high, max(low, middle, high), np.int64(to_beat), cheapest_win, tricks_ahead)
+        holding: tuple[int, ...] = (
+            low,
+            middle,
+            high,
+            max(low, middle, high),
+            widen(to_beat),
+            cheapest_win,
+            tricks_ahead,
+        )
         features[i, 0] = p[i]
         for j, value in enumerate(situation):
             features[i, 1 + j] = value
-        for j, value in enumerate(holding):
-            features[i, 9 + j] = value
+        for j in range(len(holding)):
+            features[i, 1 + len(situation) + j] = holding[j]
     return features

@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from truco_lab.arena.statistics import share
+from truco_lab.arena.statistics import mean_share
 from truco_lab.cbr.casebase import CaseBase
 
 
@@ -32,7 +32,7 @@ class LearningRun:
         return self._wins()[1:]
 
     def _wins(self) -> tuple[float, float, float]:
-        return share(self.matches["won"].dropna().to_numpy(float))
+        return mean_share(self.matches["won"].dropna().to_numpy(float))
 
     def __repr__(self) -> str:
         total, (rate, low, high) = self.matches.sum(numeric_only=True), self._wins()

@@ -12,16 +12,16 @@ from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent
-from truco_lab.game.engine import NOBODY, SEATS
+from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
 from truco_lab.game.match import closing_score, dealt_cards, match_winner
-from truco_lab.game.questions import ANSWER_WORDS, Answer, Question, answers_in
+from truco_lab.game.questions import ANSWER_WORDS, Answer, Question, answers_in, is_about_tricks
 from truco_lab.game.views import views_of
 from truco_lab.learning.consultation import Consultation, Memory, Trigger, opportunity, paper_trigger
 from truco_lab.learning.retention import RETENTIONS, Retention
 from truco_lab.learning.run import LearningRun
-from truco_lab.records.frames import review_table
 from truco_lab.records.deception import COUNTED, PAPER, Labelling, counter_changes
 from truco_lab.records.decisions import DECISION, seats_of
+from truco_lab.records.frames import review_table
 from truco_lab.records.hands import table_of
 from truco_lab.support.checks import look_up, require_count
 from truco_lab.support.compiled import compiled
@@ -34,7 +34,16 @@ from truco_lab.support.workers import progress_bar
 Expert: TypeAlias = Agent | Callable[[Consultation], Any]
 _Loop: TypeAlias = Generator[Consultation, int, None]
 _NOT_REVIEWED = -1
-_TOTALS = ("hands", "decisions", "opportunities", "covered", "consultations", "interventions", "hands_retained", "cases")
+_TOTALS = (
+    "hands",
+    "decisions",
+    "opportunities",
+    "covered",
+    "consultations",
+    "interventions",
+    "hands_retained",
+    "cases",
+)
 
 
 def learn(
@@ -124,12 +133,19 @@ class Session:
                 self.states = engine.new_states([dealt_cards(deals, self.match, self.hand)], [score], self.base.rules)
                 yield from self._play_hand(opponent, rng, *saved.get((self.match, self.hand), ([], {})))
                 final = self.states[0]
-                self.hand, score, winner = self.hand + 1, [closing_score(final, 1), closing_score(final, 0)], match_winner(final)
+                self.hand, score, winner = (
+                    self.hand + 1,
+                    [closing_score(final, PE), closing_score(final, MAO)],
+                    match_winner(final),
+                )
             self._totals[-1]["won"] = winner == self.seat
 
-    def _play_hand(self, opponent: Agent, rng: np.random.Generator, saved: list[int], reviewed: dict[int, int]) -> _Loop:
+    def _play_hand(
+        self, opponent: Agent, rng: np.random.Generator, saved: list[int], reviewed: dict[int, int]
+    ) -> _Loop:
         self._answers: list[int] = []
-        proposals, totals, to_act = [], self._totals[-1], 0
+        proposals: list[int] = []
+        to_act = MAO
         while to_act != NOBODY:
             views, step, is_own = views_of(self.states), len(proposals), to_act == self.seat
             answer = int((self.learner if is_own else opponent).checked_answer(views, rng)[0])
@@ -147,7 +163,7 @@ class Session:
             to_act = _respond(self.states, answer)
         if len(self._answers) > len(saved):
             self._save(self._answers)
-        self._keep(np.array(proposals), totals)
+        self._keep(np.array(proposals))
 
     def _consultation(self, views: np.ndarray, proposal: int, step: int) -> Consultation | None:
         """Flor and showdowns are routine, so nobody is asked about them."""
@@ -163,9 +179,9 @@ class Session:
         return asked
 
     def _family_counters(self, question: int) -> np.ndarray:
-        return self._counters[int(Question.TRUCO_CALL <= question <= Question.CARD)]
+        return self._counters[int(is_about_tricks(question))]
 
-    def _keep(self, proposals: np.ndarray, totals: dict[str, Any]) -> None:
+    def _keep(self, proposals: np.ndarray) -> None:
         decisions = self._labelling.decisions(self.states)
         changes = counter_changes(decisions, 1)[0, self.seat].reshape(self._counters.shape)
         is_own = seats_of(decisions) == self.seat
@@ -182,7 +198,7 @@ class Session:
         self._decisions.append((decisions, proposals, retained))
         counts = {"hands": 1, "consultations": reviewed.sum(), "interventions": changed.sum()}
         for name, count in (counts | {"hands_retained": retained.any(), "cases": retained.sum()}).items():
-            totals[name] += int(count)
+            self._totals[-1][name] += int(count)
 
     @property
     def last_hand(self) -> tuple[np.ndarray, int] | None:

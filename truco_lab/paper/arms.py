@@ -20,7 +20,11 @@ _Arm = tuple[str, Team, Team]
 def arms(replicate: Replicate) -> Iterator[Measurement]:
     """Each arm's win rate, and its rates minus BASELINE's. The policies are pooled, so each needs fewer matches."""
     deals = Deals(max(replicate.matches // 4, 1) * 2, replicate.seed)
-    for group, listed in {"size-matched": _size_matched, "learning matches": _curve, "sensitivity": _sensitivity}.items():
+    for group, listed in {
+        "size-matched": _size_matched,
+        "learning matches": _curve,
+        "sensitivity": _sensitivity,
+    }.items():
         for name, active, baseline in listed(replicate):
             own, other = deals.head_to_head(active, baseline)
             scores = {
@@ -28,7 +32,9 @@ def arms(replicate: Replicate) -> Iterator[Measurement]:
                 | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}
                 for policy in own
             }
-            yield from measurements(group, replicate.expert.name, name, {"all": averaged(list(scores.values())), **scores})
+            yield from measurements(
+                group, replicate.expert.name, name, {"all": averaged(list(scores.values())), **scores}
+            )
 
 
 def _plus(replicate: Replicate, name: str, learned: CaseBase) -> _Arm:
@@ -39,7 +45,9 @@ def _size_matched(replicate: Replicate) -> Iterator[_Arm]:
     """Only the decisions that the expert changed, cut at random to the size of the smallest arm."""
     run = replicate.run
     asked = len(run.reviews)
-    at_random = replicate.learn(replicate.baseline, trigger=AtRandom(asked / run.matches["decisions"].sum()), budget=asked)
+    at_random = replicate.learn(
+        replicate.baseline, trigger=AtRandom(asked / run.matches["decisions"].sum()), budget=asked
+    )
     changed = _corrections(run.reviews)
     corrections = {
         "any corrections": changed,

@@ -88,7 +88,9 @@ def head_to_head_contrasts(active: Scores, baseline: Scores) -> Iterator[Contras
     agents = pd.DataFrame([*active.values(), *baseline.values()]).map(np.mean)
     for measure in ("aggressiveness", "deceptiveness"):
         correlation = np.array([agents["win_rate"].corr(agents[measure])])
-        yield Contrast("C13", "all", f"correlation of wins with {measure}, over the eight agents", DESCRIPTIVE, correlation)
+        yield Contrast(
+            "C13", "all", f"correlation of wins with {measure}, over the eight agents", DESCRIPTIVE, correlation
+        )
 
 
 def learning_contrasts(won: np.ndarray, hands: int, cases: int) -> Iterator[Contrast]:
@@ -98,7 +100,7 @@ def learning_contrasts(won: np.ndarray, hands: int, cases: int) -> Iterator[Cont
 
 
 def at_paper_size(contrasts: list[Contrast]) -> dict[str, float]:
-    """The share of studies of the paper's size in which all of a claim's contrasts point its way, and do so significantly."""
+    """The share of paper-sized studies in which all of a claim's contrasts point its way, and significantly so."""
     from scipy.stats import t
 
     points, is_significant = [], []

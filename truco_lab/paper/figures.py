@@ -58,7 +58,8 @@ def fig2(table: pd.DataFrame, about: str) -> "Figure":
         rows = table[(table["measure"] == measure) & ((table["name"] == "ACTIVE") | (measure != "win_rate"))]
         series = rows.set_index("policy").groupby(["expert", "name"], sort=False)
         for shift, ((expert, name), own) in zip(_shifts(len(series)), series, strict=True):
-            look = _expert_look(expert) | ({} if name == "ACTIVE" else {"markerfacecolor": "white"})
+            look = _expert_look(expert)
+            look["markerfacecolor"] = look["color"] if name == "ACTIVE" else "white"
             label = f"ACTIVE, {_expert_words(expert)}" if name == "ACTIVE" else "BASELINE, playing against it"
             dots(ax, own, list(POLICIES), shift, label=label, **look)
         finish(ax, title, "Reuse policy", ylabel, "y")
@@ -70,7 +71,7 @@ def fig2(table: pd.DataFrame, about: str) -> "Figure":
 
 def case_learning(table: pd.DataFrame, about: str) -> "Figure":
     figure, axes = new_figure(2, 2, (9, 6.4))
-    panels = [
+    panels: list[tuple[str, str, str, dict[str, str | None]]] = [
         ("A  Growth of LEARNING", "Retained so far", "", {"cases": "decisions (cases)", "hands_retained": "hands"}),
         ("B  Coverage", "Opportunities already covered", "y", {"coverage": None}),
         ("C  The expert's work", "Per match", "", {"consultations": "consultations", "interventions": "interventions"}),
@@ -78,12 +79,12 @@ def case_learning(table: pd.DataFrame, about: str) -> "Figure":
     ]
     for ax, (title, ylabel, percent, curves) in zip(axes, panels, strict=True):
         for series, (measure, label) in enumerate(curves.items()):
-            band(ax, table[table["measure"] == measure], "matches", series, label)  # type: ignore[attr-defined]
+            band(ax, table[table["measure"] == measure], "matches", series, label)
         finish(ax, title, "Learning matches played", ylabel, percent)
         ax.set_xlim(left=0)
         if ax is not axes[-1]:
             ax.set_ylim(bottom=0)
-        if len(curves) > 1:  # type: ignore[arg-type]
+        if len(curves) > 1:
             ax.legend(frameon=False, fontsize=9)
     even_line(axes[-1])
     caption(figure, f"{about} Expert: {table['expert'].iloc[0]}.")

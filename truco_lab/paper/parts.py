@@ -39,7 +39,9 @@ def run_parts(
     missing = [number for number, table in enumerate(tables) if table is None]
     if len(missing) < len(jobs):
         logger.info("%s: reusing %d of %d finished replicates", name, len(jobs) - len(missing), len(jobs))
-    for number, table in zip(missing, run_jobs([jobs[number] for number in missing], n_jobs, name, progress), strict=True):
+    for number, table in zip(
+        missing, run_jobs([jobs[number] for number in missing], n_jobs, name, progress), strict=True
+    ):
         tables[number] = table
         if path := paths[number]:
             write_parquet(table, path, _KIND)

@@ -14,7 +14,7 @@ from truco_lab.cbr.reuse import POLICIES
 from truco_lab.game.agent import Agent
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.run import LearningRun
-from truco_lab.learning.session import learn
+from truco_lab.learning.session import Expert, learn
 from truco_lab.paper import claims
 from truco_lab.paper.claims import NO_EXPERT, Contrast, Played
 from truco_lab.paper.contests import Deals, Scores, Team, team
@@ -87,9 +87,9 @@ class Replicate:
         """Each team is clustered afresh, from a seed of its own."""
         return team(base, derive(self.seed, name), **options)
 
-    def learn(self, agents: Team, **options: Any) -> LearningRun:
+    def learn(self, agents: Team, expert: Expert | None = None, **options: Any) -> LearningRun:
         options |= {"agents": list(agents.values()), "seed": self.seed, "progress": False}
-        return learn(self.base, self.expert, self.learning_matches, **options)
+        return learn(self.base, expert or self.expert, self.learning_matches, **options)
 
 
 def experiments(replicate: Replicate) -> Iterator[Measurement]:
@@ -97,7 +97,9 @@ def experiments(replicate: Replicate) -> Iterator[Measurement]:
     deals, run = replicate.deals, replicate.run
 
     def played(agents: Team) -> Played:
-        return Played(deals.round_robin(agents), deals.head_to_head(agents, dict.fromkeys(POLICIES, ScriptedAgent()))[0])
+        return Played(
+            deals.round_robin(agents), deals.head_to_head(agents, dict.fromkeys(POLICIES, ScriptedAgent()))[0]
+        )
 
     baseline = played(replicate.baseline)
     random = deals.head_to_head({"PVCNPS": RandomAgent()}, replicate.baseline)[0]

@@ -57,7 +57,9 @@ def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
     matches = study.settings["learning_matches"]
     run = learn(CaseBase(study.data.hands), expert, matches, seed=study.seed, trigger=AtRandom(1), progress=False)
     tables = {"imitation_agreement": expert.agreement(), "imitation_extrapolation": expert.extrapolation(run.reviews)}
-    return {name: table.assign(expert=expert.name, data=study.data.kind, seed=study.seed) for name, table in tables.items()}
+    return {
+        name: table.assign(expert=expert.name, data=study.data.kind, seed=study.seed) for name, table in tables.items()
+    }
 
 
 def _cell(value: object) -> str:
@@ -69,5 +71,7 @@ def _cell(value: object) -> str:
 def _across(table: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:
     """A tidy table made wide, with each estimate and its interval in one cell."""
     text = table["estimate"].map(_cell) + " (" + table["low"].map(_cell) + " to " + table["high"].map(_cell) + ")"
-    wide = table.assign(text=text.where(table["estimate"].notna(), "")).pivot_table("text", rows, columns, "first", sort=False)
+    wide = table.assign(text=text.where(table["estimate"].notna(), "")).pivot_table(
+        "text", rows, columns, "first", sort=False
+    )
     return wide.fillna("").reset_index()

@@ -55,7 +55,10 @@ class Study:
 
     @cached_property
     def settings(self) -> dict[str, int]:
-        sizes = {name: size[self.quick] if getattr(self, name) is None else getattr(self, name) for name, size in _SIZES.items()}
+        sizes = {
+            name: size[self.quick] if getattr(self, name) is None else getattr(self, name)
+            for name, size in _SIZES.items()
+        }
         for name, size in sizes.items():
             require_count(name, size, least=2)
         return {"seed": self.seed, **sizes}
@@ -85,9 +88,13 @@ class Study:
     def table(self, name: str) -> pd.DataFrame:
         """The numbers behind fig1, fig2, case_learning or arms; or those of behaviour or paper_size."""
         makers = {
-            "fig1": lambda: pd.concat([self._select("round robin", _MATCH_MEASURES + list(PAPER_RATES)), self._whole()]),
+            "fig1": lambda: pd.concat(
+                [self._select("round robin", _MATCH_MEASURES + list(PAPER_RATES)), self._whole()]
+            ),
             "fig2": lambda: self._select("head to head", _MATCH_MEASURES + list(PAPER_RATES)),
-            "case_learning": lambda: self._select("case learning").rename(columns={"name": "matches"}).astype({"matches": int}),
+            "case_learning": lambda: (
+                self._select("case learning").rename(columns={"name": "matches"}).astype({"matches": int})
+            ),
             "behaviour": lambda: self._select("head to head"),
             "paper_size": lambda: self._select("paper size").rename(columns={"name": "id"}),
             "arms": lambda: self._arms,
@@ -97,7 +104,9 @@ class Study:
     def figure(self, name: str) -> "Figure":
         """fig1, fig2, case_learning or arms."""
         size = self.settings
-        caption = f"Data: {self.data.kind}. Seed: {self.seed}. Means of {size['replicates']} replicates, with 95% intervals."
+        caption = (
+            f"Data: {self.data.kind}. Seed: {self.seed}. Means of {size['replicates']} replicates, with 95% intervals."
+        )
         return look_up("figure", name, figures.FIGURES)(self.table(name.lower()), caption)
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +120,11 @@ class Study:
     def _whole(self) -> pd.DataFrame:
         wins = self.whole_base.table[["win_rate", "low", "high"]].rename(columns={"win_rate": "estimate"})
         labels = {"experiment": "round robin", "expert": NO_EXPERT, "name": figures.WHOLE_BASE, "measure": "win_rate"}
-        return wins.rename_axis("policy").reset_index().assign(**labels, deals_low=lambda t: t["low"], deals_high=lambda t: t["high"])
+        return (
+            wins.rename_axis("policy")
+            .reset_index()
+            .assign(**labels, deals_low=lambda t: t["low"], deals_high=lambda t: t["high"])
+        )
 
     @cached_property
     def _base(self) -> CaseBase:
@@ -141,14 +154,27 @@ class Study:
 
     def _recorded_contrasts(self) -> pd.DataFrame:
         """What the files say by themselves, with the match as the unit."""
-        people = behaviour(replay(self.data.hands)).set_index("measure").loc["deceptiveness", ["estimate", "low", "high"]]
+        people = (
+            behaviour(replay(self.data.hands)).set_index("measure").loc["deceptiveness", ["estimate", "low", "high"]]
+        )
         players = "humans" if self.data.folder else "simulated players"
-        rows = [{"expert": NO_EXPERT, "name": "C2", "policy": players, "measure": "deceptiveness", "expected": DESCRIPTIVE, **people}]
+        rows = [
+            {
+                "expert": NO_EXPERT,
+                "name": "C2",
+                "policy": players,
+                "measure": "deceptiveness",
+                "expected": DESCRIPTIVE,
+                **people,
+            }
+        ]
         if log := self.data.expert_log:
             learned = CaseBase.from_reviews(log.reviews)
             hands = len(np.unique(learned.records["hand_id"]))
             for c in claims.learning_contrasts(log.matches["won"].to_numpy(float), hands, len(learned)):
-                test = mean_test(c.values)._asdict() | dict.fromkeys(("low", "high") * (len(c.values) == 1), c.values.mean())
+                test = mean_test(c.values)._asdict() | dict.fromkeys(
+                    ("low", "high") * (len(c.values) == 1), c.values.mean()
+                )
                 about = {"expert": RECORDED, "name": c.id, "policy": c.policy, "expected": c.expected}
                 rows.append(about | {"measure": f"{c.measure}, in the partial log"} | test)
         return pd.DataFrame(rows)

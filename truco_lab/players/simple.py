@@ -9,7 +9,18 @@ from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.cards import CODES
 from truco_lab.game.engine import FALTA_ENVIDO
 from truco_lab.game.odds import win_probability
-from truco_lab.game.questions import CARD_PLAYS, GIVING_UP, RAISES, Answer, Question, bit, count_answers, is_about_tricks, most_passive, nth_answer
+from truco_lab.game.questions import (
+    CARD_PLAYS,
+    GIVING_UP,
+    RAISES,
+    Answer,
+    Question,
+    bit,
+    count_answers,
+    is_about_tricks,
+    most_passive,
+    nth_answer,
+)
 from truco_lab.game.views import Side, cards_left
 from truco_lab.support.compiled import Record, compiled
 
@@ -99,7 +110,7 @@ def _scripted_answers(
 
 
 _HOPELESS, _CERTAIN = 0.2, 0.97
-_BEATS = np.array([(CODES < code).mean() + (CODES == code).mean() / 2 for code in range(CODES.max() + 1)])
+_BEATS = (1 + np.sign(np.arange(CODES.max() + 1)[:, None] - CODES).mean(axis=1)) / 2  # by code; a tie is half
 
 
 @compiled
@@ -113,7 +124,9 @@ def _bet(v: Record, chance: float, draw: float, style: _Style) -> int:
         bets = not holds_back if chance > bar else draw < style.bluff
         return next_bet if bets else Answer.PASS.value
     if v.question == Question.ENVIDO_REPLY:  # he who calls envido usually holds more than a random hand
-        chance = chance ** (8 if v.envido_calls >= FALTA_ENVIDO else 3 if v.envido_calls > 1 else 2) if chance > 0 else 0
+        chance = (
+            chance ** (8 if v.envido_calls >= FALTA_ENVIDO else 3 if v.envido_calls > 1 else 2) if chance > 0 else 0
+        )
     if chance > style.raise_above:
         return next_bet
     return Answer.ACCEPT.value if chance > style.accept_above else Answer.REFUSE.value

@@ -1,6 +1,7 @@
 """The simulated stand-in for the human hands."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,16 @@ from truco_lab.support.checks import require_count
 from truco_lab.support.seeds import derive, generator
 
 # Fitted to the people's rates of calls and endings, and to nothing else
-_TYPICAL = {"envido_above": 0.43, "truco_above": 0.74, "accept_above": 0.29, "raise_above": 0.88, "bluff": 0.07, "slow_play": 0.6, "give_up": 0.46, "noise": 0.3}
+_TYPICAL = {
+    "envido_above": 0.43,
+    "truco_above": 0.74,
+    "accept_above": 0.29,
+    "raise_above": 0.88,
+    "bluff": 0.07,
+    "slow_play": 0.6,
+    "give_up": 0.46,
+    "noise": 0.3,
+}
 _PLAYERS = 8
 _STYLE_SPREAD = 0.05
 
@@ -20,7 +30,9 @@ def simulate_hands(matches: int = 120, seed: int = 0) -> pd.DataFrame:
     """A hand log of matches among scripted players of mixed styles, who bet about as often as the people did."""
     require_count("matches", matches)
     rng = generator(seed, "styles")
-    styles = [{name: abs(rng.normal(mean, _STYLE_SPREAD)) for name, mean in _TYPICAL.items()} for _ in range(_PLAYERS)]
+    styles: list[dict[str, Any]] = [
+        {name: abs(rng.normal(mean, _STYLE_SPREAD)) for name, mean in _TYPICAL.items()} for _ in range(_PLAYERS)
+    ]
     pairings = list(combinations(range(_PLAYERS), 2))
     logs = []
     for (a, b), numbers in zip(pairings, np.array_split(np.arange(matches), len(pairings)), strict=True):

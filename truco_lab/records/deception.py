@@ -99,7 +99,10 @@ def counter_changes(decisions: np.ndarray, hands: int) -> np.ndarray:
     changes = np.zeros((hands, 2, 6, 4), np.int16)
     for d in decisions:
         if d.deception:
-            own, other = changes[d.hand_id, 1 - d.is_mao, d.deception - 1], changes[d.hand_id, d.is_mao, d.deception - 1]
+            own, other = (
+                changes[d.hand_id, 1 - d.is_mao, d.deception - 1],
+                changes[d.hand_id, d.is_mao, d.deception - 1],
+            )
             successes, failures, exposed, detected = 0, 1, 2, 3
             own[successes if d.succeeded else failures] += 1
             own[exposed] += d.exposed

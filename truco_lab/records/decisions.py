@@ -7,7 +7,7 @@ from truco_lab.game.cards import CODES
 from truco_lab.game.engine import MAO, PE
 from truco_lab.game.questions import Answer, Question, is_about_tricks
 from truco_lab.game.views import VIEW_FIELDS, look
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 
 HINDSIGHT_FIELDS = ("true_opponent_high", "true_opponent_middle", "true_opponent_low", "true_opponent_envido")
 OUTCOME_FIELDS = ("won", "points", "reply", "revealed", "is_case", "succeeded", "exposed", *HINDSIGHT_FIELDS)
@@ -45,7 +45,7 @@ def replay_states(finals: np.ndarray) -> np.ndarray:
         s = states[0]
         engine.restart(s)
         for step in range(final.length):
-            action, answer = np.int64(final.actions[step]), 0
+            action, answer = widen(final.actions[step]), 0
             while answer == Answer.PASS:
                 answer = engine.answer_for(s, action)
                 d = decisions[count]

@@ -78,7 +78,9 @@ def _with_own_matches(hands: pd.DataFrame, earlier: list[Import]) -> pd.DataFram
     """Two files may both number their matches from 0."""
     for column in {"match", "pair"} & set(hands):
         ids = hands[column].astype("string")
-        if any(ids.isin(part.hands[column].dropna().astype("string")).any() for part in earlier if column in part.hands):
+        if any(
+            ids.isin(part.hands[column].dropna().astype("string")).any() for part in earlier if column in part.hands
+        ):
             hands = hands.assign(**{column: f"file{len(earlier) + 1}-" + ids})
     return hands
 

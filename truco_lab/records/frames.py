@@ -26,7 +26,11 @@ _WORDS: dict[str, tuple[Mapping[int, str], int | None]] = {
     "answer": (dict(enumerate(ANSWER_WORDS)), None),
     "reply": (dict(enumerate(ANSWER_WORDS[1:], 1)), Answer.PASS),
     "envido_calls": (
-        {n: " ".join(word for call, word in _LADDER.items() if n & call) for n in range(1, 16) if n & 3 != SECOND_ENVIDO},
+        {
+            n: " ".join(word for call, word in _LADDER.items() if n & call)
+            for n in range(1, 16)
+            if n & 3 != SECOND_ENVIDO
+        },
         0,
     ),
     **dict.fromkeys(("opportunity", "deception"), (_KINDS, 0)),
@@ -88,7 +92,9 @@ def readable(records: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({name: words_for(name, records[name]) for name in ordered}, copy=False)
 
 
-def review_table(decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str, rules: Rules) -> pd.DataFrame:
+def review_table(
+    decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str, rules: Rules
+) -> pd.DataFrame:
     """Reviewed decisions, with what was proposed for each."""
     table = readable(decisions)
     place = table.columns.get_loc("answer")
@@ -130,7 +136,9 @@ def numbers_for(field: str, cells: pd.Series) -> pd.Series:
         return pd.to_numeric(cells, errors="coerce")
     codes, found = pd.factorize(cells)
     if field == "legal":
-        numbers = [sum(1 << a for a in Answer if ANSWER_WORDS[a] in str(text).split()) or None for text in found] + [None]
+        numbers = [sum(1 << a for a in Answer if ANSWER_WORDS[a] in str(text).split()) or None for text in found] + [
+            None
+        ]
     else:
         words, nothing = _WORDS[field]
         numbers = [*map({word: number for number, word in words.items()}.get, found), nothing]

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truco_lab.game import engine
-from truco_lab.game.cards import CARD_NUMBERS, NAMES, parse_holding, require_distinct
+from truco_lab.game.cards import CARD_NUMBERS, NAMES, card_names, parse_holding, require_distinct
 from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS
 from truco_lab.game.rules import STANDARD, Rules
-from truco_lab.support.compiled import compiled
+from truco_lab.support.compiled import compiled, widen
 from truco_lab.support.files import FORMAT_VERSION, FileError, check_stamp, stamp
 from truco_lab.support.spreadsheet import column_key, whole_number
 
@@ -88,7 +88,7 @@ def _play_all(states: np.ndarray, actions: np.ndarray) -> int:
     """The first hand that is illegal or unfinished, or -1."""
     for row, state in enumerate(states):
         for action in actions[row]:
-            if action != _PADDING and not engine.follow(state, max(np.int64(action), 0)):
+            if action != _PADDING and not engine.follow(state, max(widen(action), 0)):
                 return row
         if state.to_act != NOBODY:
             return row
@@ -113,7 +113,7 @@ class _Table:
             versions = self.read("format_version", lambda cell: _number(cell) if cell else FORMAT_VERSION)
             check_stamp(origin, stamp(KIND, format_version=int(max(versions, default=1))), KIND)
 
-    def fail(self, row: int, column: str, cause: object) -> NoReturn:
+    def fail(self, row: int | np.integer, column: str, cause: object) -> NoReturn:
         raise FileError(f"{self.origin}, row {self.cells.index[row]}, column {column}: {cause}") from None
 
     def text(self, column: str) -> pd.Series:
@@ -179,7 +179,7 @@ class _Table:
         return rules
 
     def explain_actions(self, row: int, cards: np.ndarray, score: np.ndarray, rules: Rules) -> NoReturn:
-        hand = Hand(*([NAMES[card] for card in holding] for holding in cards), score=score, rules=rules)
+        hand = Hand(card_names(cards[0]), card_names(cards[1]), score, rules)
         single = _Table(self.cells.iloc[[row]], self.origin)
         typed = single.text("actions").iloc[0]
         for place, action in enumerate(single.words("actions", ACTION_NUMBERS, MAX_ACTIONS)[0], 1):

@@ -82,7 +82,7 @@ def stamp(kind: str, **details: object) -> dict[str, Any]:
     return {"kind": kind, "format_version": FORMAT_VERSION, **details}
 
 
-def check_stamp(path: PathLike, found: object, kind: str) -> dict[str, Any]:
+def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
     if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
         raise FileError(f"{path}: not a {kind} saved by truco_lab")
     if found["format_version"] > FORMAT_VERSION:

@@ -44,7 +44,7 @@ class Journal:
             self._gap = b"\n"
         except FileError:  # nothing, or a line cut by a kill before its entry was acknowledged
             self._whole, self._gap = len(raw) - len(last), b""
-        return entries or [None]
+        return entries or [{}]
 
     def _parse(self, line: bytes, number: int) -> dict[str, Any]:
         try:

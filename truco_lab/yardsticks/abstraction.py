@@ -13,7 +13,7 @@ from truco_lab.game.agent import UNDECIDED, routine_answer
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.questions import GIVING_UP, bit, is_about_tricks
 from truco_lab.game.views import cards_left
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 
 MOST_OPTIONS = 5
 _ALL_CODES = np.arange(CODES.max() + 1)
@@ -46,7 +46,7 @@ def betting_key(v: Record) -> int:
     shape = v.scenario * 4 + v.is_mao * 2 + v.on_turn
     if is_about_tricks(v.question):
         return _pack((shape, v.truco_level * 4 + v.truco_caller, v.winner_1 * 4 + v.winner_2, 0))
-    return _pack((shape, v.truco_level * 4 + v.truco_caller, np.int64(v.envido_calls), np.int64(v.table)))
+    return _pack((shape, v.truco_level * 4 + v.truco_caller, widen(v.envido_calls), widen(v.table)))
 
 
 @compiled

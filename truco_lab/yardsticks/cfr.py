@@ -1,4 +1,4 @@
-"""An agent near equilibrium: regret minimisation on single hands at random scores, for the chance of winning the match."""
+"""Regret minimisation on single hands at random scores, for the chance of winning the match."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -65,16 +65,22 @@ class CFRAgent(Agent):
             nodes = self._trained()
         played = nodes["played"]
         played *= played >= np.minimum(self.floor * played.sum(axis=1), played.max(axis=1))[:, None]
-        return nodes["key"].copy(), np.rint(255 * played / np.maximum(played.max(axis=1, keepdims=True), 1e-30)).astype(np.uint8)
+        return nodes["key"].copy(), np.rint(255 * played / np.maximum(played.max(axis=1, keepdims=True), 1e-30)).astype(
+            np.uint8
+        )
 
     def _path(self, stage: object) -> Path:
         rules = f"{self.rules.target}-{self.rules.falta}-{'flor' if self.rules.flor else 'noflor'}"
         return Path(self.cache or cache_folder()).expanduser() / f"cfr-{rules}-seed{self.seed}-{stage}.parquet"
 
     def _trained(self) -> np.ndarray:
-        saved = [r for r in range(1, self.rounds + 1) if self._path(r).exists() or self._path(f"{r}-checkpoint").exists()]
+        saved = [
+            r for r in range(1, self.rounds + 1) if self._path(r).exists() or self._path(f"{r}-checkpoint").exists()
+        ]
         done, checkpoint = max(saved, default=0), self._path(f"{max(saved, default=0)}-checkpoint")
-        nodes = _load(self._path(done) if self._path(done).exists() else checkpoint) if done else np.zeros(0, regret.NODE)
+        nodes = (
+            _load(self._path(done) if self._path(done).exists() else checkpoint) if done else np.zeros(0, regret.NODE)
+        )
         if done == self.rounds:
             return nodes
         table, everything = np.zeros(_TABLE_SIZE, regret.NODE), np.full(max(SCENARIOS) + 1, -1)
@@ -107,7 +113,11 @@ def _load(path: Path) -> np.ndarray:
     except FileError as error:
         raise FileError(f"{error}. To train afresh, remove that file") from None
     nodes = np.zeros(len(table), regret.NODE)
-    nodes["key"], nodes["regrets"], nodes["played"] = table["key"], table[_COLUMNS["regrets"]], table[_COLUMNS["played"]]
+    nodes["key"], nodes["regrets"], nodes["played"] = (
+        table["key"],
+        table[_COLUMNS["regrets"]],
+        table[_COLUMNS["played"]],
+    )
     return nodes
 
 

@@ -111,7 +111,12 @@ def _bet_of(question: int, answer: int) -> int:
 
 @compiled
 def _forecast(
-    views: np.ndarray, starts: np.ndarray, found: np.ndarray, counts: np.ndarray, values: np.ndarray, forecasts: np.ndarray
+    views: np.ndarray,
+    starts: np.ndarray,
+    found: np.ndarray,
+    counts: np.ndarray,
+    values: np.ndarray,
+    forecasts: np.ndarray,
 ) -> None:
     for i, v in enumerate(views):
         opponents, weights = found[starts[i] : starts[i + 1]], counts[starts[i] : starts[i + 1]]
@@ -128,8 +133,10 @@ def _forecast(
 
 
 @compiled
-def _play_against(v: Record, opponents: np.ndarray, weights: np.ndarray, answer: int, bet: int) -> tuple[float, float, float]:
-    """Of all the possible opponents, or of those who faced `bet`: their number, its refusals, and our wins over the rest."""
+def _play_against(
+    v: Record, opponents: np.ndarray, weights: np.ndarray, answer: int, bet: int
+) -> tuple[float, float, float]:
+    """Of the possible opponents, or those who faced `bet`: their number, its refusals, and our wins over the rest."""
     count = refusals = wins = 0.0
     for i, o in enumerate(opponents):
         holds_our_card = o.high >= _UNIQUE_CODE and o.high in (v.high, v.middle, v.low)
@@ -146,7 +153,7 @@ def _play_against(v: Record, opponents: np.ndarray, weights: np.ndarray, answer:
 
 @compiled
 def _foresee_reply(f: Record, count: float, refusals: float, wins: float) -> None:
-    """Where few cases made the bet, lean on a cautious guess: he refuses a third of the time, with hands that we beat."""
+    """Where few cases made the bet, lean on a cautious guess: a third refuse, and all with hands that we beat."""
     f.count, f.he_refuses = count, (refusals + _PRIOR_CASES / 3) / (count + _PRIOR_CASES)
     cautious = max(f.we_win - f.he_refuses, 0) / (1 - f.he_refuses)
     f.we_win = (wins + _PRIOR_CASES * cautious) / (count - refusals + _PRIOR_CASES)

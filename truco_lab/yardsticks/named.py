@@ -10,19 +10,26 @@ from truco_lab.game.agent import Agent
 from truco_lab.players.simple import RandomAgent, ScriptedAgent
 from truco_lab.support.checks import look_up
 from truco_lab.yardsticks.cfr import CFRAgent
+from truco_lab.yardsticks.exploiter import Exploiter
 from truco_lab.yardsticks.foresight import ForesightAgent
 from truco_lab.yardsticks.sartre import SartreAgent
 from truco_lab.yardsticks.search import SearchAgent
 
 
-def agent_named(name: str, base: Callable[[], CaseBase], seed: int) -> Agent:
-    """`base` is called only for an agent that needs cases."""
+def agents_named(names: tuple[str, str], base: Callable[[], CaseBase], seed: int) -> list[Agent]:
+    """`base` is called only for an agent that needs cases. An exploiter is trained against the other agent."""
 
     def with_cases(kind: Callable[..., Agent], *arguments: str) -> Agent:
         return kind(base(), *arguments, seed=seed)
 
-    makers: dict[str, Callable[[], Agent]] = {policy: partial(with_cases, CBRAgent, policy) for policy in POLICIES}
-    makers |= {"random": partial(RandomAgent, seed=seed), "scripted": partial(ScriptedAgent, seed=seed)}
+    makers: dict[str, Callable[[], Agent] | None] = {
+        policy: partial(with_cases, CBRAgent, policy) for policy in POLICIES
+    }
+    makers |= {"random": RandomAgent, "scripted": ScriptedAgent, "search": SearchAgent}
     makers |= {"sartre": partial(with_cases, SartreAgent), "foresight": partial(with_cases, ForesightAgent)}
-    makers |= {"search": partial(SearchAgent, seed=seed), "cfr": CFRAgent}  # one training serves every seed
-    return look_up("agent", name, makers)()
+    makers |= {"cfr": CFRAgent, "exploiter": None}  # one training of cfr serves every seed
+    chosen = [look_up("agent", name, makers) for name in names]
+    first, second = (make() if make else None for make in chosen)
+    if not (victim := first or second):
+        raise ValueError("an exploiter needs a fixed agent to exploit")
+    return [agent or Exploiter.train(victim, seed=seed) for agent in (first, second)]

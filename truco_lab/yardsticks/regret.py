@@ -12,14 +12,20 @@ from truco_lab.game.engine import NOBODY
 from truco_lab.game.match import scramble
 from truco_lab.game.questions import count_answers, most_passive, nth_answer
 from truco_lab.game.views import VIEW, look
-from truco_lab.support.compiled import Record, compiled, inner_loop
+from truco_lab.support.compiled import Record, compiled, inner_loop, widen
 from truco_lab.yardsticks.abstraction import MOST_OPTIONS, information_key, options
 from truco_lab.yardsticks.values import final_value
 
 NODE = np.dtype([("key", "i8"), ("regrets", "f4", MOST_OPTIONS), ("played", "f4", MOST_OPTIONS)])
 """An information set, in a hash table whose size is a power of two. Key 0 marks a free place."""
 _FRAME = np.dtype(
-    [("node", "i8"), ("options", "i8"), ("tried", "i8"), ("strategy", "f8", MOST_OPTIONS), ("values", "f8", MOST_OPTIONS)]
+    [
+        ("node", "i8"),
+        ("options", "i8"),
+        ("tried", "i8"),
+        ("strategy", "f8", MOST_OPTIONS),
+        ("values", "f8", MOST_OPTIONS),
+    ]
 )
 _DEEPEST = 3 * engine.MAX_ACTIONS
 
@@ -27,7 +33,7 @@ _DEEPEST = 3 * engine.MAX_ACTIONS
 @inner_loop
 def place_of(nodes: np.ndarray, key: int) -> int:
     """Where a key is, or where it would go."""
-    place = np.int64(scramble(np.uint64(key)) >> np.uint64(1)) & (len(nodes) - 1)
+    place = widen(scramble(np.uint64(key)) >> np.uint64(1)) & (len(nodes) - 1)
     while nodes[place].key != key and nodes[place].key != 0:
         place = (place + 1) & (len(nodes) - 1)
     return place
@@ -39,7 +45,9 @@ def insert(nodes: np.ndarray, saved: np.ndarray) -> None:
         nodes[place_of(nodes, node.key)] = node
 
 
-def improve(nodes: np.ndarray, deals: np.ndarray, values: np.ndarray, allowed: np.ndarray, weight: float, seed: int) -> None:
+def improve(
+    nodes: np.ndarray, deals: np.ndarray, values: np.ndarray, allowed: np.ndarray, weight: float, seed: int
+) -> None:
     """One iteration for each state in `deals`, the players taking turns. `allowed` limits the options by scenario."""
     stack = np.zeros(_DEEPEST, engine.STATE), np.zeros(_DEEPEST, _FRAME), np.zeros(1, VIEW)
     _improve(nodes, deals, values, allowed, weight, seed, *stack)
@@ -74,7 +82,14 @@ def _improve(
 
 @inner_loop
 def _walk_to_choice(
-    nodes: np.ndarray, s: Record, v: Record, frame: Record, allowed: np.ndarray, player: int, weight: float, noise: np.uint64
+    nodes: np.ndarray,
+    s: Record,
+    v: Record,
+    frame: Record,
+    allowed: np.ndarray,
+    player: int,
+    weight: float,
+    noise: np.uint64,
 ) -> bool:
     """Play on until `player` has a choice, which `frame` then describes. False if the hand ends first."""
     while s.to_act != NOBODY:

@@ -9,7 +9,7 @@ from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import Answer, is_about_tricks
 from truco_lab.game.views import UNKNOWN
 from truco_lab.players.simple import ScriptedAgent
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 from truco_lab.yardsticks.solver import is_card_option, viewer_wins
 
 _STRONGEST_FIRST = np.argsort(-CODES, kind="stable")
@@ -32,7 +32,7 @@ class SearchAgent(ScriptedAgent):
 
 
 def solved_probability(views: np.ndarray) -> np.ndarray:
-    """For `Labelling(odds=...)`: the chance of taking the tricks with open cards from here. Envido keeps the paper's p."""
+    """For `Labelling(odds=...)`: the chance of taking the tricks with open cards. Envido keeps the paper's p."""
     return _solve(views, win_probability(views))[0]
 
 
@@ -50,7 +50,14 @@ def _solve(views: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             for middle in range(high + 1):
                 for low in range(middle + 1):
                     if ways[high, middle, low]:
-                        _add_wins(v, _LEVEL_CODES[high], _LEVEL_CODES[middle], _LEVEL_CODES[low], ways[high, middle, low], wins)
+                        _add_wins(
+                            v,
+                            _LEVEL_CODES[high],
+                            _LEVEL_CODES[middle],
+                            _LEVEL_CODES[low],
+                            ways[high, middle, low],
+                            wins,
+                        )
                         ways[high, middle, low] = 0
         p[i], most = wins[3] / total, -1.0
         for place in range(3):
@@ -75,7 +82,7 @@ def _count_holdings(v: Record, unseen: np.ndarray, ways: np.ndarray) -> int:
 
     A card that he played face down is taken to be the lowest of them.
     """
-    first, second, third = np.int64(v.opponent_card_1), np.int64(v.opponent_card_2), np.int64(v.opponent_card_3)
+    first, second, third = widen(v.opponent_card_1), widen(v.opponent_card_2), widen(v.opponent_card_3)
     seen, count, total = (first != NO_CARD) + (second != NO_CARD) + (third != NO_CARD), 0, 0
     top, bottom = max(first, second, third), min(first, second, third)
     between = first + second + third - top - bottom
@@ -86,7 +93,11 @@ def _count_holdings(v: Record, unseen: np.ndarray, ways: np.ndarray) -> int:
     for i in range(count if seen < 3 else 1):
         for j in range(i + 1, count if seen < 2 else i + 2):
             for k in range(j + 1, count if seen < 1 else j + 2):
-                a, b, c = unseen[i] if seen < 3 else bottom, unseen[j] if seen < 2 else between, unseen[k] if seen < 1 else top
+                a, b, c = (
+                    unseen[i] if seen < 3 else bottom,
+                    unseen[j] if seen < 2 else between,
+                    unseen[k] if seen < 1 else top,
+                )
                 if is_free or _fits_announcements(v, a, b, c):
                     ways[_LEVELS[a], _LEVELS[b] if seen < 2 else 0, _LEVELS[c] if seen < 1 else 0] += 1
                     total += 1

@@ -6,12 +6,10 @@ is won or lost, so alpha-beta comes down to stopping at the first card that wins
 
 from typing import TypeAlias
 
-import numpy as np
-
 from truco_lab.game.engine import MAO, PE, hand_winner, next_leader, trick_winner
 from truco_lab.game.questions import Answer, Question, bit
 from truco_lab.game.views import cards_left
-from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.compiled import Record, compiled, widen
 
 Holding: TypeAlias = tuple[int, int, int]
 
@@ -67,8 +65,8 @@ def viewer_wins(v: Record, high: int, middle: int, low: int, answer: int) -> boo
 
     `high`, `middle` and `low` are the opponent's unplayed codes, from the highest down, padded with anything.
     """
-    count, table = v.table - opponent_played(v), np.int64(v.table)
-    played, (c, b, a) = (np.int64(v.own_1), np.int64(v.own_2), np.int64(v.own_3)), cards_left(v)
+    count, table = v.table - opponent_played(v), widen(v.table)
+    played, (c, b, a) = (widen(v.own_1), widen(v.own_2), widen(v.own_3)), cards_left(v)
     if answer >= Answer.LOW:
         card = (c, b, a)[answer - Answer.LOW]
         c, b, a = c * (answer != Answer.LOW), b * (answer != Answer.MIDDLE), a * (answer != Answer.HIGH)
@@ -76,8 +74,8 @@ def viewer_wins(v: Record, high: int, middle: int, low: int, answer: int) -> boo
         count, table = count + 1, table + 1
     top, bottom = max(a, b, c), min(a, b, c)
     own = _holding(played, count, top, a + b + c - top - bottom, bottom)
-    shown = np.int64(v.opponent_1), np.int64(v.opponent_2), np.int64(v.opponent_3)
-    other = _holding(shown, opponent_played(v), np.int64(high), np.int64(middle), np.int64(low))
+    shown = widen(v.opponent_1), widen(v.opponent_2), widen(v.opponent_3)
+    other = _holding(shown, opponent_played(v), widen(high), widen(middle), widen(low))
     return open_winner(own, other, table) == MAO if v.is_mao else open_winner(other, own, table) == PE
 
 

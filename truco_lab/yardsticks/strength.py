@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import mean_estimate, share
+from truco_lab.arena.statistics import mean_estimate, mean_share
 from truco_lab.game import engine
 from truco_lab.game.cards import CODES
 from truco_lab.game.engine import MAO
@@ -28,7 +28,9 @@ def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
     train, test = slice(deals // 2), slice(deals // 2, None)
     settings = {"hidden_layer_sizes": (32, 32), "early_stopping": True, "random_state": derive(seed, "network") % 2**32}
     with one_thread():
-        alone = MLPRegressor(**settings).fit(levels[train].reshape(-1, 3), np.column_stack([mao_wins, ~mao_wins])[train].ravel())
+        alone = MLPRegressor(**settings).fit(
+            levels[train].reshape(-1, 3), np.column_stack([mao_wins, ~mao_wins])[train].ravel()
+        )
         both = MLPClassifier(**settings).fit(levels[train].reshape(-1, 6), mao_wins[train])
         predictions = {
             "the paper's formula": strength_of(cards[test, 0]) >= strength_of(cards[test, 1]),
@@ -36,7 +38,7 @@ def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
             "network, both hands and seats": both.predict(levels[test].reshape(-1, 6)),
         }
     right = {name: (predicted == mao_wins[test]).astype(float) for name, predicted in predictions.items()}
-    rows = [(*share(hits), *mean_estimate(hits - right["the paper's formula"])) for hits in right.values()]
+    rows = [(*mean_share(hits), *mean_estimate(hits - right["the paper's formula"])) for hits in right.values()]
     columns = ["accuracy", "low", "high", "gain", "gain_low", "gain_high"]
     return pd.DataFrame(rows, pd.Index(right, name="predictor"), columns).assign(data="random deals", seed=seed)
 

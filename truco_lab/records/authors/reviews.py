@@ -21,8 +21,8 @@ from truco_lab.records.authors.transcript import DISMISSED, LoggedHand, Move, pa
 from truco_lab.records.deception import PAPER, Labelling
 from truco_lab.records.decisions import DECISION, HINDSIGHT_FIELDS
 from truco_lab.records.frames import review_table
-from truco_lab.support.records import join
 from truco_lab.support.files import PathLike, read_text
+from truco_lab.support.records import join
 
 IMPORTED, MERGED, UNANSWERED = "imported", "merged into the reply before it", "never answered"
 RECORDED = "recorded"
@@ -30,7 +30,7 @@ RECORDED = "recorded"
 
 @dataclass(frozen=True)
 class ExpertLog:
-    """`reviews`; the `line` and `fate` of all `consultations`; and whether the reviewed agent `won` each finished match."""
+    """`reviews`, the `fate` of all `consultations`, and whether the reviewed agent `won` its finished `matches`."""
 
     reviews: pd.DataFrame
     consultations: pd.DataFrame
@@ -55,7 +55,9 @@ def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     for hand_id, (logged, following) in enumerate(zip(hands, [*hands[1:], None], strict=True)):
         try:
             moves = _with_twins_restored(logged)
-            endings = _endings(logged, moves, following.score if following and following.match == logged.match else None)
+            endings = _endings(
+                logged, moves, following.score if following and following.match == logged.match else None
+            )
         except _Unresolved as reason:
             for consultation in logged.consultations:
                 consultation.fate = f"set aside: {reason}"
@@ -165,7 +167,9 @@ def _reviews(
     own = decisions[decisions["is_mao"] == (logged.mao == 1)]
     families = np.array([QUESTION_WORDS[question].partition("_")[0] for question in own["question"]], str)
     holding = (endings[0].mao if logged.mao == 1 else endings[0].pe).split()
-    answers = {word: i for i, word in enumerate(ANSWER_WORDS)} | {card: Answer.HIGH - i for i, card in enumerate(holding)}
+    answers = {word: i for i, word in enumerate(ANSWER_WORDS)} | {
+        card: Answer.HIGH - i for i, card in enumerate(holding)
+    }
     step = 0
     for move in moves:
         if answered := [consultation for consultation in move.consultations if consultation.answer is not None]:

@@ -107,7 +107,11 @@ class Row:
         lost = {Recorder.OLD: "BaixaHumano", Recorder.OLD_MIRROR: "BaixaRobo"}.get(self.recorder)
         columns = [place + PLAYERS[player] for player in self.players for place in PLACES]
         options = [
-            [name for name in _NAMES_BY_CODE.get(self[f"carta{c}"], ()) if c == lost or name[-1] == self[f"naipeCarta{c}"]]
+            [
+                name
+                for name in _NAMES_BY_CODE.get(self[f"carta{c}"], ())
+                if c == lost or name[-1] == self[f"naipeCarta{c}"]
+            ]
             for c in columns
         ]
         return (deal for deal in product(*options) if len(set(deal)) == 6)
@@ -116,7 +120,9 @@ class Row:
         """The ways to read the bets, likeliest first."""
         mao, pe = self.players
         calls = tuple(
-            (self[f"quem{name}"], word, self[f"quando{name}"]) for name, word in TRUCO_CALLS.items() if self[f"quem{name}"]
+            (self[f"quem{name}"], word, self[f"quando{name}"])
+            for name, word in TRUCO_CALLS.items()
+            if self[f"quem{name}"]
         )
         for side_bet in self._side_bets():
             yield _Pending(side_bet, calls)
@@ -201,7 +207,9 @@ def _likeliest(hands: list[Hand]) -> Fit:
     holdings = [[parse_cards(cards) for cards in (hand.mao, hand.pe)] for hand in hands]
     flors = [sum(is_flor(*cards) for cards in deal) for deal in holdings]
     likely = [i for i, count in enumerate(flors) if count == min(flors)]
-    open_seats = [name for seat, name in enumerate(SEATS) if len({envido_value(*holdings[i][seat]) for i in likely}) > 1]
+    open_seats = [
+        name for seat, name in enumerate(SEATS) if len({envido_value(*holdings[i][seat]) for i in likely}) > 1
+    ]
     cards = {(hands[i].mao, hands[i].pe, hands[i].state()["ranks"].tobytes()) for i in likely}
     return Fit(hands[likely[0]], len(cards) > 1, next(iter(open_seats), None))
 

@@ -8,7 +8,17 @@ import pandas as pd
 
 from truco_lab.game.engine import STATE
 from truco_lab.game.rules import STANDARD
-from truco_lab.records.authors.row import ENVIDO_CALLS, PLACES, PLAYERS, TRICKS, TRUCO_CALLS, Fit, Recorder, Row, Unusable
+from truco_lab.records.authors.row import (
+    ENVIDO_CALLS,
+    PLACES,
+    PLAYERS,
+    TRICKS,
+    TRUCO_CALLS,
+    Fit,
+    Recorder,
+    Row,
+    Unusable,
+)
 from truco_lab.records.hands import table_of
 from truco_lab.support.files import FileError
 from truco_lab.support.spreadsheet import column_key, whole_number
