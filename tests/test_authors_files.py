@@ -1,0 +1,175 @@
+import hashlib
+import threading
+from collections import Counter
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from samples import ACTIONS, EXPERT_LOG, ROWS, TABLE, dump_of
+
+import truco_lab as tl
+from truco_lab.game.cards import CODES, parse_cards
+from truco_lab.lab import data
+from truco_lab.records.authors.dump import parse_dump
+
+EXPORTS = {
+    "dump.sql": dump_of,
+    "row_per_insert.sql": partial(dump_of, row_per_insert=True),
+    "column_lists.sql": partial(dump_of, row_per_insert=True, column_lists=True),
+    "crlf.sql": lambda table: dump_of(table).replace("\n", "\r\n"),
+    "nulls.csv": lambda table: table.to_csv(index=False, na_rep="NULL"),
+    "zeros.csv": lambda table: table.to_csv(index=False, na_rep="0"),
+    "spreadsheet.csv": lambda table: (
+        table.infer_objects().iloc[:, ::-1].rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",")
+    ),
+}
+
+
+def saved(text, name="table.sql"):
+    Path(name).write_bytes(text.encode())
+    return name
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_made_up_table_imports_from_every_export(name):
+    found = tl.import_hands(saved(EXPORTS[name](TABLE), name))
+    assert found.hands.actions.tolist() == ACTIONS
+    assert found.rows.fate.str.split(":").str[0].tolist() == ["kept"] * 3 + ["merged"] * 3
+    assert found.hands.mao_player[0] == found.hands.pe_player[1] != found.hands.mao_player[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"tentosPosterioresRobo": 9}, "points that do not fit"),
+        ({"quemNegouTruco": 1}, "two endings"),
+        ({"quemTruco": 2, "quandoTruco": 3}, "no legal order"),
+        ({"tentosAnterioresRobo": 25, "tentosPosterioresRobo": 25}, "after the match was won"),
+        ({"cartaAltaRobo": 99}, "no deck holds"),
+        ({"idPartida": "aprendizagem automatica"}, "played by agents"),
+    ],
+)
+def test_an_unusable_row_is_set_aside_with_its_reason(change, reason, caplog):
+    path = saved(dump_of(pd.DataFrame([*ROWS[:2], ROWS[2] | change], dtype=object)))
+    assert len(tl.read_hands(path)) == 2 and reason in caplog.text
+    assert reason in tl.import_hands(path).rows.fate.iloc[2]
+
+
+def test_a_rematch_starts_from_nothing():
+    rematch = ROWS[2] | {"tentosAnterioresRobo": 26, "tentosPosterioresRobo": 0, "tentosPosterioresHumano": 1}
+    last = tl.read_hands(saved(dump_of(pd.DataFrame([*ROWS[:2], rematch], dtype=object)))).iloc[-1]
+    assert (last.mao_score, last.pe_score, last.hand) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("row_per_insert", [False, True])
+def test_a_dump_cut_off_anywhere_in_its_rows_is_refused(row_per_insert):
+    text = dump_of(TABLE, row_per_insert)
+    cuts = {
+        *range(text.index("INSERT"), text.index("UNLOCK"), 37),
+        *(i + 1 for i, c in enumerate(text[:-1]) if c == "\n"),
+    }
+    for cut in cuts:
+        with pytest.raises(ValueError, match="cut off"):
+            tl.read_hands(saved(text[:cut]))
+
+
+def test_a_copy_without_the_opponents_cards_or_the_scores_is_refused():
+    lossy = TABLE.drop(columns=["cartaAltaHumano", "tentosAnterioresRobo"])
+    with pytest.raises(ValueError, match="lacks the columns cartaAltaHumano, tentosAnterioresRobo"):
+        tl.read_hands(saved(lossy.to_csv(), "table.csv"))
+
+
+def test_a_bad_cell_is_named():
+    with pytest.raises(ValueError, match="row 2, column tentosTruco: 'two' is not a whole number"):
+        tl.read_hands(saved(TABLE.assign(tentosTruco="two").to_csv(index=False), "table.csv"))
+
+
+def test_a_made_up_expert_log():
+    reviews = tl.read_reviews(saved(EXPERT_LOG, "log.txt"))
+    assert reviews[["question", "proposal", "answer", "changed", "points"]].to_numpy().tolist() == [
+        ["envido_reply", "refuse", "real_envido", True, -5],  # the next score says who won
+        ["card", "low", "middle", True, 1],
+        ["truco_call", "truco", "truco", False, 1],
+    ]
+    assert sorted(reviews.attrs["consultations"].values()) == [1, 1, 1, 3]
+    assert (reviews[["true_opponent_high", "opponent_envido"]] == -1).all().all()
+    assert len(tl.CaseBase.from_reviews(reviews)) == 2
+
+
+def by_code(hands):
+    codes = [
+        hands[column].map(lambda cards: tuple(sorted(CODES[parse_cards(cards)])))
+        for column in ("mao_cards", "pe_cards")
+    ]
+    return Counter(zip(*codes, hands.mao_score, hands.pe_score, hands.mao_points, hands.pe_points, strict=True))
+
+
+def test_the_dump_gives_the_known_hands_and_accounts_for_every_row(human, authors_file):
+    assert by_code(human.hands) == by_code(pd.read_csv(authors_file("replayed_hands.csv")))
+    fates = human.imported.rows.fate
+    assert len(fates) == 3195 and (fates == "kept").sum() == 1530 and fates.str.match("kept|merged: |set aside: ").all()
+
+
+@pytest.mark.parametrize("name", ["column_lists.sql", "zeros.csv"])
+def test_the_real_table_imports_without_its_ids_from_other_exports(human, name):
+    cells = parse_dump((human.folder / data.DUMP).read_text("latin-1"), "dump").drop(
+        columns=["idMao", "id", "idOrigem"]
+    )
+    hands = tl.read_hands(saved(EXPORTS[name](cells.mask(cells == "NULL")), name))
+    pd.testing.assert_frame_equal(hands, human.hands)
+
+
+def test_every_answered_consultation_is_accounted_for(human):
+    fates = human.expert_log.consultations.fate
+    assert (fates != "never answered").sum() == 2123 and fates.str.match("imported|merged|set aside: |never").all()
+    assert (fates == "imported").sum() == len(human.reviews) >= 1900
+    assert "set aside: no move followed it" not in set(fates)
+    assert human.expert_log.matches.won.agg(["sum", "size"]).tolist() == [40, 44]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Made-up files, published on loopback."""
+    served = tmp_path / "served"
+    served.mkdir()
+    texts = {data.DUMP: dump_of(TABLE), data.LOG: EXPERT_LOG}
+    published = {
+        name: (name, hashlib.sha256(Path(saved(text, served / name)).read_bytes()).hexdigest())
+        for name, text in texts.items()
+    }
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as http:
+        monkeypatch.setattr(data, "PUBLISHED", published)
+        monkeypatch.setattr(data, "ADDRESS", f"http://127.0.0.1:{http.server_port}/")
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        yield served
+        http.shutdown()
+
+
+def test_files_are_downloaded_only_on_request_and_then_found(server):
+    offline = tl.load_data()
+    assert offline.kind == "simulated" and "--download" in repr(offline)
+    assert tl.load_data(download=True).hands.actions.tolist() == ACTIONS
+    assert tl.load_data().kind == "human"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"), [(lambda path: path.write_text("other"), "SHA256"), (Path.unlink, "404")]
+)
+def test_a_bad_download_leaves_no_file(server, damage, message):
+    damage(server / data.DUMP)
+    with pytest.raises(ValueError, match=f"could not download .*{message}"):
+        tl.load_data("mine", download=True)
+    assert not list(Path("mine").glob("*"))
+
+
+def test_a_named_folder_must_hold_the_files(server, monkeypatch):
+    server.rename("data")
+    assert tl.load_data().folder == Path("data").resolve()
+    with pytest.raises(FileNotFoundError, match="nowhere lacks baselineOficial"):
+        tl.load_data("nowhere")
+    monkeypatch.setenv("TRUCO_LAB_DATA", "nowhere")
+    with pytest.raises(FileNotFoundError, match="nowhere lacks"):
+        tl.load_data()
+    assert tl.load_data("data").kind == "human"

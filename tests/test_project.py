@@ -1,0 +1,47 @@
+"""The layout and the docs keep their word."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import truco_lab as tl
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["support", "game", "records", "cbr", "arena", "players", "learning", "display", "lab", "paper", "yardsticks"]
+
+
+def test_imports_run_one_way():
+    assert {path.parent.name for path in ROOT.glob("truco_lab/*/__init__.py")} == set(LAYERS)
+    for depth, layer in enumerate(LAYERS):
+        for path in (ROOT / "truco_lab" / layer).rglob("*.py"):
+            assert set(re.findall(r"(?:from|import) truco_lab\.(\w+)", path.read_text("utf-8"))) <= set(
+                LAYERS[: depth + 1]
+            ), path
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in tl.__all__ if not re.search(rf"`{name}\b", reference) or getattr(tl, name) is None] == []
+
+
+def test_the_readmes_verdicts_are_the_computed_ones():
+    stated = re.findall(r"^\| (C\d+) \| [^|]+ \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    claims = pd.read_csv(ROOT / "figures/claims.csv").query("claim_verdict != 'descriptive'")
+    computed = claims.drop_duplicates(["id", "expert"]).groupby("id", sort=False).claim_verdict.agg(list)
+    assert {claim: re.findall("[a-z]+", cells) for claim, cells in stated} == {
+        claim: verdicts * (2 // len(verdicts)) for claim, verdicts in computed.items()
+    }
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
+def test_the_examples_run(page, monkeypatch):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+    monkeypatch.setattr(
+        tl, "compare_clusterings", partial(tl.compare_clusterings, replicates=2, matches=20), raising=False
+    )
+    names = {"__name__": "__main__"}
+    exec(code, names)
+    assert isinstance(names["base"], tl.CaseBase)

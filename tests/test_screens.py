@@ -1,0 +1,131 @@
+import json
+import re
+from pathlib import Path
+
+import ipywidgets
+import matplotlib.pyplot as plt
+import pytest
+
+import truco_lab as tl
+from truco_lab.game.cards import NAMES
+
+NAME = "<img src=x> $a$"
+
+
+def buttons(screen):
+    return {button.description: button for button in screen.children[1].children}
+
+
+def text(screen):
+    return "".join(child.value for child in screen.children if isinstance(child, ipywidgets.HTML))
+
+
+def faces(html):
+    return set(re.findall(r'font-size="10">(\w+)<', html))
+
+
+def entries(path):
+    return [entry for entry in map(json.loads, Path(path).read_text().splitlines()) if "proposal" in entry]
+
+
+def test_the_expert_sees_only_what_the_player_may_know_and_resumes_where_he_was(base):
+    screen = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
+    for _ in range(25):
+        session = screen._session
+        view = session.pending.view
+        known = {
+            *session.pending.cards.values(),
+            *(NAMES[c] for i in (1, 2, 3) if (c := view[f"opponent_card_{i}"]) >= 0),
+        }
+        assert faces(screen.children[0].value) == known
+        assert all(
+            words in text(screen) for words in ("p = ", "You are asked because", "proposes")
+        ) and "<img" not in text(screen)
+        assert sum(label.startswith("Keep: ") for label in buttons(screen)) == 1
+        button = list(buttons(screen).values())[-1]
+        button.click()
+        button.click()
+    assert len(entries("answers.jsonl")) == 25
+    again = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
+    assert text(again) == text(screen) and again.run.reviews.equals(screen.run.reviews)
+    assert again.run.expert == NAME and len(again.run.learned) > 0
+
+
+def test_blind_mode_takes_the_answer_first(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    assert not re.search("p = |proposes|Nearest|because", text(screen))
+    assert not any(button.button_style or "Keep" in label for label, button in buttons(screen).items())
+    next(iter(buttons(screen).values())).click()
+    assert entries("answers.jsonl")[0]["blind"] and "proposes" in text(screen) and list(buttons(screen)) == ["Next"]
+
+
+def test_a_second_screen_on_one_journal_is_told_instead_of_overwriting(base):
+    first, second = (tl.TeachScreen(base, "ana", "answers.jsonl") for _ in range(2))
+    for screen in (first, second):
+        next(iter(buttons(screen).values())).click()
+    assert "changed from elsewhere" in text(second) and len(entries("answers.jsonl")) == 1
+
+
+def test_teaching_can_be_finished(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", matches=1)
+    while buttons(screen):
+        next(iter(buttons(screen).values())).click()
+    assert "All the matches are done" in text(screen) and screen.run.matches.won.notna().all()
+
+
+@pytest.mark.parametrize("opponent", [tl.ScriptedAgent(), "bia"], ids=["agent", "person"])
+def test_a_match_is_played_and_every_hand_logged(opponent):
+    screen = tl.PlayScreen(opponent, NAME, "games.csv", seed=1)
+    while "New match" not in buttons(screen):
+        hand, shown = screen._hand, faces(text(screen))
+        on_table = {action for action in hand.actions if action[0].isdigit()}
+        if "Show my cards" in buttons(screen):
+            assert shown == on_table
+        elif not hand.is_over:
+            assert shown == on_table | set(getattr(hand, hand.to_act).split())
+        assert "<img" not in text(screen)
+        next(iter(buttons(screen).values())).click()
+    hands = tl.read_hands("games.csv")
+    assert hands.hand.tolist() == list(range(len(hands))) and hands.match.nunique() == 1
+    assert (hands.mao_score + hands.mao_points).tolist()[:-1] == hands.pe_score.tolist()[1:]
+    people = set(tl.CaseBase(hands, source="human").cases.player)
+    assert people == ({NAME, "bia"} if opponent == "bia" else {NAME})
+
+
+def test_a_hand_that_could_not_be_saved_is_not_lost():
+    screen = tl.PlayScreen("bia", "ana", "games.csv", seed=1)
+    Path("games.csv").write_text("something else")
+    buttons(screen)["Show my cards"].click()
+    buttons(screen)["deck"].click()
+    assert "no header" in text(screen)
+    Path("games.csv").unlink()
+    buttons(screen)["Try saving again"].click()
+    assert tl.read_hands("games.csv").actions.tolist() == ["deck"]
+
+
+def test_the_browser_filters_and_steps(hands):
+    browser = tl.CaseBrowser(hands.assign(mao_player=NAME))
+    (question, _, deception, *_), (case, step) = (row.children for row in browser.children[:2])
+    deception.value, case.value = "truco_bluff", 2
+    assert f"Case 2 of {(tl.replay(hands).deception == 'truco_bluff').sum()}" in text(browser)
+    assert "truco_bluff" in text(browser) and "<img" not in text(browser)
+    step.value = step.max
+    assert "The hand is over" in text(browser)
+    question.value = "card"
+    assert "No decision" in text(browser)
+
+
+def test_plots_draw_their_numbers_on_labelled_axes(base, hands):
+    agent = tl.CBRAgent(base)
+    profile = tl.cluster_profile(agent, "truco_call/1")
+    assert len(tl.plot_cluster_map(agent, "truco_call/1").collections) == len(profile)
+    assert len(tl.plot_cluster_map(agent, "card/2").collections) > 1  # a single feature
+    assert sum(bar.get_width() for bar in tl.plot_cluster_profile(agent, "truco_call/1").patches) == profile.cases.sum()
+    ax = tl.plot_bet_curves({r"_$\bad$": tl.replay(hands)}, "envido_call")
+    assert len(ax.get_legend().get_texts()) == 1 and ax.lines[0].get_ydata()[-1] > ax.lines[0].get_ydata()[0]
+    table = tl.round_robin([agent, tl.RandomAgent()], 100).table
+    assert tl.plot_intervals(table).lines[0].get_xdata().tolist() == table.win_rate.tolist()
+    for figure in map(plt.figure, plt.get_fignums()):
+        figure.canvas.draw()
+        assert figure.axes[0].get_xlabel()
+    plt.close("all")

@@ -1,0 +1,104 @@
+"""The files in stored/ were written in format 1 from simulated play, the agents cut down to the positions of its hands.
+
+They must open in every later release, so never remake them.
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import views_from
+
+import truco_lab as tl
+from truco_lab.game.questions import ANSWER_WORDS
+from truco_lab.game.views import as_views
+from truco_lab.support import files
+from truco_lab.support.files import FileError
+
+STORED = Path(__file__).parent / "stored"
+
+
+def never_asked(asked):
+    raise AssertionError("the journal holds every answer")
+
+
+never_asked.name = "scripted"
+
+
+def answers(agent, hands):
+    views = as_views(tl.CaseBase(hands).records)
+    return [ANSWER_WORDS[answer] for answer in agent.answer(views, np.random.default_rng(0))]
+
+
+def test_format_1_hand_logs_open_whole():
+    parquet, csv = (tl.read_hands(STORED / f"hands.{kind}") for kind in ("parquet", "csv"))
+    pd.testing.assert_frame_equal(parquet, csv)
+    assert parquet[["actions", "mao_points", "pe_player"]].equals(
+        pd.read_csv(STORED / "hands.csv")[["actions", "mao_points", "pe_player"]]
+    )
+
+
+def test_a_format_1_journal_resumes_to_the_stored_learning_base():
+    shutil.copy(STORED / "journal.jsonl", ".")
+    run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 2, seed=1, journal="journal.jsonl")
+    stored = tl.CaseBase.load(STORED / "learning.parquet")
+    assert len(stored) > 20 and (stored.records == run.learned.records).all()
+
+
+def test_format_1_agents_make_the_same_decisions():
+    shutil.copytree(STORED / "cfr", "cfr")
+    hands, expected = tl.read_hands(STORED / "hands.csv"), pd.read_csv(STORED / "answers.csv")
+    assert answers(tl.CFRAgent(20, cache="cfr"), hands) == expected["cfr"].tolist()
+    assert answers(tl.Exploiter.load(STORED / "exploiter.parquet"), hands) == expected["exploiter"].tolist()
+
+
+def test_a_saved_base_reloads_to_the_same_decisions(base):
+    active = base + tl.learn(base, tl.ScriptedAgent(), 5).learned
+    active.save("active.parquet")
+    loaded = tl.CaseBase.load("active.parquet")
+    assert loaded.cases.to_csv() == active.cases.to_csv() and loaded.data == "simulated + expert (scripted)"
+    views = views_from(base)
+    assert (tl.CBRAgent(loaded).answer(views, None) == tl.CBRAgent(active).answer(views, None)).all()
+
+
+FORMATS = {
+    "hands.csv": ("tl.write_hands(hands, path)", tl.read_hands),
+    "hands.parquet": ("tl.write_hands(hands, path)", tl.read_hands),
+    "learning.parquet": ("tl.CaseBase(hands).save(path)", tl.CaseBase.load),
+    "exploiter.parquet": ("tl.Exploiter.load(path).save(path)", tl.Exploiter.load),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_newer_format_gets_a_clear_message(hands, monkeypatch, name):
+    shutil.copy(STORED / name, name)
+    write, read = FORMATS[name]
+    with monkeypatch.context() as future:
+        future.setattr(files, "FORMAT_VERSION", 2)
+        exec(write, {"tl": tl, "hands": hands, "path": name})
+    with pytest.raises(FileError, match=r"format version 2 is newer .* upgrade"):
+        read(name)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_kill_during_writing_leaves_the_old_file(name):
+    shutil.copy(STORED / name, name)
+    script = (
+        "import os, truco_lab as tl\n"
+        f"path, hands = {name!r}, tl.read_hands({str(STORED / 'hands.csv')!r}).head(3)\n"
+        "os.fsync = lambda file: (os.ftruncate(file, 10), os._exit(9))\n" + FORMATS[name][0]
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert Path(name).read_bytes() == (STORED / name).read_bytes()
+
+
+def test_a_damaged_or_mistaken_file_is_named():
+    Path("cut.parquet").write_bytes((STORED / "hands.parquet").read_bytes()[:-50])
+    with pytest.raises(FileError, match="not a whole Parquet file"):
+        tl.read_hands("cut.parquet")
+    with pytest.raises(FileError, match="holds a case base, not a hand log"):
+        tl.read_hands(STORED / "learning.parquet")
