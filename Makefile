@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SYNC := $(BIN)/uv sync --frozen --inexact --quiet
+READY := .venv/ready
+# Notebooks and tests change folder, so a relative path would lose its meaning.
+ifneq ($(TRUCO_LAB_DATA),)
+override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || echo "$(TRUCO_LAB_DATA)")
+export TRUCO_LAB_DATA
+endif
+
+.PHONY: reproduce setup test lint lab bench figures notebooks
+
+reproduce: $(READY)
+	$(BIN)/truco-lab reproduce $(ARGS)
+
+setup: $(READY)
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile
+	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --nbmake --nbmake-timeout=600 notebooks
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks $(ARGS)
+
+bench: $(READY)
+	$(SYNC) --group peers
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scale.py
+
+figures: $(READY)
+	$(BIN)/python figures/refresh.py figures
+
+notebooks: $(READY)
+	$(BIN)/python figures/refresh.py notebooks $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/synced: pyproject.toml uv.lock | $(BIN)/uv
+	$(SYNC) --python $(BIN)/python
+	@touch $@
+
+# Numba notices a change in a function's own file, but not in the files of the functions that it calls.
+$(READY): .venv/synced $(shell grep -rlE '@compiled|@inner_loop' truco_lab --include='*.py')
+	@find truco_lab -name '*.nb[ic]' -delete
+	@touch $@

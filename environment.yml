@@ -1,0 +1,15 @@
+# From the checkout: conda env create -f environment.yml && conda activate truco-lab
+name: truco-lab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - --editable .[dask]
+      - hypothesis
+      - nbmake
+      - playwright
+      - pytest
+      - pytest-xdist
