@@ -89,18 +89,17 @@ def _rows(cells: pd.DataFrame, origin: object) -> list[Row]:
         raise FileError(f"{origin}: this copy of the authors' table lacks the columns {', '.join(missing)}")
     columns = {name: _values(cells.iloc[:, found[column_key(name)]], name, origin) for name in COLUMNS}
     records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    # 0 marks the old recorder, unless an export wrote it for NULL. Only the old one copies this suit in every hand.
-    new_matches = {
-        record["idPartida"]
-        for record in records
-        if record["quemContraFlor"] == 0 and record["naipeCartaBaixaHumano"] != record["naipeCartaAltaHumano"]
-    }
+    # 0 marks the old recorder, unless an export wrote it for NULL. Only the old one copies this suit hand after hand.
+    has_nulls, copied = None in columns["quemContraFlor"], defaultdict(list)
+    for record in records:
+        is_copy = record["quemContraFlor"] == 1 or record["naipeCartaBaixaHumano"] == record["naipeCartaAltaHumano"]
+        copied[record["idPartida"]].append(is_copy)
+    old_matches = {match for match, copies in copied.items() if all(copies) and (has_nulls or len(copies) > 1)}
 
     def recorder(record: dict[str, Any]) -> Recorder:
         if record["quemContraFlor"] == 1:
             return Recorder.OLD_MIRROR
-        is_old = record["quemContraFlor"] == 0 and record["idPartida"] not in new_matches
-        return Recorder.OLD if is_old else Recorder.NEW
+        return Recorder.OLD if record["quemContraFlor"] == 0 and record["idPartida"] in old_matches else Recorder.NEW
 
     return [Row(record, recorder(record)) for record in records]
 
