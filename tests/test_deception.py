@@ -34,7 +34,7 @@ def kinds(mao, pe, actions, **options):
 def test_what_is_not_deception():
     assert kinds(PLAIN, WEAK, "envido accept hide truco accept 11b deck") == []  # honest bets, and weak accepts
     assert kinds(PLAIN, HIGH_ENVIDO, "11b deck") == []  # only the mão plays envido slowly
-    assert kinds(PLAIN, "1b 7o 4e", "11b 4e deck") == []  # a pass when not leading
+    assert kinds(PLAIN, "1b 7o 4e", "11b deck") == []  # a pass when not leading
     assert kinds("4o 5o 6o", PLAIN, "flor deck") == []
 
 

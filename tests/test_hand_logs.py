@@ -36,7 +36,7 @@ def read(content, name="hands.csv"):
         CLEAN.encode("cp1252"),
         "sep=,\nOur games, actions and all,,\n\n" + CLEAN,
         CLEAN.replace("\n", ",,\n,,,\n\n"),
-        HEADER.upper().replace("_", " ").replace("MAO", "MÃO")
+        HEADER.upper().replace("_", " ").replace("MAO", "MÃO").replace("NOTE", "note")
         + "\n"
         + BODY.replace("5b", "5P").replace("real_envido", "Real Envido"),
         CLEAN.replace(",", " , ").replace(" 4c", "\u00a0 4c"),

@@ -84,7 +84,6 @@ class PlayScreen(Screen):
 
     def _finish_hand(self) -> None:
         table = self._table([seat for seat in range(2) if self._agent and self._player_in(seat) == 0])
-        self._show(table, [Choice("Try saving again", self._finish_hand, True)])  # stays only if saving fails
         players: dict[str, str] = {}
         for seat, word in enumerate(SEATS):
             player = self._player_in(seat)
@@ -92,9 +91,12 @@ class PlayScreen(Screen):
                 f"{word}_player": self._names[player],
                 f"{word}_source": "agent" if self._agent and player else "human",
             }
-        append_hands(
-            table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players), self._log
-        )
+        finished = table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players)
+        try:
+            append_hands(finished, self._log)
+        except (OSError, ValueError):
+            self._show(table, [Choice("Try saving again", self._finish_hand, True)])
+            raise
         saved, winner = f"<p>The hand is saved in {escape(self._log.name)}.", match_winner(self._hand.state()[0])
         if winner == NOBODY:
             self._show(f"{table}{saved}</p>", [Choice("Next hand", self._next_hand, True)])
