@@ -58,17 +58,12 @@ def test_search_averages_over_the_hands_that_fit_what_it_has_seen(opening):
 
 
 def test_the_solved_probability_knows_who_took_the_tricks():
-    hands = log_of(
-        ("1e 1b 4c", "3o 5o 6e", "1e 5o down:1b 6e 3o truco refuse"),
-        ("1e 1b 4c", "3o 3b 6e", "1e 6e down:1b 3b truco retruco refuse"),
-    )
+    hands = log_of(("1e 1b 4c", "3o 3b 6e", "1e 6e down:1b 3b truco retruco refuse"))
     paper, solved = (tl.replay(hands, tl.Labelling(odds=odds)) for odds in (tl.win_probability, tl.solved_probability))
     raises = paper.answer == "retruco"
-    assert (
-        paper.p[raises].item() > 0.85
-        and solved.p[raises].item() == 0
-        and solved.deception[raises].item() == "truco_bluff"
-    )
+    assert paper.p[raises].item() > 0.85
+    assert solved.p[raises].item() == pytest.approx(3 / 35)  # his 4c can only tie, with one of the other fours
+    assert solved.deception[raises].item() == "truco_bluff"
 
 
 def test_a_network_that_sees_both_hands_beats_the_formula():
