@@ -21,6 +21,8 @@ from truco_lab.game.rules import Rules
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled
 
+_BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
+
 
 class _Fitted(NamedTuple):
     cases: Index
@@ -80,9 +82,11 @@ class CBRAgent(Agent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         answers, eligible = without_a_vote(views)
-        _, vote = self._votes(views, eligible, rng)
-        is_found = vote.winners != NONE_FOUND
-        answers[is_found] = vote.labels[vote.winners[is_found]]
+        for start in range(0, len(views), _BLOCK_VIEWS):
+            block = slice(start, start + _BLOCK_VIEWS)
+            _, vote = self._votes(views[block], eligible[block], rng)
+            is_found = vote.winners != NONE_FOUND
+            answers[block][is_found] = vote.labels[vote.winners[is_found]]
         return answers
 
     def explain(self, hand: Hand) -> Explanation:
