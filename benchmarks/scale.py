@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -32,12 +33,12 @@ def duel(matches: int, n_jobs: int = 1, log: Path | None = None) -> tuple[float,
     return time.perf_counter() - start, peak_megabytes()
 
 
-def write_log(matches: int, path: Path) -> None:
-    tl.write_hands(tl.simulate_hands(matches), path)
+def write_log(times: int, path: Path) -> None:
+    tl.write_hands(tl.simulate_hands(USUAL_MATCHES * times), path)
 
 
 def import_and_label(path: Path) -> tuple[int, float, float, float]:
-    tl.replay(tl.simulate_hands(2))
+    tl.replay(tl.simulate_hands(2))  # loads the compiled code
     before, start = peak_megabytes(), time.perf_counter()
     hands = tl.import_hands(path).hands
     imported = time.perf_counter()
@@ -45,34 +46,40 @@ def import_and_label(path: Path) -> tuple[int, float, float, float]:
     return len(hands), imported - start, time.perf_counter() - imported, peak_megabytes() - before
 
 
-def repeated_dump(dump: Path, times: int, path: Path) -> None:
+def write_dump(times: int, path: Path) -> None:
     """The authors' rows again and again, each time under other match ids."""
-    lines = dump.read_text("latin-1").splitlines(keepends=True)
+    lines = (tl.load_data().folder / "baselineOficial.sql").read_text("latin-1").splitlines(keepends=True)
     with path.open("w", encoding="latin-1") as file:
         for line in lines:
             copies = range(times) if line.startswith("INSERT INTO `maos`") else ()
-            file.writelines([line.replace("-4", f"-{copy}x4") for copy in copies] or [line])
+            file.writelines([re.sub(r"(\(\d+,')", rf"\g<1>{copy}-", line) for copy in copies] or [line])
+
+
+def data_kind() -> str:
+    return tl.load_data().kind
+
+
+def duels(folder: Path) -> None:
+    one, memory = apart(duel, 1_000_000)
+    print(f"A million matches: {one:.0f} s, {1e6 / one:,.0f} matches a second, {memory:.0f} MB", flush=True)
+    two, _ = apart(duel, 1_000_000, 2)
+    print(f"On two workers: {two:.0f} s, {one / two:.2f} times as fast (target 1.7)", flush=True)
+    elapsed, memory = apart(duel, 1_000_000, 1, folder / "duel.parquet")
+    print(f"Streaming its hands to disk: {elapsed:.0f} s, {memory:.0f} MB (target 1,000)\n", flush=True)
+
+
+def imports(folder: Path, data: str) -> None:
+    print("| file | hands | import, s | replay and labels, s | added memory, MB |\n|---|--:|--:|--:|--:|")
+    for kind, write in {"csv": write_log, "sql": write_dump}.items():
+        for times in (1, 10, 100) if kind == "csv" or data == "human" else ():
+            apart(write, times, folder / f"hands.{kind}")
+            measured = apart(import_and_label, folder / f"hands.{kind}")
+            print("| {} | {:,} | {:.2f} | {:.2f} | {:.0f} |".format(kind, *measured), flush=True)
 
 
 if __name__ == "__main__":
-    data = tl.load_data()
-    print(f"Data: {data.kind}, on {os.cpu_count()} cores.")
+    data = apart(data_kind)  # a child starts with its parent's peak memory, so the parent loads nothing
+    print(f"Data: {data}, on {os.cpu_count()} cores.")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        one, memory = apart(duel, 1_000_000)
-        print(f"A million matches: {one:.0f} s, {1e6 / one:,.0f} matches a second, {memory:.0f} MB", flush=True)
-        two, _ = duel(1_000_000, n_jobs=2)
-        print(f"On two workers: {two:.0f} s, {one / two:.2f} times as fast (target 1.7)", flush=True)
-        elapsed, memory = apart(duel, 1_000_000, 1, folder / "duel.parquet")
-        print(f"Streaming its hands to disk: {elapsed:.0f} s, {memory:.0f} MB (target 1,000)\n", flush=True)
-        print("| file | hands | import, s | replay and labels, s | added memory, MB |\n|---|--:|--:|--:|--:|")
-        for kind in ("csv", "sql") if data.folder else ("csv",):
-            for times in (1, 10, 100):
-                path = folder / f"hands.{kind}"
-                if kind == "csv":
-                    apart(write_log, USUAL_MATCHES * times, path)
-                else:
-                    repeated_dump(data.folder / "baselineOficial.sql", times, path)
-                print(
-                    "| {} | {:,} | {:.2f} | {:.2f} | {:.0f} |".format(kind, *apart(import_and_label, path)), flush=True
-                )
+        duels(Path(name))
+        imports(Path(name), data)
