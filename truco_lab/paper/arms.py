@@ -18,23 +18,25 @@ _Arm = tuple[str, Team, Team]
 
 
 def arms(replicate: Replicate) -> Iterator[Measurement]:
+    yield from _measured(replicate, "size-matched", _size_matched(replicate))
+    yield from _measured(replicate, "learning matches", _curve(replicate))
+
+
+def sensitivity(replicate: Replicate) -> Iterator[Measurement]:
+    yield from _measured(replicate, "sensitivity", _other_options(replicate))
+
+
+def _measured(replicate: Replicate, group: str, listed: Iterator[_Arm]) -> Iterator[Measurement]:
     """Each arm's win rate, and its rates minus BASELINE's. The policies are pooled, so each needs fewer matches."""
     deals = Deals(max(replicate.matches // 4, 1) * 2, replicate.seed)
-    for group, listed in {
-        "size-matched": _size_matched,
-        "learning matches": _curve,
-        "sensitivity": _sensitivity,
-    }.items():
-        for name, active, baseline in listed(replicate):
-            own, other = deals.head_to_head(active, baseline)
-            scores = {
-                policy: {measure: own[policy][measure] for measure in ("win_rate", "hands_per_match", "falta_share")}
-                | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}
-                for policy in own
-            }
-            yield from measurements(
-                group, replicate.expert.name, name, {"all": averaged(list(scores.values())), **scores}
-            )
+    for name, active, baseline in listed:
+        own, other = deals.head_to_head(active, baseline)
+        scores = {
+            policy: {measure: own[policy][measure] for measure in ("win_rate", "hands_per_match", "falta_share")}
+            | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}
+            for policy in own
+        }
+        yield from measurements(group, replicate.expert.name, name, {"all": averaged(list(scores.values())), **scores})
 
 
 def _plus(replicate: Replicate, name: str, learned: CaseBase) -> _Arm:
@@ -72,7 +74,7 @@ def _curve(replicate: Replicate) -> Iterator[_Arm]:
         yield _plus(replicate, f"{matches} matches", run.learned[: run.matches["cases"].iloc[:matches].sum()])
 
 
-def _sensitivity(replicate: Replicate) -> Iterator[_Arm]:
+def _other_options(replicate: Replicate) -> Iterator[_Arm]:
     """Each option holds for both sides, and the learning is run again under it."""
 
     def arm(name: str, base: CaseBase = replicate.base, retention: str = "changed_hands", **options: Any) -> _Arm:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
-def fingerprint(settings: dict[str, object]) -> str:
+def fingerprint(settings: Mapping[str, object]) -> str:
     """Changes with the settings, the libraries and the package's own source."""
     digest = hashlib.sha256(json.dumps([settings, versions()], default=int).encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):

@@ -15,7 +15,7 @@ from truco_lab.arena.statistics import holm, mean_test
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.lab.data import Dataset
 from truco_lab.paper import claims, figures
-from truco_lab.paper.arms import arms
+from truco_lab.paper.arms import arms, sensitivity
 from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT
 from truco_lab.paper.contests import team
 from truco_lab.paper.parts import fingerprint, run_parts
@@ -61,7 +61,8 @@ class Study:
         }
         for name, size in sizes.items():
             require_count(name, size, least=2)
-        return {"seed": self.seed, **sizes}
+        # The sensitivity arms each learn afresh, so they cost most, and no verdict rests on them.
+        return {"seed": self.seed, **sizes, "sensitivity_replicates": max(sizes["replicates"] // 2, 2)}
 
     @cached_property
     def claims(self) -> pd.DataFrame:
@@ -96,7 +97,7 @@ class Study:
                 self._select("case learning").rename(columns={"name": "matches"}).astype({"matches": int})
             ),
             "behaviour": lambda: self._select("head to head"),
-            "paper_size": lambda: self._select("paper size").rename(columns={"name": "id"}),
+            "paper_size": lambda: _within_shares(self._select("paper size").rename(columns={"name": "id"})),
             "arms": lambda: self._arms,
         }
         return self._named(look_up("table", name, makers)().dropna(axis="columns", how="all"))
@@ -104,9 +105,9 @@ class Study:
     def figure(self, name: str) -> "Figure":
         """fig1, fig2, case_learning or arms."""
         size = self.settings
-        caption = (
-            f"Data: {self.data.kind}. Seed: {self.seed}. Means of {size['replicates']} replicates, with 95% intervals."
-        )
+        fewer = f" ({size['sensitivity_replicates']} for sensitivity)" * (name.lower() == "arms")
+        means = f"Means of {size['replicates']} replicates{fewer}, with 95% intervals."
+        caption = f"Data: {self.data.kind}. Seed: {self.seed}. {means}"
         return look_up("figure", name, figures.FIGURES)(self.table(name.lower()), caption)
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -132,23 +133,27 @@ class Study:
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
-        return summarise(self._measure(experiments))
+        return summarise(self._measure(experiments, self.settings["replicates"]))
 
     @cached_property
     def _arms(self) -> pd.DataFrame:
         """Tests are against no difference, and Holm's family is one measure over all the arms."""
-        table = summarise(self._measure(arms), {"win_rate": 0.5}).drop(columns="expected")
+        size = self.settings
+        measured = self._measure(arms, size["replicates"]), self._measure(sensitivity, size["sensitivity_replicates"])
+        table = summarise(pd.concat(measured), {"win_rate": 0.5}).drop(columns="expected")
         table.loc[table["measure"].isin(_MATCH_MEASURES[1:]), ["p", "effect_size"]] = np.nan
         return table.assign(p_holm=table.groupby(["measure", table["policy"] == "all"])["p"].transform(holm))
 
-    def _measure(self, experiment: Callable[[Replicate], Iterator[Measurement]]) -> pd.DataFrame:
+    def _measure(self, experiment: Callable[[Replicate], Iterator[Measurement]], replicates: int) -> pd.DataFrame:
         size = self.settings
         shared = self._base, self.data.reviews, size["matches"], size["learning_matches"]
         jobs = [
             partial(_table_of, experiment, *shared, derive(self.seed, "replicate", number))
-            for number in range(size["replicates"])
+            for number in range(replicates)
         ]
-        identity = fingerprint({**size, "replicates": "any", **self.data.checksums})
+        identity = fingerprint(
+            {name: size[name] for name in ("seed", "matches", "learning_matches")} | self.data.checksums
+        )
         folder = Path(self.cache).expanduser() / identity if self.cache else None
         return run_parts(jobs, experiment.__name__, folder, self.n_jobs, self.progress)
 
@@ -182,6 +187,10 @@ class Study:
 
 def _table_of(experiment: Callable[[Replicate], Iterator[Measurement]], *settings: object) -> pd.DataFrame:
     return pd.DataFrame(experiment(Replicate(*settings)))  # type: ignore[arg-type]
+
+
+def _within_shares(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(low=table["low"].clip(0, 1), high=table["high"].clip(0, 1))
 
 
 def summarise(measured: pd.DataFrame, nulls: dict[str, float] | None = None) -> pd.DataFrame:
