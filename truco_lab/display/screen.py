@@ -47,7 +47,8 @@ class Screen(widgets.VBox):
 
 def as_typed(html: str) -> str:
     """JupyterLab's table styles apply, and MathJax leaves dollar signs in names alone."""
-    return f'<div class="jp-RenderedHTMLCommon mathjax_ignore tex2jax_ignore" style="line-height:1.4">{html}</div>'
+    style = "line-height:1.4;contain:inline-size"  # a wide table scrolls, instead of widening the text around it
+    return f'<div class="jp-RenderedHTMLCommon mathjax_ignore tex2jax_ignore" style="{style}">{html}</div>'
 
 
 def pseudonym(name: str) -> str:
