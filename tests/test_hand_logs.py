@@ -144,7 +144,7 @@ def test_limits_are_refused_at_once(monkeypatch):
 def test_two_programs_appending_to_one_log_lose_nothing(name):
     script = (
         "import sys, truco_lab as tl\n"
-        "hands = tl.simulate_hands(2).head(15).assign(match=sys.argv[1])\n"
+        "hands = tl.simulate_hands(2).head(15).assign(match=sys.argv[1], hand=range(15))\n"
         f"for i in range(15): tl.append_hands(hands[i : i + 1], {name!r})"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "ab"]
@@ -186,3 +186,31 @@ def test_mangled_input_gives_a_result_or_our_own_error(name, text, reader, edits
     Path(name).write_bytes(content)
     with contextlib.suppress(FileError):
         assert isinstance(reader(name), pd.DataFrame)
+
+
+def test_a_log_that_has_grown_keeps_its_match_whole(hands):
+    first, others = hands[hands.match == 0], [tl.simulate_hands(1, seed=seed) for seed in (2, 3)]
+    tl.write_hands(others[0], "all.csv")
+    for typed in (first.head(2), others[1], first):
+        tl.write_hands(typed, "typed.csv")
+        tl.write_hands(tl.import_hands("all.csv", "typed.csv").hands, "all.csv")
+    sizes = tl.read_hands("all.csv").groupby("match", sort=False).size()
+    assert sizes.tolist() == [len(others[0]), len(first), len(others[1])]
+
+
+def test_appending_keeps_apart_the_matches_that_share_an_id():
+    for seed in range(3):
+        tl.append_hands(tl.duel(tl.RandomAgent(), tl.RandomAgent(), 4, seed=seed).hands, "duels.parquet")
+    assert tl.read_hands("duels.parquet")[["match", "pair"]].nunique().tolist() == [12, 6]
+
+
+def test_a_duel_never_replaces_a_log():
+    Path("mine.csv").write_text(CLEAN, "utf-8")
+    with pytest.raises(FileExistsError, match="would replace its hands"):
+        tl.duel(tl.RandomAgent(), tl.RandomAgent(), 2, log="mine.csv")
+    assert Path("mine.csv").read_text("utf-8") == CLEAN
+
+
+def test_the_seat_may_follow_the_word_score():
+    swapped = CLEAN.replace("mao_score,pe_score", "score_mao,score_pe")
+    pd.testing.assert_frame_equal(read(swapped), read(CLEAN))

@@ -50,7 +50,7 @@ def duel(
     seed: Seed = 0,
     jobs: Annotated[int | None, Option(help="Worker processes: by default one, or all of a cluster's.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
-    log: Annotated[Path | None, Option(metavar="FILE", help="Write the hands to this .parquet or .csv file.")] = None,
+    log: Annotated[Path | None, Option(metavar="FILE", help="Write the hands to a new .parquet or .csv file.")] = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Play duplicate matches between two agents, and give the first one's win rate."""

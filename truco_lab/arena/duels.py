@@ -15,7 +15,7 @@ from truco_lab.arena.matches import play_matches
 from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
 from truco_lab.arena.statistics import mean_estimate, mean_share
 from truco_lab.game.agent import Agent
-from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.records.files import hand_writer
 from truco_lab.support.checks import require_count
 from truco_lab.support.files import PathLike
@@ -38,8 +38,10 @@ def duel(
 ) -> DuelResult:
     """Play `matches` in duplicate pairs. One seed gives the same deals to any two agents.
 
-    `rules` are by default those that the agents learned under. With `log`, the hands stream to that file.
+    `rules` are by default those that the agents learned under. With `log`, the hands stream to that new file.
     """
+    if log and Path(log).expanduser().exists():
+        raise FileExistsError(f"{log} exists, and a duel would replace its hands; remove it or name another file")
     with ExitStack() as stack:
         write = stack.enter_context(hand_writer(log)) if log else None
         (result,) = _play(by_name([first, second]), matches, seed, n_jobs, rules, progress, write, log)
@@ -84,16 +86,20 @@ def _play(
     if matches % 2:
         raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
     rules = rules or common_rules(agents.values())
+    require_rules(rules)
     for agent in agents.values():
-        agent.prepare()
+        agent.prepare_once()
     pairings = list(combinations(agents, 2))
     chunks = [range(start, min(start + CHUNK_MATCHES, matches)) for start in range(0, matches, CHUNK_MATCHES)]
-    keep = matches * len(pairings) <= MOST_MATCHES_KEPT
+    keep = bool(matches * len(pairings) <= MOST_MATCHES_KEPT)
     jobs = [
         partial(_chunk, (agents[a], agents[b]), chunk, seed, rules, keep or bool(write))
         for a, b in pairings
         for chunk in chunks
     ]
+    # Asked now, since filling an agent's caches would disturb the thread that pickles it for the workers.
+    data = {names: data_of(agents[name] for name in names) for names in pairings}
+    path = Path(log).expanduser().resolve() if log else None
     played, results = run_jobs(jobs, n_jobs, "matches", progress), []
     for names in pairings:
         outcomes, kept = [], []
@@ -102,8 +108,8 @@ def _play(
             kept += [finals] * keep
             if write:
                 write(hand_log(outcome, finals, names, rules))
-        data, path = data_of(agents[name] for name in names), Path(log).expanduser().resolve() if log else None
-        results.append(DuelResult(names, data, seed, rules, join(*outcomes), join(*kept) if keep else None, path))
+        states = join(*kept) if keep else None
+        results.append(DuelResult(names, data[names], seed, rules, join(*outcomes), states, path))
     next(played, None)  # lets the workers and the bar finish
     return results
 

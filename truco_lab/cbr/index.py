@@ -29,7 +29,7 @@ ROW = np.dtype([("answer_bit", "i4"), ("group", "i4"), ("count", "i4"), ("wins",
 class Index(NamedTuple):
     first_leaf: np.ndarray  # by scenario, and one more
     attributes: np.ndarray  # by scenario: how many
-    offsets: np.ndarray  # by scenario and attribute: the byte of a view that holds it
+    offsets: np.ndarray  # by scenario and attribute: the low byte of its field in a view
     costs: np.ndarray  # likewise
     spans: np.ndarray  # likewise
     tables: np.ndarray  # by byte of a view: the distance between any two values, for TABULATED measures
@@ -56,7 +56,7 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
     tabulated = {name: m for listed in terms.values() for name, _, m in listed if not _is_linear(m)}
     tables = np.zeros((VIEW.itemsize * bool(tabulated), 256, 256), np.uint16)
     for name, measure in tabulated.items():
-        tables[offset_of(name)] = _tabulate(name, measure)
+        tables[offset_of(name)] = _tabulate(name, measure, np.unique(cases[name]).astype(np.uint8))
     values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros(0, ROW)]
     for scenario, listed in terms.items():
         names, n = [name for name, _, _ in listed], len(listed)
@@ -67,7 +67,7 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
         limits[scenario] = [math.floor(int(costs[scenario, :n] @ ranges) * (1 - t)) for t in thresholds]
         own = np.flatnonzero(cases["scenario"] == scenario)
         points = np.zeros((len(own), width), np.uint8)
-        points[:, :n] = np.column_stack([cases[name][own] for name in names]).view(np.uint8)
+        points[:, :n] = np.column_stack([cases[name][own] for name in names]).astype(np.uint8)
         points, merged = _merged(points, cases, own, groups[own])
         for leaf in _leaves(np.arange(len(points)), points, costs[scenario] * (spans[scenario] != TABULATED)):
             padded = np.resize(leaf, LEAF_ROWS)
@@ -100,12 +100,13 @@ def _is_linear(measure: Measure) -> bool:
     return type(measure) is Interval and measure.span < 256
 
 
-def _tabulate(name: str, measure: Measure) -> np.ndarray:
+def _tabulate(name: str, measure: Measure, held: np.ndarray) -> np.ndarray:
+    """`held` are the values that the cases have."""
     values = np.arange(256).astype(np.int8).astype(int)
     query, case = np.meshgrid(values, values, indexing="ij")
     with np.errstate(all="ignore"):  # the grid holds values that play never gives
         found = np.broadcast_to(np.asarray(measure(query, case), float), query.shape)
-    if not ((found[1:3, 1:3] >= 0) & (found[1:3, 1:3] <= 1)).all():
+    if not (np.abs(found[np.ix_(held, held)] - 0.5) <= 0.5 + 1e-9).all():
         raise ValueError(f"the measure of {name} must give similarities between 0 and 1")
     return np.rint((1 - np.nan_to_num(found).clip(0, 1)) * _MEASURE_GRAIN)
 

@@ -38,9 +38,14 @@ class Agent(ABC):
         """A legal `Answer` for each view. Draw all chance from `rng`."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Do any slow set-up now, once, before copies go to the workers."""
+        """Any slow set-up. It runs once, before the first answer and before copies go to the workers."""
 
-    @property
+    def prepare_once(self) -> None:
+        if "_is_prepared" not in vars(self):
+            self.prepare()
+            vars(self)["_is_prepared"] = True
+
+    @cached_property  # unlike a property, it lets a subclass set self.name
     def name(self) -> str:
         return type(self).__name__
 
@@ -70,6 +75,7 @@ class Agent(ABC):
 
     def checked_answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`answer`, refusing anything but one legal answer a view."""
+        self.prepare_once()
         legal = views["legal"].copy()
         answers = np.asarray(self.answer(views, rng))
         if answers.shape != legal.shape or answers.dtype.kind not in "iu":

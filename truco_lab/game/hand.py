@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from truco_lab.game import drawing, engine
 from truco_lab.game.cards import card_names, parse_holding, require_distinct
 from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS, PLAY
-from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.views import views_of
 from truco_lab.support.compiled import compiled
 
@@ -28,6 +29,7 @@ class Hand:
     def __init__(
         self, mao: str | Iterable[str], pe: str | Iterable[str], score: Iterable[int] = (0, 0), rules: Rules = STANDARD
     ) -> None:
+        require_rules(rules)
         cards, score = [parse_holding(mao), parse_holding(pe)], tuple(score)
         require_distinct(cards[MAO] + cards[PE])
         if len(score) != 2 or not all(isinstance(s, Integral) and 0 <= s < rules.target for s in score):
@@ -35,9 +37,9 @@ class Hand:
         self._states = engine.new_states([cards], [score], rules)
 
     @classmethod
-    def from_log(cls, row: object) -> "Hand":
+    def from_log(cls, row: Any) -> "Hand":
         """The finished hand that a row of a hand log records."""
-        row = dict(row)  # type: ignore[call-overload]
+        row = row._asdict() if hasattr(row, "_asdict") else dict(row)
         rules = Rules.parse(row.get("rules", str(STANDARD)))
         hand = cls(row["mao_cards"], row["pe_cards"], (row.get("mao_score", 0), row.get("pe_score", 0)), rules)
         return hand.play(*row["actions"].split())

@@ -14,7 +14,7 @@ import numpy as np
 from truco_lab.game.cards import CODES, NO_CARD, envido_value, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import hand_winner, trick_winner
 from truco_lab.game.questions import is_about_tricks
-from truco_lab.game.views import Side, cards_left, seat_of
+from truco_lab.game.views import Side, cards_left, require_views, seat_of
 from truco_lab.support.compiled import Record, compiled
 
 HOLDINGS = np.array(list(combinations(range(40), 3)), np.int8)
@@ -54,10 +54,13 @@ def envido_probability(cards: str | Iterable[str], mao: bool, seen: str | Iterab
 
 def win_probability(views: np.ndarray) -> np.ndarray:
     """The paper's p for each view, about the tricks or the envido as its question is."""
+    require_views(views)
     return _view_probabilities(views, *_tables())
 
 
 def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | Iterable[str]) -> float:
+    if mao not in (True, False):
+        raise ValueError(f"mao must be True or False, not {mao!r}")
     own, shown = parse_holding(cards), parse_cards(seen)
     if len(shown) > 3:
         raise ValueError(f"the opponent holds three cards, so {len(shown)} cannot have been seen")

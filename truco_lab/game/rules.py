@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from numbers import Integral
 
+from truco_lab.support.checks import require_type
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -34,3 +36,7 @@ class Rules:
 
 
 STANDARD = Rules()
+
+
+def require_rules(rules: object) -> None:
+    require_type("rules", rules, Rules, "a Rules, as in Rules(target=30)")

@@ -7,6 +7,7 @@ import numpy as np
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TIE
 from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
+from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
 
 UNKNOWN = -1
@@ -29,7 +30,8 @@ VIEW_FIELDS = (
     *("opponent_1", "opponent_2", "opponent_3", "opponent_card_1", "opponent_card_2", "opponent_card_3"),
     *("truco_level", "truco_caller", "envido_calls", "envido_caller", "opponent_envido", "opponent_flor"),
 )
-VIEW = np.dtype([("legal", "i4"), *((name, "i1") for name in VIEW_FIELDS)], align=True)
+# One byte would hold each field, but an agent's sum of three card codes would overflow it.
+VIEW = np.dtype([("legal", "i4"), *((name, "i2") for name in VIEW_FIELDS)], align=True)
 
 
 @compiled
@@ -108,6 +110,10 @@ def card_to_beat(views: np.ndarray) -> np.ndarray:
     """The code of the opponent's card in the open trick, or 0."""
     table = views["table"]
     return sum((table == 2 * trick - 1) * views[f"opponent_{trick}"] for trick in (1, 2, 3))  # type: ignore[return-value]
+
+
+def require_views(views: object) -> None:
+    require_type("views", views, np.ndarray, "a batch of views, such as hand.view")
 
 
 def as_views(records: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.records.authors import dump, table
 from truco_lab.records.hands import COLUMNS, KIND, REQUIRED, check_log
+from truco_lab.records.match_ids import grown_matches, resumed_matches, with_own_ids
 from truco_lab.support import files
 from truco_lab.support.files import FileError, PathLike
 from truco_lab.support.journal import lock_for
@@ -53,17 +54,21 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
     """Any supported files as one hand log without repeats, with an account of every row."""
     if not paths:
         raise ValueError("name at least one file to import")
-    parts: list[Import] = []
-    seen: set[tuple[bytes, int]] = set()
+    merged, rows = pd.DataFrame(), []
+    keys: list[tuple[bytes, int]] = []
     for path in paths:
         found = _read(path, rules)
         log = check_log(found.hands, rules)
-        rules, keys = log.rules, pd.Series(_identities(log.hands, log.states))
-        is_new = ~keys.duplicated().to_numpy() & np.array([key not in seen for key in keys], bool)
-        seen.update(keys)
+        rules, own = log.rules, pd.Series(_identities(log.hands, log.states), dtype=object)
+        place_of = {key: place for place, key in enumerate(keys)}
+        twins = np.array([place_of.get(key, -1) for key in own], int)
+        is_new = ~own.duplicated().to_numpy() & (twins < 0)
         found.rows.loc[found.rows.index[found.rows["fate"] == table.KEPT][~is_new], "fate"] = REPEAT
-        parts.append(Import(_with_own_matches(found.hands[is_new], parts), found.rows))
-    return Import(_joined(part.hands for part in parts), pd.concat([part.rows for part in parts], ignore_index=True))
+        new = with_own_ids(log.hands[is_new], merged, grown_matches(log.hands, merged, twins))
+        merged = pd.concat([merged, new], ignore_index=True)
+        rows.append(found.rows)
+        keys.extend(own[is_new])
+    return Import(_joined([merged]), pd.concat(rows, ignore_index=True))
 
 
 def _identities(hands: pd.DataFrame, states: np.ndarray) -> list[tuple[bytes, int]]:
@@ -72,17 +77,6 @@ def _identities(hands: pd.DataFrame, states: np.ndarray) -> list[tuple[bytes, in
     places = hands.reindex(columns=["match", "hand"]).assign(content=content)
     is_first = ~places.duplicated()
     return list(zip(content, is_first.groupby(places["content"]).cumsum(), strict=True))
-
-
-def _with_own_matches(hands: pd.DataFrame, earlier: list[Import]) -> pd.DataFrame:
-    """Two files may both number their matches from 0."""
-    for column in {"match", "pair"} & set(hands):
-        ids = hands[column].astype("string")
-        if any(
-            ids.isin(part.hands[column].dropna().astype("string")).any() for part in earlier if column in part.hands
-        ):
-            hands = hands.assign(**{column: f"file{len(earlier) + 1}-" + ids})
-    return hands
 
 
 def _joined(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -140,8 +134,8 @@ def append_hands(hands: pd.DataFrame, path: PathLike) -> None:
     """Add hands to a log, or start it. Several programs may do so at once."""
     new = check_log(hands)
     with lock_for(path):
-        old = [_read(path, new.rules).hands] if Path(path).expanduser().exists() else []
-        write_hands(_joined([*old, new.hands]), path)
+        old = _read(path, new.rules).hands if Path(path).expanduser().exists() else pd.DataFrame()
+        write_hands(_joined([old, with_own_ids(new.hands, old, resumed_matches(new.hands, old))]), path)
 
 
 def log_format(path: PathLike) -> str:

@@ -14,7 +14,7 @@ from truco_lab.game.cards import CARD_NUMBERS, NAMES, card_names, parse_holding,
 from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS
-from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.support.compiled import compiled, widen
 from truco_lab.support.files import FORMAT_VERSION, FileError, check_stamp, stamp
 from truco_lab.support.spreadsheet import column_key, whole_number
@@ -71,6 +71,7 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     """Replay every hand. Errors name `origin`, the row's index label, the column and the cause."""
     if not isinstance(hands, pd.DataFrame):
         raise TypeError(f"a hand log is a DataFrame, not {type(hands).__name__}; read a file with read_hands")
+    require_rules(rules or STANDARD)
     table = _Table(hands, origin)
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
@@ -103,6 +104,7 @@ class _Table:
 
     def __init__(self, hands: pd.DataFrame, origin: object) -> None:
         known = {column_key(name): name for name in COLUMNS}
+        known |= {column_key(f"{field}_{seat}"): f"{seat}_{field}" for seat in SEATS for field in ("score", "points")}
         self.cells, self.origin = hands.rename(columns=lambda name: known.get(column_key(name), name)), origin
         if repeated := self.cells.columns[self.cells.columns.duplicated()].tolist():
             raise FileError(f"{origin}: the column {repeated[0]} appears twice")

@@ -34,7 +34,7 @@ def cache_folder() -> Path:
 def checked_path(path: PathLike) -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
-        raise FileNotFoundError(f"{path}: no such file")
+        raise FileNotFoundError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FileError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
     return path
