@@ -30,7 +30,8 @@ def test_the_reference_lists_every_public_name():
 def test_the_readmes_verdicts_are_the_computed_ones():
     stated = re.findall(r"^\| (C\d+) \| [^|]+ \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     claims = pd.read_csv(ROOT / "figures/claims.csv").query("claim_verdict != 'descriptive'")
-    computed = claims.drop_duplicates(["id", "expert"]).groupby("id", sort=False).claim_verdict.agg(list)
+    computed = claims.drop_duplicates(["id", "expert"]).sort_values("expert", ascending=False)
+    computed = computed.groupby("id").claim_verdict.agg(list)
     assert {claim: re.findall("[a-z]+", cells) for claim, cells in stated} == {
         claim: verdicts * (2 // len(verdicts)) for claim, verdicts in computed.items()
     }

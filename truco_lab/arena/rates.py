@@ -10,6 +10,7 @@ from truco_lab.arena.statistics import linearised, mean_estimate, mean_share, sh
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.records.deception import KIND_WORDS, Kind
 from truco_lab.records.frames import numbers_for
+from truco_lab.support.checks import require_count
 
 PAPER_RATES = {
     "deceptiveness": ("deceptions", "decisions"),
@@ -62,8 +63,9 @@ def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
 
     `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
     """
+    _require_decisions(decisions)
     unit = _unit_of(decisions)
-    if by is None:
+    if by is None or decisions.empty:
         return _behaviour(decisions, unit)
     grouped = decisions.groupby(by, observed=True, dropna=False)
     tables = {key: _behaviour(group, unit) for key, group in grouped}
@@ -74,13 +76,20 @@ def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
     )
 
 
+def _require_decisions(decisions: pd.DataFrame) -> None:
+    if not isinstance(decisions, pd.DataFrame) or not {"match", *RATE_FIELDS} <= set(decisions):
+        raise ValueError("this is not a table of decisions; make one with replay(hands), or take a duel's decisions")
+
+
 def _unit_of(decisions: pd.DataFrame) -> str:
     return "pair" if "pair" in decisions and decisions["pair"].notna().all() else "match"
 
 
 def _behaviour(decisions: pd.DataFrame, unit: str) -> pd.DataFrame:
     units = pd.factorize(decisions[unit])[0]
-    matches = np.bincount(units[~decisions.duplicated(["match", "player"])])
+    players = decisions.reindex(columns=["match", "player"])
+    players["seat"] = decisions["is_mao"] & (players["player"] == "unknown")  # without names, a match still has two
+    matches = np.bincount(units[~players.duplicated()])
     numbers = {name: numbers_for(name, decisions[name]).to_numpy(int) for name in RATE_FIELDS}
     rows = [
         (*key, *estimate_of(key[0], linearised(top, bottom)), int(bottom.sum()))
@@ -95,6 +104,8 @@ def estimate_of(measure: str, values: np.ndarray) -> Iterable[float]:
 
 def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
     """How often each envido and truco question is answered by betting or accepting, by win probability."""
+    _require_decisions(decisions)
+    require_count("bins", bins)
     bets = decisions[decisions["question"].str.match("envido|truco") & (decisions["answer"] != "flor")]
     middle = ((np.minimum(bets["p"] * bins // 1, bins - 1) + 0.5) / bins).rename("p")
     rows = []

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 ALPHA = 0.05
 
@@ -72,8 +73,12 @@ def mean_share(values: np.ndarray) -> Estimate:
 
 def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
     """The share of events that are true, where those of one unit may depend on each other."""
-    codes = np.unique(np.asarray(units), return_inverse=True)[1]
-    return mean_share(linearised(np.bincount(codes, np.asarray(events, float)), np.bincount(codes)))
+    if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
+        units = units.loc[events.index]
+    values, codes = np.asarray(events, float), np.unique(np.asarray(units), return_inverse=True)[1]
+    if not ((values >= 0) & (values <= 1)).all():
+        raise ValueError("each event must be true or false, or a chance from 0 to 1")
+    return mean_share(linearised(np.bincount(codes, values), np.bincount(codes)))
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
@@ -100,4 +105,7 @@ def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float 
 
     if not (0 < abs(difference) < 1 and spread > 0 and 0 < alpha < power < 1):
         raise ValueError("need 0 < |difference| < 1 (0.05 is five points), spread > 0 and 0 < alpha < power < 1")
-    return 2 * math.ceil(TTestPower().solve_power(abs(difference) / spread, alpha=alpha, power=power))
+    test, effect = TTestPower(), min(abs(difference) / spread, 5)  # the solver fails beyond
+    if test.power(effect, 3, alpha) >= power:
+        return 6
+    return 2 * math.ceil(test.solve_power(effect, alpha=alpha, power=power))

@@ -18,7 +18,7 @@ from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ANSWER_WORDS, GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.rules import Rules
-from truco_lab.support.checks import require_count
+from truco_lab.support.checks import require_count, require_type
 from truco_lab.support.compiled import compiled
 
 _BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
@@ -48,15 +48,15 @@ class CBRAgent(Agent):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.base, CaseBase):
-            raise TypeError(f"base must be a CaseBase, as in CaseBase(hands), not {type(self.base).__name__}")
+        require_type("base", self.base, CaseBase, "a CaseBase, as in CaseBase(hands)")
+        require_type("similarity", self.similarity, Similarity, "a Similarity, as in Similarity(weights={'score': 2})")
         if not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")
         require_count("min_cases", self.min_cases)
         self._policy  # noqa: B018
         schemes_of(self.clusterer)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return str(self._policy)
 

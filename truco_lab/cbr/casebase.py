@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 from html import escape
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from truco_lab.records.deception import PAPER, Labelling
 from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.frames import encoded, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
-from truco_lab.support.checks import look_up
+from truco_lab.support.checks import look_up, require_type
 from truco_lab.support.files import PathLike, read_parquet, write_parquet
 from truco_lab.support.records import join
 from truco_lab.support.seeds import generator
@@ -42,6 +44,9 @@ class CaseBase:
             known = {word: word for word in SOURCES}
             wanted = [look_up("source", word, known) for word in ([source] if isinstance(source, str) else source)]
             keep &= origin["source"].isin(wanted).to_numpy()
+            if len(keep) and not keep.any():
+                found = ", ".join(origin["source"].unique())
+                raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
         self._fill(decisions[keep], origin[keep], log.rules)
 
     def _fill(self, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
@@ -86,14 +91,17 @@ class CaseBase:
     def __len__(self) -> int:
         return len(self.records)
 
-    def __getitem__(self, rows: object) -> "CaseBase":
+    def __getitem__(self, rows: Any) -> "CaseBase":
         """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`."""
-        positions = np.atleast_1d(np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)])
+        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
+            rows = rows.sort_index()  # a mask may come from a sorted copy of `cases`
+        if not isinstance(rows, slice):
+            rows = np.asarray(rows, None if np.size(rows) else int)
+        positions = np.atleast_1d(np.arange(len(self))[rows])
         return self._of(self.records[positions], self.origin.iloc[positions], self.rules)
 
     def __add__(self, other: "CaseBase") -> "CaseBase":
-        if not isinstance(other, CaseBase):
-            return NotImplemented
+        require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
         if other.rules != self.rules:
             raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
         origin = pd.concat([self.origin, other.origin]).astype({"match": "string", "player": "string"})
@@ -105,6 +113,8 @@ class CaseBase:
 
     def save(self, path: PathLike) -> None:
         """Write the base as Parquet."""
+        if Path(path).suffix.lower() != ".parquet":
+            raise ValueError(f"{path}: a case base is saved as .parquet")
         write_parquet(self.cases, path, _KIND, rules=str(self.rules))
 
     @classmethod

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,7 +25,8 @@ _ANSWER_VALUES[Answer.TRUCO : Answer.VALE4 + 1] = 2, 3, 4
 _ANSWER_VALUES[Answer.LOW :] = 4, 16, 46
 _BIN_EDGES, _BIN_VALUES = [1, 6, 12, 16, 40, 50], np.array([0, 3, 7, 12, 20, 41, 51])
 _HAND_BINS = ["high_bin", "middle_bin", "low_bin"]
-_SIZE_PARAMETERS = ("n_clusters", "n_components", "min_samples", "min_cluster_size", "n_neighbors")
+_NEEDS_DISTINCT_CASES = ("n_clusters", "n_components")
+_NEEDS_CASES = ("min_samples", "min_cluster_size", "n_neighbors")
 
 
 def paper_features(scenario: str) -> list[str]:
@@ -57,7 +59,13 @@ class Scheme:
         for name in ("high", "middle", "low", "to_beat"):
             columns[f"{name}_bin"] = _BIN_VALUES[np.digitize(columns[name], _BIN_EDGES)]
         if callable(self.features):
-            matrix = np.asarray(self.features(pd.DataFrame(columns, dtype=float)), float).reshape(len(cases), -1)
+            matrix = np.asarray(self.features(pd.DataFrame(columns, dtype=float)), float)
+            if matrix.ndim not in (1, 2) or len(matrix) != len(cases):
+                raise ValueError(
+                    f"features must give a row for each of {len(cases)} cases, not the shape {matrix.shape}; "
+                    "join columns with np.column_stack"
+                )
+            matrix = matrix.reshape(len(cases), -1)
         else:
             names = [self.features] if isinstance(self.features, str) else self.features
             names = names or paper_features(SCENARIOS[scenario])
@@ -74,9 +82,13 @@ class Scheme:
         """Clusters numbered from 0. Noise is one more. Where cases are too few, each distinct one is a cluster."""
         clusterer = self._seeded(seed)
         last_step = clusterer.steps[-1][1] if hasattr(clusterer, "steps") else clusterer
-        needed = [size for name in _SIZE_PARAMETERS if isinstance(size := getattr(last_step, name, None), int)]
+
+        def least(parameters: tuple[str, ...]) -> int:
+            sizes = [getattr(last_step, name, None) for name in parameters]
+            return max([2, *(int(size) for size in sizes if isinstance(size, Integral))])
+
         points, labels = np.unique(matrix, axis=0, return_inverse=True)
-        if len(points) >= max([2, *needed]):
+        if len(points) >= least(_NEEDS_DISTINCT_CASES) and len(matrix) >= least(_NEEDS_CASES):
             labels = np.asarray(clusterer.fit_predict(matrix))
         if labels.size != len(matrix):
             raise ValueError(f"fit_predict gave {labels.size} labels for {len(matrix)} cases")

@@ -10,7 +10,7 @@ import numpy as np
 
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.views import VIEW_FIELDS
-from truco_lab.support.checks import require_count
+from truco_lab.support.checks import require_count, require_function
 
 Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From arrays of the query's and the cases' values to similarities between 0 and 1."""
@@ -69,6 +69,7 @@ class Similarity:
     attributes: Callable[[str], Sequence[str]] = paper_attributes
 
     def __post_init__(self) -> None:
+        require_function("attributes", self.attributes, "a function from a scenario's name to a list of fields")
         used = {name for scenario in SCENARIOS.values() for name in self.attributes(scenario)}
         if unknown := used - set(VIEW_FIELDS):
             raise ValueError(f"a view has no {', '.join(sorted(unknown))}; it has {', '.join(VIEW_FIELDS)}")

@@ -13,7 +13,7 @@ from truco_lab.cbr.clustering import schemes_of
 from truco_lab.cbr.profile import cluster_profile, scenario_rows
 from truco_lab.display.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal
 from truco_lab.game.questions import QUESTION_WORDS, Question
-from truco_lab.support.checks import look_up
+from truco_lab.support.checks import look_up, require_type
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,9 +25,13 @@ _FEWEST_DECISIONS = 10
 def plot_intervals(
     table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
 ) -> "Axes":
-    """A dot for each row's share `value`, between its `low` and `high`. `about` is a caption, for the data and seed."""
+    """A dot for each row's share `value`, in its interval. `about` is a caption, for the data and seed."""
+    ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
+    if missing := [name for name in (value, *ends) if name not in table]:
+        raise ValueError(f"the table has no column {missing[0]}")
+    table = table.set_index("scheme") if "scheme" in table else table
     ax = axes_or_new(ax, (6.4, 1.4 + 0.3 * len(table)))
-    dots(ax, table[[value, "low", "high"]].set_axis(Estimate._fields, axis="columns"), table.index, across=True)
+    dots(ax, table[[value, *ends]].set_axis(Estimate._fields, axis="columns"), table.index, across=True)
     finish(ax, title, f"{literal(value).replace('_', ' ').capitalize()}, with its 95% interval", "", "x")
     if value == "win_rate":
         even_line(ax, vertical=True)
@@ -43,6 +47,7 @@ def plot_bet_curves(
 
     Bins with fewer than ten decisions are left out, so a curve breaks where nobody was asked.
     """
+    require_type("decisions", decisions, Mapping, "a dict of tables by name, as in {'people': replay(hands)}")
     question = look_up("question", question, {word: word for word in QUESTION_WORDS[: Question.CARD]})
     ax = axes_or_new(ax)
     for series, (name, table) in enumerate(decisions.items()):

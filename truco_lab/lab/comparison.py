@@ -6,6 +6,7 @@ from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from truco_lab.arena.statistics import ALPHA, Estimate, mean_estimate
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _CORRECTED = ("win_rate", "panel_win_rate", "panel_gain")
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
+_RANGES = dict.fromkeys(("panel_gain", "silhouette", "stability"), (-1.0, 1.0))
+_RANGES |= dict.fromkeys(("clusters", "hands_per_match"), (0.0, np.inf))
 _FEWEST_MATCHES = 10
 
 
@@ -112,8 +115,8 @@ def compare_clusterings(
     table = _summary(pd.concat(tables), schemes)
     best = table.loc[table["role"] == "scheme", "win_rate"].idxmax()
     jobs = [partial(trial.win_rate, table.loc[best, "scheme"]) for trial in trials("confirm")]
-    confirmation = mean_estimate(list(run_jobs(jobs, n_jobs, "confirming", progress)))
-    if table.loc[best, "verdict"] == "better" and not confirmation.low > 0.5:
+    confirmation = _possible("win_rate", mean_estimate(list(run_jobs(jobs, n_jobs, "confirming", progress))))
+    if table.loc[best, "verdict"] == "better" and _verdict(confirmation.low, confirmation.high) != "better":
         table.loc[best, "verdict"] = "not confirmed"
     about = (
         f"Policy: {as_policy(policy)}. Data: {base.data}. Seed: {seed}. 95% intervals across {replicates} replicates; "
@@ -147,10 +150,18 @@ def _summary(measured: pd.DataFrame, schemes: Mapping[str, Clustering]) -> pd.Da
         for measure in values:
             found = mean_estimate(values[measure], ALPHA / (len(groups) if measure in _CORRECTED else 1))
             ends = ("",) if measure in _NO_INTERVAL else ("", "_low", "_high")
-            row |= {measure + end: value for end, value in zip(ends, found, strict=False)}
+            row |= {measure + end: value for end, value in zip(ends, _possible(measure, found), strict=False)}
         rows.append(row | {"verdict": _verdict(row["win_rate_low"], row["win_rate_high"])})
     return pd.DataFrame(rows)
 
 
+def _possible(measure: str, found: Estimate) -> Estimate:
+    """Across few replicates, Student's interval may reach beyond what a share can be."""
+    least, most = _RANGES.get(measure, (0, 1))
+    return Estimate(*np.clip(found, least, most).tolist())
+
+
 def _verdict(low: float, high: float) -> str:
+    if low == high:  # replicates that agree exactly are too few to show any spread
+        return "no difference found"
     return "better" if low > 0.5 else "worse" if high < 0.5 else "no difference found"

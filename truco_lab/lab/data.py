@@ -29,8 +29,8 @@ CREDIT = (
     "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
 )
 HOW_TO_GET_HUMAN_DATA = (
-    f"For the human data, pass --download (download=True in Python), or put {DUMP} and {LOG} in data/ "
-    "or in the folder that TRUCO_LAB_DATA names."
+    "For the human data, run truco-lab reproduce --download or call load_data(download=True), "
+    f"or put {DUMP} and {LOG} in data/ or in the folder that TRUCO_LAB_DATA names."
 )
 logger = logging.getLogger("truco_lab")
 

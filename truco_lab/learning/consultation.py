@@ -129,5 +129,9 @@ class AtRandom:
 
     rate: float
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate <= 1:
+            raise ValueError(f"rate is a share from 0 to 1, not {self.rate}")
+
     def __call__(self, consultation: Consultation) -> bool:
         return consultation.rng.random() < self.rate

@@ -13,6 +13,7 @@ from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question
 from truco_lab.game.views import Side, cards_left
 from truco_lab.records.frames import encoded
+from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled, widen
 from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import one_thread
@@ -89,6 +90,7 @@ class ImitationExpert(Agent):
 
     def agreement(self, folds: int = 5) -> pd.DataFrame:
         """By question, how often each predictor gives his answer on matches that it was not fitted on."""
+        require_count("folds", folds, least=2)
         reviews = self.reviews.reset_index(drop=True)
         decisions, (match, matches) = encoded(reviews, "reviews"), pd.factorize(reviews["match"])
         if len(matches) < folds:

@@ -1,11 +1,13 @@
 """The review loop. It pauses at each consultation, so a function or a person at a screen can answer."""
 
-from collections.abc import Callable, Generator, Sequence
+import logging
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from truco_lab.arena.duels import by_name
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, learned_base
 from truco_lab.cbr.reuse import POLICIES
@@ -23,7 +25,7 @@ from truco_lab.records.deception import COUNTED, PAPER, Labelling, counter_chang
 from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.frames import review_table
 from truco_lab.records.hands import table_of
-from truco_lab.support.checks import look_up, require_count
+from truco_lab.support.checks import look_up, require_count, require_function, require_type
 from truco_lab.support.compiled import compiled
 from truco_lab.support.files import FileError, PathLike
 from truco_lab.support.journal import Journal
@@ -31,6 +33,7 @@ from truco_lab.support.records import join
 from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import progress_bar
 
+logger = logging.getLogger("truco_lab")
 Expert: TypeAlias = Agent | Callable[[Consultation], Any]
 _Loop: TypeAlias = Generator[Consultation, int, None]
 _NOT_REVIEWED = -1
@@ -51,13 +54,23 @@ def learn(
 ) -> LearningRun:
     """Play `matches` in which one agent may consult `expert`, and keep what it learns.
 
-    `expert` is an agent, or a function from a `Consultation` to an answer (None keeps the proposal). The options
-    are `trigger`, `budget`, `retention`, `labelling`, `agents` and `journal`, as `Session` describes them.
+    `expert` is an agent, or a function from a `Consultation` to an answer (None keeps the proposal). The options:
+
+    - `trigger`: a function of a consultation, true where the expert is to be asked; by default the paper's.
+    - `budget`: the most consultations; by default no limit.
+    - `retention`: "changed_hands" (the default), "changed_decisions", "reviewed_hands" or a function.
+    - `labelling`: the thresholds of a weak and a strong hand.
+    - `agents`: those from which each match draws two; by default the paper's four policies on `base`.
+    - `journal`: a file that gets each answer at once. A later run with the same seed goes on from it.
     """
     if not (isinstance(expert, Agent) or callable(expert)) or isinstance(expert, type):
         raise TypeError(f"an expert is an agent or a function of a consultation, not {expert!r}")
     name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
     session = Session(base, name, matches, seed=seed, **options)
+    if session.consultations:
+        logger.warning("%s: going on from the %d answers saved there", options["journal"], session.consultations)
+    if isinstance(expert, Agent):
+        expert.prepare_once()
     with progress_bar(matches, "learning", progress) as bar:
         while asked := session.pending:
             session.answer(expert.answer(asked.views, asked.rng)[0] if isinstance(expert, Agent) else expert(asked))
@@ -66,11 +79,7 @@ def learn(
 
 
 class Session:
-    """Matches between two of `agents` (the paper's four policies on `base`), drawn afresh for each match.
-
-    The expert is consulted where `trigger` holds, at most `budget` times. After each hand `retention` picks the new
-    cases. With a `journal`, each answer is saved at once, and a later session with the same seed goes on from there.
-    """
+    """A run of `learn` that stops at each `pending` consultation, until it gets an `answer`."""
 
     def __init__(
         self,
@@ -83,15 +92,17 @@ class Session:
         budget: int | None = None,
         retention: str | Retention = "changed_hands",
         labelling: Labelling = PAPER,
-        agents: Sequence[Agent] | None = None,
+        agents: Sequence[Agent] | Mapping[str, Agent] | None = None,
         journal: PathLike | None = None,
     ) -> None:
+        require_type("base", base, CaseBase, "a CaseBase, as in CaseBase(hands)")
+        require_function("trigger", trigger, "a function of a consultation, or AtRandom(rate)")
         require_count("matches", matches)
         require_count("budget", budget or 0, least=0)
         self.base, self.expert, self.matches, self.seed = base, expert, matches, seed
         self._trigger, self._budget, self._labelling = trigger, budget, labelling
         self._retain = retention if callable(retention) else look_up("retention", retention, RETENTIONS)
-        self._agents = list(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES])
+        self._agents = list(by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES]).values())
         self._memory = Memory(getattr(self._agents[0], "similarity", PAPER_SIMILARITY))
         settings = {"expert": expert, "seed": int(seed), "data": base.data, "rules": str(base.rules)}
         self._journal = Journal(journal, "learning journal", settings) if journal else None
@@ -189,7 +200,9 @@ class Session:
         decisions["hand_id"] = len(self._finals)
         reviewed = proposals != _NOT_REVIEWED
         changed = reviewed & (proposals != decisions["answer"])
-        retained = np.asarray(self._retain(reviewed, changed), bool) & decisions["is_case"]
+        if (chosen := self._retain(reviewed, changed)) is None:
+            raise ValueError("a retention rule must return true or false for each decision, not None")
+        retained = np.asarray(chosen, bool) & decisions["is_case"]
         for i in np.flatnonzero(retained):
             self._memory.add(decisions[i : i + 1], self._family_counters(decisions["question"][i]))
         self._counters = self._counters + changes

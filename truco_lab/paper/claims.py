@@ -21,7 +21,7 @@ CLAIMS = {
     "C7": "Head to head, ACTIVE is more deceptive",
     "C8": "Head to head, ACTIVE is more aggressive",
     "C9": "Head to head, ACTIVE's bluffs succeed more often, except for NPS",
-    "C10": "The reviewed agent wins 79%",
+    "C10": "The reviewed agent wins most of its matches (79% in the paper)",
     "C11": "148 matches yield 1,818 cases",
     "C12": "Head to head, PVS and PVCS gain most",
     "C13": "The best performers are the most aggressive and deceptive",

@@ -32,11 +32,11 @@ def compare_experts(
     Intervals span replicates, each with its own bootstrap of the base, clusters, learning run and deals.
     """
     require_count("replicates", replicates, least=2)
-    if not experts:
+    if not isinstance(experts, Mapping) or not experts:
         raise ValueError("name at least one expert, as in {'scripted': ScriptedAgent()}")
     for expert in experts.values():
         if isinstance(expert, Agent):
-            expert.prepare()
+            expert.prepare_once()
     samples = [Replicate(base, None, matches, learning_matches, derive(seed, "experts", n)) for n in range(replicates)]
     measured = pd.concat(
         run_jobs([partial(_measure, sample, experts) for sample in samples], n_jobs, "replicates", progress)

@@ -88,7 +88,7 @@ class Replicate:
         return team(base, derive(self.seed, name), **options)
 
     def learn(self, agents: Team, expert: Expert | None = None, **options: Any) -> LearningRun:
-        options |= {"agents": list(agents.values()), "seed": self.seed, "progress": False}
+        options |= {"agents": agents, "seed": self.seed, "progress": False}
         return learn(self.base, expert or self.expert, self.learning_matches, **options)
 
 

@@ -22,7 +22,7 @@ from truco_lab.paper.parts import fingerprint, run_parts
 from truco_lab.paper.replicate import Measurement, Replicate, experiments
 from truco_lab.records.authors.reviews import RECORDED
 from truco_lab.records.frames import replay
-from truco_lab.support.checks import look_up, require_count
+from truco_lab.support.checks import look_up, require_count, require_type
 from truco_lab.support.files import PathLike
 from truco_lab.support.seeds import derive
 
@@ -52,6 +52,9 @@ class Study:
     cache: PathLike | None = None
     n_jobs: int | None = None
     progress: bool = True
+
+    def __post_init__(self) -> None:
+        require_type("data", self.data, Dataset, "what load_data() returns")
 
     @cached_property
     def settings(self) -> dict[str, int]:

@@ -32,7 +32,7 @@ class SartreAgent(CBRAgent):
     min_cases: int = field(default=1, init=False, repr=False)
     threshold: float = field(default=1.0, init=False, repr=False)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return "sartre" if self.policy == "majority" else f"sartre ({self.policy})"
 

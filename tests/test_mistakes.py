@@ -1,0 +1,88 @@
+"""What researchers type by mistake gets a message, and what they may fairly expect to work does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import DBSCAN, KMeans
+
+import truco_lab as tl
+
+RANDOM = tl.RandomAgent()
+HAND = tl.Hand("1e 1b 7e", "4b 5o 6c")
+MISTAKES = {
+    "batch of views": lambda base: tl.win_probability(HAND),
+    "mao must be True or False": lambda base: tl.truco_probability("3e 12c 6o", "pe"),
+    "such as Answer.TRUCO": lambda base: tl.allows(HAND.view, "truco"),
+    "rules must be a Rules": lambda base: tl.duel(RANDOM, RANDOM, 2, rules="target=30"),
+    "similarity must be a Similarity": lambda base: tl.CBRAgent(base, similarity={"score": 2}),
+    "attributes must be a function": lambda base: tl.Similarity(attributes=["high"]),
+    "similarities between 0 and 1": lambda base: tl.CBRAgent(
+        base, similarity=tl.Similarity(measures={"envido": lambda a, b: abs(a - b)})
+    ).choose(HAND),
+    "a row for each": lambda base: tl.CBRAgent(base, clusterer=tl.Scheme(None, lambda f: [f.answer, f.p])).clusters,
+    "not the class AtRandom": lambda base: tl.learn(base, RANDOM, 1, trigger=tl.AtRandom),
+    "a share from 0 to 1": lambda base: tl.AtRandom(50),
+    "retention rule must return": lambda base: tl.learn(base, RANDOM, 1, retention=lambda reviewed, changed: None),
+    "no case has the source human": lambda base: tl.CaseBase(tl.simulate_hands(1), source="human"),
+    "must be another": lambda base: base + base.cases,
+    "saved as .parquet": lambda base: base.save("base.csv"),
+    "true or false": lambda base: tl.share(base.cases.points, base.cases.match),
+    "not a table of decisions": lambda base: tl.behaviour(tl.simulate_hands(1)),
+    "what load_data": tl.Study,
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_is_named(base, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        MISTAKES[message](base)
+
+
+def test_a_sum_of_card_codes_does_not_overflow():
+    assert (HAND.view["high"] + HAND.view["middle"] + HAND.view["low"]).tolist() == [144]
+
+
+def test_an_agent_may_name_itself_and_is_prepared_once(base):
+    class Mine(tl.Agent):
+        def __init__(self):
+            self.name, self.prepared = "mine", 0
+
+        def prepare(self):
+            self.prepared += 1
+
+        def answer(self, views, rng):
+            assert self.prepared == 1
+            return RANDOM.answer(views, rng)
+
+    agent = Mine()
+    assert agent.choose(HAND) in HAND.legal_actions
+    assert tl.duel(agent, RANDOM, np.int64(2)).names == ("mine", "random")
+    assert tl.learn(base, Mine(), 1, agents={"a": Mine()}).expert == "mine"
+
+
+def test_a_clusterers_sizes_may_be_numpy_integers_and_density_counts_repeated_cases(base):
+    plain, swept = (tl.CBRAgent(base, clusterer=KMeans(k)).clusters for k in (60, np.int64(60)))
+    assert (plain == swept).all()
+    one_cluster = tl.CBRAgent(base, clusterer=DBSCAN(eps=100, min_samples=50)).clusters
+    assert set(one_cluster[base.cases.scenario == "card/3"]) == {0}
+
+
+def test_sorted_series_are_aligned(base):
+    cases, by_p = base.cases, base.cases.sort_values("p")
+    assert base[by_p.p > 0.9].cases.p.min() > 0.9 and len(base[[]]) == 0
+    assert tl.share(by_p.p > 0.5, cases.match) == pytest.approx(tl.share(cases.p > 0.5, cases.match))
+
+
+def test_rates_do_not_depend_on_the_players_being_named(hands):
+    named, unnamed = (tl.behaviour(tl.replay(log)) for log in (hands, hands.drop(columns=["mao_player", "pe_player"])))
+    pd.testing.assert_frame_equal(named, unnamed)
+
+
+def test_a_plot_draws_the_interval_of_its_own_column():
+    table = tl.round_robin([RANDOM, tl.ScriptedAgent()], 200).table
+    bars = tl.plot_intervals(table, "falta_share").containers[0].lines[2][0].get_segments()
+    assert np.array(bars)[:, :, 0] == pytest.approx(table[["falta_share_low", "falta_share_high"]].to_numpy())
+
+
+def test_a_huge_difference_needs_few_matches():
+    assert tl.matches_needed(0.4, spread=0.01) == 6
