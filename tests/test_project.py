@@ -4,6 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 import pytest
 
@@ -35,6 +36,14 @@ def test_the_readmes_verdicts_are_the_computed_ones():
     assert {claim: re.findall("[a-z]+", cells) for claim, cells in stated} == {
         claim: verdicts * (2 // len(verdicts)) for claim, verdicts in computed.items()
     }
+
+
+def test_no_committed_cell_shows_single_hands_or_an_error():
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        for cell in nbformat.read(path, as_version=4).cells:
+            outputs = cell.get("outputs", [])
+            assert not (outputs and "no-output" in cell.metadata.get("tags", [])), path
+            assert "error" not in [output.output_type for output in outputs], path
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
