@@ -94,7 +94,7 @@ class PlayScreen(Screen):
         finished = table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players)
         try:
             append_hands(finished, self._log)
-        except (OSError, ValueError):
+        except Exception:
             self._show(table, [Choice("Try saving again", self._finish_hand, True)])
             raise
         saved, winner = f"<p>The hand is saved in {escape(self._log.name)}.", match_winner(self._hand.state()[0])
