@@ -55,19 +55,18 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
     if not paths:
         raise ValueError("name at least one file to import")
     merged, rows = pd.DataFrame(), []
-    keys: list[tuple[bytes, int]] = []
+    place_of: dict[tuple[bytes, int], int] = {}
     for path in paths:
         found = _read(path, rules)
         log = check_log(found.hands, rules)
         rules, own = log.rules, pd.Series(_identities(log.hands, log.states), dtype=object)
-        place_of = {key: place for place, key in enumerate(keys)}
         twins = np.array([place_of.get(key, -1) for key in own], int)
         is_new = ~own.duplicated().to_numpy() & (twins < 0)
         found.rows.loc[found.rows.index[found.rows["fate"] == table.KEPT][~is_new], "fate"] = REPEAT
         new = with_own_ids(log.hands[is_new], merged, grown_matches(log.hands, merged, twins))
+        place_of |= {key: place for place, key in enumerate(own[is_new], len(merged))}
         merged = pd.concat([merged, new], ignore_index=True)
         rows.append(found.rows)
-        keys.extend(own[is_new])
     return Import(_joined([merged]), pd.concat(rows, ignore_index=True))
 
 
