@@ -22,7 +22,7 @@ KIND_RATES = {
     "successes_per_match": ("successes", "matches"),
     "points_per_bluff": ("points", "deceptions"),
 }
-_NOT_SHARES = ("successes_per_match", "points_per_bluff")
+_NOT_SHARES = ("hands_per_match", "successes_per_match", "points_per_bluff")
 RATE_FIELDS = ("question", "answer", "opportunity", "deception", "succeeded", "points")
 
 

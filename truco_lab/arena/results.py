@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.arena.matches import hand_places
-from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_rates
-from truco_lab.arena.statistics import holm, mean_estimate, mean_share, mean_test
+from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, estimate_of, unit_rates
+from truco_lab.arena.statistics import holm, mean_share, mean_test
 from truco_lab.game.rules import Rules
 from truco_lab.records.deception import PAPER
 from truco_lab.records.decisions import seats_of
@@ -66,10 +66,7 @@ class DuelResult:
     @property
     def summary(self) -> pd.DataFrame:
         """The win rate, the hands per match and the falta share, with intervals."""
-        rows = {
-            name: (mean_estimate if name == "hands_per_match" else mean_share)(v)
-            for name, v in self.pair_results().items()
-        }
+        rows = {name: estimate_of(name, values) for name, values in self.pair_results().items()}
         return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"))
 
     @cached_property

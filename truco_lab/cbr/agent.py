@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.clustering import Clustering, cluster_cases, schemes_of
 from truco_lab.cbr.explanation import Explanation, Step
 from truco_lab.cbr.index import THRESHOLD_STEP, Index, build_index
@@ -48,7 +48,7 @@ class CBRAgent(Agent):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_type("base", self.base, CaseBase, "a CaseBase, as in CaseBase(hands)")
+        require_base(self.base)
         require_type("similarity", self.similarity, Similarity, "a Similarity, as in Similarity(weights={'score': 2})")
         if not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")

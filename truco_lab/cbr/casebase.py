@@ -132,6 +132,10 @@ class CaseBase:
         return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{table.T.to_html()}"
 
 
+def require_base(base: object) -> None:
+    require_type("base", base, CaseBase, "a CaseBase, as in CaseBase(hands)")
+
+
 def learned_base(records: np.ndarray, matches: np.ndarray, expert: object, rules: Rules) -> CaseBase:
     """Cases that an expert reviewed, in matches of their own."""
     origin = pd.DataFrame({"match": [f"learning-{match}" for match in matches], "player": expert, "source": "expert"})

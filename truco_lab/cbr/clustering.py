@@ -12,7 +12,7 @@ import pandas as pd
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Answer, Question
 from truco_lab.game.views import VIEW_FIELDS, card_to_beat
 from truco_lab.records.decisions import OUTCOME_FIELDS
-from truco_lab.support.seeds import derive
+from truco_lab.support.seeds import derive, reseed
 from truco_lab.support.workers import one_thread
 
 VOTED = [scenario for scenario in SCENARIOS if scenario < VARIANTS * Question.CARD + 4]
@@ -101,7 +101,7 @@ class Scheme:
 
         clusterer = ElbowKMeans() if self.clusterer is None else clone(self.clusterer, safe=False)
         if hasattr(clusterer, "get_params"):
-            clusterer.set_params(**{name: seed for name in clusterer.get_params() if name.endswith("random_state")})
+            reseed(clusterer, seed)
         elif hasattr(clusterer, "random_state"):
             clusterer.random_state = seed
         return clusterer

@@ -15,7 +15,7 @@ from truco_lab.game.views import Side, cards_left
 from truco_lab.records.frames import encoded
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled, widen
-from truco_lab.support.seeds import derive, generator
+from truco_lab.support.seeds import derive, generator, reseed
 from truco_lab.support.workers import one_thread
 
 _CLASS_OF = np.array([Answer.TRUCO if Answer.TRUCO <= answer <= Answer.VALE4 else answer for answer in Answer])
@@ -80,12 +80,8 @@ class ImitationExpert(Agent):
             for question in np.unique(decisions["question"]).tolist():
                 rows = decisions["question"] == question
                 model = clone(template) if len(set(classes[rows])) > 1 else DummyClassifier()
-                seeds = {
-                    name: derive(self.seed, "imitation") % 2**32
-                    for name in model.get_params()
-                    if name.endswith("random_state")
-                }
-                models[question] = model.set_params(**seeds).fit(features[rows], classes[rows])
+                reseed(model, derive(self.seed, "imitation") % 2**32)
+                models[question] = model.fit(features[rows], classes[rows])
         return models
 
     def agreement(self, folds: int = 5) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from truco_lab.arena.duels import by_name
 from truco_lab.cbr.agent import CBRAgent
-from truco_lab.cbr.casebase import CaseBase, learned_base
+from truco_lab.cbr.casebase import CaseBase, learned_base, require_base
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.game import engine
@@ -25,7 +25,7 @@ from truco_lab.records.deception import COUNTED, PAPER, Labelling, counter_chang
 from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.frames import review_table
 from truco_lab.records.hands import table_of
-from truco_lab.support.checks import look_up, require_count, require_function, require_type
+from truco_lab.support.checks import look_up, require_count, require_function
 from truco_lab.support.compiled import compiled
 from truco_lab.support.files import FileError, PathLike
 from truco_lab.support.journal import Journal
@@ -95,7 +95,7 @@ class Session:
         agents: Sequence[Agent] | Mapping[str, Agent] | None = None,
         journal: PathLike | None = None,
     ) -> None:
-        require_type("base", base, CaseBase, "a CaseBase, as in CaseBase(hands)")
+        require_base(base)
         require_function("trigger", trigger, "a function of a consultation, or AtRandom(rate)")
         require_count("matches", matches)
         require_count("budget", budget or 0, least=0)

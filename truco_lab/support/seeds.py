@@ -2,6 +2,7 @@
 
 import hashlib
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,11 @@ def derive(seed: int, *purpose: object) -> int:
         raise ValueError(f"seed must be a whole number, not {seed!r}")
     digest = hashlib.sha256("/".join(map(str, (seed, *purpose))).encode()).digest()
     return int.from_bytes(digest[:8]) >> 1
+
+
+def reseed(estimator: Any, seed: int) -> None:
+    """Set every `random_state` of a scikit-learn estimator, those of a pipeline's steps too."""
+    estimator.set_params(**{name: seed for name in estimator.get_params() if name.endswith("random_state")})
 
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:
