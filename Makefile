@@ -42,11 +42,6 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/synced: pyproject.toml uv.lock | $(BIN)/uv
+$(READY): pyproject.toml uv.lock | $(BIN)/uv
 	$(SYNC) --python $(BIN)/python
-	@touch $@
-
-# Numba notices a change in a function's own file, but not in the files of the functions that it calls.
-$(READY): .venv/synced $(shell grep -rlE '@compiled|@inner_loop' truco_lab --include='*.py')
-	@find truco_lab -name '*.nb[ic]' -delete
 	@touch $@

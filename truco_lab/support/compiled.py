@@ -1,11 +1,15 @@
 """How inner loops are compiled."""
 
+import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+
+from truco_lab.support.sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any
@@ -14,17 +18,28 @@ Record: TypeAlias = Any
 widen: Callable[[Any], Any] = np.int64
 """A narrow field as a full integer, where compiled code needs one type."""
 
-_njit: Any = numba.njit
-
 
 def compiled(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk."""
-    return _njit(cache=True, error_model="numpy")(function)
+    return _cached(function)
 
 
 def inner_loop(function: Function) -> Function:
     """`compiled`, for a function that allocates nothing: it skips the reference counts on slices, which cost most."""
-    return _njit(cache=True, error_model="numpy", _nrt=False)(function)
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Any, **options: Any) -> Any:
+    dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:  # nowhere is writable, so each start compiles
+        return dispatcher
+    # Numba watches the function's own file alone, though it builds in the functions and constants of others.
+    dispatcher._cache._cache_file._source_stamp = source_digest(Path(inspect.getfile(function)))
+    return dispatcher
 
 
 @inner_loop
