@@ -3,8 +3,8 @@
 import pandas as pd
 
 from truco_lab.game.cards import CARD_NUMBERS, CODES
+from truco_lab.records.authors.columns import COLUMNS
 from truco_lab.records.authors.row import PLACES, PLAYERS, TRICKS
-from truco_lab.records.authors.table import COLUMNS
 
 SUITS = {"e": "ESPADAS", "b": "BASTOS", "o": "OURO", "c": "COPAS"}
 
@@ -51,6 +51,26 @@ ROWS = [
 ]  # fmt: skip
 ACTIONS = ["3c envido accept show 5b truco accept 12o 6b", "10c flor truco retruco refuse", "deck"]
 TABLE = pd.DataFrame(ROWS + [mirrored(row) for row in ROWS], dtype=object)
+_TAUGHT = {"idPartida": "aprendizado_ativo", "pontosEnvidoHumano": 29, "ganhadorPrimeiraRodada": 1}
+_NO_DEAL = {f"carta{place}Humano": 0 for place in PLACES} | {f"naipeCarta{place}Humano": None for place in PLACES}
+LEARNING = pd.DataFrame(
+    [
+        table_row(
+            ("1o 10b 5c", "3e 6e 4b"), ("1o", "6e"), (0, 0), (1, 2), **_TAUGHT | _NO_DEAL,
+            quemPediuEnvido=2, quemTruco=1, quandoTruco=2, quemNegouTruco=2, ganhadorSegundaRodada=0,
+        ),
+        table_row(
+            ("7o 12b 4c", "3e 11o 5b"), ("12b 4c 7o", "3e 11o 5b"), (1, 2), (2, 2),
+            **_TAUGHT | {"pontosEnvidoHumano": 5}, ganhadorSegundaRodada=2,
+        ),
+        table_row(  # the first hand of EXPERT_LOG, where the second of two equal cards takes the first one's suit
+            ("3b 3c 4c", "1e 10e 5o"), ("3b 3b", "5o 10e"), (20, 4), (21, 9), mao=2,
+            **_TAUGHT | _NO_DEAL | {"pontosEnvidoHumano": 27}, ganhadorSegundaRodada=1,
+            quemPediuEnvido=2, quemPediuRealEnvido=1,
+        ),
+    ],
+    dtype=object,
+)  # fmt: skip
 
 
 def dump_of(table, row_per_insert=False, column_lists=False):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from samples import ACTIONS, EXPERT_LOG, ROWS, TABLE, dump_of
+from samples import ACTIONS, EXPERT_LOG, LEARNING, ROWS, TABLE, dump_of, mirrored, table_row
 
 import truco_lab as tl
+from truco_lab.dataset import data, download
 from truco_lab.game.cards import CODES, parse_cards
-from truco_lab.lab import data
 from truco_lab.records.authors.dump import parse_dump
 
 EXPORTS = {
@@ -81,6 +81,65 @@ def test_a_copy_without_the_opponents_cards_or_the_scores_is_refused():
         tl.read_hands(saved(lossy.to_csv(), "table.csv"))
 
 
+def test_a_copy_without_match_ids_or_face_down_columns_is_read_and_told_so(caplog):
+    path = saved(TABLE.drop(columns=["idPartida", "roboCartaVirada"]).to_csv(index=False), "table.csv")
+    hands = tl.read_hands(path)
+    assert hands.actions.tolist() == ACTIONS and hands.match.nunique() == 1
+    assert all(
+        name in text for name in ("idPartida", "roboCartaVirada") for text in (caplog.text, str(tl.import_hands(path)))
+    )
+
+
+def test_a_hand_that_only_its_mirror_gives_keeps_its_place():
+    rows = [ROWS[0] | {"tentosTruco": 9}, *ROWS[1:], *map(mirrored, ROWS)]
+    found = tl.import_hands(saved(dump_of(pd.DataFrame(rows, dtype=object))))
+    assert found.hands.actions.tolist() == ACTIONS and found.hands.hand.tolist() == [0, 1, 2]
+    assert found.rows.fate.str[:4].tolist() == ["set ", "kept", "kept", "kept", "merg", "merg"]
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_hand_without_an_original_row_keeps_its_place_and_its_players(lost):
+    rows = [*ROWS[:lost], *ROWS[lost + 1 :], *map(mirrored, ROWS)]
+    clean = tl.read_hands(saved(dump_of(TABLE)))
+    pd.testing.assert_frame_equal(tl.read_hands(saved(dump_of(pd.DataFrame(rows, dtype=object)))), clean)
+
+
+@pytest.mark.parametrize("column", ["id", "idMao"])
+def test_an_export_sorted_another_way_is_restored_by_its_ids_or_refused(column):
+    shuffled = TABLE.assign(**{column: range(6)}).iloc[[4, 2, 0, 5, 3, 1]]
+    clean = tl.read_hands(saved(TABLE.to_csv(index=False), "table.csv"))
+    pd.testing.assert_frame_equal(tl.read_hands(saved(shuffled.to_csv(index=False), "table.csv")), clean)
+    with pytest.raises(ValueError, match="not in playing order"):
+        tl.read_hands(saved(shuffled.drop(columns=column).to_csv(index=False), "table.csv"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_copy_that_knows_a_card_wins_over_the_one_that_guesses(order):
+    knows = table_row(
+        ("3b 12b 4o", "2c 10e 5o"), ("3b", ""), (0, 0), (1, 0), quemBaralho=2, quemGanhouTruco=1, tentosTruco=1
+    )
+    copies = {"knows.sql": knows, "guesses.sql": knows | {"primeiraCartaRobo": -46}}
+    paths = [saved(dump_of(pd.DataFrame([row], dtype=object)), name) for name, row in copies.items()]
+    assert tl.read_hands(paths[1])[["actions", "guessed_cards"]].to_numpy().tolist() == [["12b deck", "3b 12b"]]
+    tl.write_hands(tl.read_hands(paths[1]), "guesses.csv")
+    for guesses in (paths[1], "guesses.csv"):
+        hands = tl.import_hands(*[paths[0], guesses][::order]).hands
+        assert hands[["actions", "uncertain"]].to_numpy().tolist() == [["3b deck", False]]
+
+
+def test_keys_of_every_kind_are_not_columns():
+    keys = "FULLTEXT KEY `k` (`idPartida`),\n KEY (a,b DESC), INDEX i (a(3), b ASC), /* a, b c */ CHECK (a in (1, b c))"
+    text = dump_of(TABLE).replace(
+        "PRIMARY KEY (`idMao`)\n) ENGINE=InnoDB", f"{keys}\n) ENGINE=InnoDB, DEFAULT CHARSET=utf8"
+    )
+    assert "FULLTEXT" in text and tl.read_hands(saved(text)).actions.tolist() == ACTIONS
+
+
+def test_a_script_without_rows_is_called_that():
+    with pytest.raises(ValueError, match=r"a script .* holds no rows"):
+        tl.read_hands(saved("INSERT INTO `a`.`maos` (`idPartida`) SELECT `idPartida` FROM `b`.`maos`;"))
+
+
 def test_a_bad_cell_is_named():
     with pytest.raises(ValueError, match="row 2, column tentosTruco: 'two' is not a whole number"):
         tl.read_hands(saved(TABLE.assign(tentosTruco="two").to_csv(index=False), "table.csv"))
@@ -131,20 +190,37 @@ def test_every_answered_consultation_is_accounted_for(human):
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    """Made-up files, published on loopback."""
+    """Made-up files, published on loopback. The ACTIVE base has a second address."""
     served = tmp_path / "served"
-    served.mkdir()
-    texts = {data.DUMP: dump_of(TABLE), data.LOG: EXPERT_LOG}
-    published = {
-        name: (name, hashlib.sha256(Path(saved(text, served / name)).read_bytes()).hexdigest())
-        for name, text in texts.items()
-    }
+    (served / "mirror").mkdir(parents=True)
+    active = pd.concat([TABLE, LEARNING]).to_csv(index=False, sep="\t", na_rep="NULL")
+    texts = {data.DUMP: dump_of(TABLE), data.LOG: EXPERT_LOG, data.ACTIVE: active}
+    saved(active, served / "mirror" / data.ACTIVE)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as http:
-        monkeypatch.setattr(data, "PUBLISHED", published)
-        monkeypatch.setattr(data, "ADDRESS", f"http://127.0.0.1:{http.server_port}/")
+        for name, text in texts.items():
+            addresses = [f"http://127.0.0.1:{http.server_port}/{folder}{name}" for folder in ("", "mirror/")]
+            checksum = hashlib.sha256(Path(saved(text, served / name)).read_bytes()).hexdigest()
+            monkeypatch.setitem(download.SOURCES, name, download.Source(addresses, checksum))
         threading.Thread(target=http.serve_forever, daemon=True).start()
         yield served
         http.shutdown()
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text("other"), Path.unlink])
+def test_the_active_base_comes_from_the_first_address_that_has_it_or_is_done_without(server, damage, caplog):
+    damage(server / data.ACTIVE)
+    assert len(tl.load_data("mine", download=True).learning) == len(LEARNING) and "Going on" not in caplog.text
+    damage(server / "mirror" / data.ACTIVE)
+    found = tl.load_data("other", download=True)
+    assert found.learning is None and found.hands.actions.tolist() == ACTIONS and "Going on without" in caplog.text
+    assert sorted(path.name for path in Path("other").iterdir()) == sorted([data.DUMP, data.LOG])
+
+
+def test_a_folder_without_the_active_base_is_told_what_it_would_add(server, caplog):
+    (server / data.ACTIVE).unlink()
+    found = tl.load_data(server)
+    assert found.learning is None and list(found.checksums) == [data.DUMP, data.LOG]
+    assert "the paper's own LEARNING" in caplog.text and data.ACTIVE in repr(found)
 
 
 def test_files_are_downloaded_only_on_request_and_then_found(server):

@@ -11,7 +11,20 @@ import pytest
 import truco_lab as tl
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["support", "game", "records", "cbr", "arena", "players", "learning", "display", "lab", "paper", "yardsticks"]
+LAYERS = [
+    "support",
+    "game",
+    "records",
+    "cbr",
+    "arena",
+    "players",
+    "learning",
+    "display",
+    "dataset",
+    "lab",
+    "paper",
+    "yardsticks",
+]
 
 
 def test_imports_run_one_way():

@@ -1,5 +1,6 @@
 """The files in stored/ were written in format 1 from simulated play, the agents cut down to the positions of its hands.
 
+Those in stored/2/ are the made-up LEARNING rows, in format 2.
 They must open in every later release, so never remake them.
 """
 
@@ -42,6 +43,13 @@ def test_format_1_hand_logs_open_whole():
     )
 
 
+def test_format_2_hand_logs_and_case_bases_open_whole():
+    parquet, csv = (tl.read_hands(STORED / f"2/hands.{kind}") for kind in ("parquet", "csv"))
+    assert parquet.to_csv() == csv.to_csv() and parquet.pe_cards[0] == "6e ? ?" and parquet.open_order[1] == "pe"
+    stored = tl.CaseBase.load(STORED / "2/learning.parquet")
+    assert stored.cases.to_csv() == tl.CaseBase(csv).cases.to_csv() and stored.cases.uncertain.any()
+
+
 def test_a_format_1_journal_resumes_to_the_stored_learning_base():
     shutil.copy(STORED / "journal.jsonl", ".")
     run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 2, seed=1, journal="journal.jsonl")
@@ -78,9 +86,9 @@ def test_a_newer_format_gets_a_clear_message(hands, monkeypatch, name):
     shutil.copy(STORED / name, name)
     write, read = FORMATS[name]
     with monkeypatch.context() as future:
-        future.setattr(files, "FORMAT_VERSION", 2)
+        future.setattr(files, "format_version", lambda kind: 9)
         exec(write, {"tl": tl, "hands": hands, "path": name})
-    with pytest.raises(FileError, match=r"format version 2 is newer .* upgrade"):
+    with pytest.raises(FileError, match=r"format version 9 is newer .* upgrade"):
         read(name)
 
 

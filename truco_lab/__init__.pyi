@@ -11,6 +11,7 @@ from .cbr.profile import cluster_profile as cluster_profile
 from .cbr.reuse import Policy as Policy
 from .cbr.similarity import Interval as Interval
 from .cbr.similarity import Similarity as Similarity
+from .dataset.data import load_data as load_data
 from .display.browse import CaseBrowser as CaseBrowser
 from .display.play import PlayScreen as PlayScreen
 from .display.plots import plot_bet_curves as plot_bet_curves
@@ -29,7 +30,6 @@ from .game.questions import Question as Question
 from .game.questions import allows as allows
 from .game.rules import Rules as Rules
 from .lab.comparison import compare_clusterings as compare_clusterings
-from .lab.data import load_data as load_data
 from .learning.consultation import AtRandom as AtRandom
 from .learning.imitation import ImitationExpert as ImitationExpert
 from .learning.session import learn as learn

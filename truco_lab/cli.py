@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the authors' two files.")]
+Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the authors' files.")]
 Seed = Annotated[int, Option(help="Decides everything, on any number of workers.")]
 Jobs = Annotated[int, Option(help="Worker processes; -1 is one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from truco_lab.arena.duels import duel
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.lab.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
+from truco_lab.dataset.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 from truco_lab.paper.report import write_report
 from truco_lab.paper.study import Study
 from truco_lab.records.files import import_hands, log_format, write_hands

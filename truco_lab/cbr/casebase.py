@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.cbr.clustering import cluster_cases
-from truco_lab.game.questions import is_about_tricks
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.records.decisions import DECISION, seats_of
-from truco_lab.records.frames import encoded, origins, readable
+from truco_lab.records.decisions import DECISION
+from truco_lab.records.frames import encoded, log_decisions, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
 from truco_lab.support.checks import look_up, require_type
 from truco_lab.support.files import PathLike, read_parquet, write_parquet
@@ -34,12 +33,9 @@ class CaseBase:
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
     ) -> None:
         log = check_log(hands)
-        decisions = labelling.decisions(log.states)
+        decisions = log_decisions(log, labelling)
         origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
-        if "open_envido" in log.hands:
-            open_seat = log.hands["open_envido"].map({"mao": 0, "pe": 1}).to_numpy(float, na_value=np.nan)
-            keep &= is_about_tricks(decisions["question"]) | (open_seat[decisions["hand_id"]] != seats_of(decisions))
         if source is not None:
             known = {word: word for word in SOURCES}
             wanted = [look_up("source", word, known) for word in ([source] if isinstance(source, str) else source)]
@@ -105,6 +101,8 @@ class CaseBase:
         if other.rules != self.rules:
             raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
         origin = pd.concat([self.origin, other.origin]).astype({"match": "string", "player": "string"})
+        if "uncertain" in origin:
+            origin["uncertain"] = origin["uncertain"].eq(True)
         labels = dict.fromkeys(("match", "player", "source"), "category")
         return self._of(join(self.records, other.records), origin.astype(labels), self.rules)
 

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.display.screen import as_typed
-from truco_lab.game.drawing import table_html
 from truco_lab.game.hand import Hand
 from truco_lab.records.frames import replay
 from truco_lab.records.hands import check_log
@@ -63,12 +62,11 @@ class CaseBrowser(widgets.VBox):
             return
         hand_id, step = self._found["hand_id"].iloc[self._case.value - 1], self._step.value
         row = self._hands.iloc[hand_id]
-        whole = Hand.from_log(row)
-        hand = Hand(whole.mao, whole.pe, whole.score, whole.rules).play(*whole.actions[:step])
+        hand = Hand.from_log(row).rewound(step)
         names = [str(name) if pd.notna(name := row.get(f"{seat}_player")) else "" for seat in ("mao", "pe")]
         own = self._decisions.iloc[slice(*np.searchsorted(self._decisions["hand_id"], [hand_id, hand_id + 1]))]
         asked = own.loc[own["step"] == step, _SHOWN].round(2)
         self._picture.value = as_typed(
             f"<p>Case {self._case.value:,} of {len(self._found):,}, in hand {hand_id:,} of the log.</p>"
-            f"{table_html(hand.state(), names=names)}{asked.to_html(index=False, na_rep='') if len(asked) else ''}"
+            f"{hand.drawn(names)}{asked.to_html(index=False, na_rep='') if len(asked) else ''}"
         )

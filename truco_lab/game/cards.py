@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import combinations
 
 import numpy as np
 
@@ -11,6 +12,8 @@ SUITS = "eboc"
 RANKS = (1, 2, 3, 4, 5, 6, 7, 10, 11, 12)
 NAMES = tuple(f"{rank}{suit}" for suit in SUITS for rank in RANKS)
 NO_CARD = -1
+UNSEEN = "?"  # how a hand log writes a card that nobody saw
+HOLDINGS = np.array(list(combinations(range(len(NAMES)), 3)), np.int8)
 
 _TOP_CODES = {"1e": 52, "1b": 50, "7e": 42, "7o": 40}
 _RANK_CODES = {3: 24, 2: 16, 1: 12, 12: 8, 11: 7, 10: 6, 7: 4, 6: 3, 5: 2, 4: 1}
@@ -18,23 +21,26 @@ CODES = np.array([_TOP_CODES.get(name, _RANK_CODES[int(name[:-1])]) for name in 
 """Each card's power in a trick."""
 _PIPS = np.array([rank if rank < 10 else 0 for _ in SUITS for rank in RANKS], np.int8)
 CARD_NUMBERS = {spelling: card for card, name in enumerate(NAMES) for spelling in (name, name.replace("b", "p"))}
+LOGGED_CARDS = CARD_NUMBERS | {UNSEEN: NO_CARD}
 
 
-def parse_cards(cards: str | Iterable[str]) -> list[int]:
-    """
+def parse_cards(cards: str | Iterable[str], unseen: bool = False) -> list[int]:
+    """With `unseen`, a question mark is NO_CARD.
+
     >>> parse_cards("1E 7p")
     [0, 16]
     """
     names = re.findall(r"[^\s,;]+", cards) if isinstance(cards, str) else list(cards)
+    numbers = LOGGED_CARDS if unseen else CARD_NUMBERS
     for name in names:
-        if str(name).lower() not in CARD_NUMBERS:
+        if str(name).lower() not in numbers:
             raise ValueError(f"{name!r} is not a card: write a rank (1-7, 10-12) and a suit (e, b, o, c), as in 12c")
-    return [CARD_NUMBERS[name.lower()] for name in names]
+    return [numbers[name.lower()] for name in names]
 
 
-def parse_holding(cards: str | Iterable[str]) -> list[int]:
+def parse_holding(cards: str | Iterable[str], unseen: bool = False) -> list[int]:
     """A player's three cards."""
-    holding = parse_cards(cards)
+    holding = parse_cards(cards, unseen)
     if len(holding) != 3:
         raise ValueError(f"a player holds three cards, not {len(holding)}: {cards!r}")
     require_distinct(holding)
@@ -43,12 +49,12 @@ def parse_holding(cards: str | Iterable[str]) -> list[int]:
 
 def require_distinct(cards: list[int]) -> None:
     for card in cards:
-        if cards.count(card) > 1:
+        if card != NO_CARD and cards.count(card) > 1:
             raise ValueError(f"the card {NAMES[card]} is dealt twice")
 
 
 def card_names(cards: Iterable[int]) -> str:
-    return " ".join(NAMES[card] for card in cards)
+    return " ".join(UNSEEN if card == NO_CARD else NAMES[card] for card in cards)
 
 
 @compiled

@@ -1,18 +1,22 @@
 """The readable face of the engine: one immutable hand."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
+from itertools import permutations
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from truco_lab.game import drawing, engine
-from truco_lab.game.cards import card_names, parse_holding, require_distinct
+from truco_lab.game.cards import NO_CARD, card_names, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS, PLAY
 from truco_lab.game.rules import STANDARD, Rules, require_rules
-from truco_lab.game.views import views_of
+from truco_lab.game.unseen import NO_DOUBTS, NO_FIT, Doubts, deal_stand_ins
+from truco_lab.game.views import UNKNOWN, views_of
 from truco_lab.support.compiled import compiled
 
 
@@ -24,7 +28,7 @@ class Hand:
     ('pe', (1, 0))
     """
 
-    __slots__ = ("_states",)
+    __slots__ = ("_doubts", "_states")
 
     def __init__(
         self, mao: str | Iterable[str], pe: str | Iterable[str], score: Iterable[int] = (0, 0), rules: Rules = STANDARD
@@ -34,21 +38,34 @@ class Hand:
         require_distinct(cards[MAO] + cards[PE])
         if len(score) != 2 or not all(isinstance(s, Integral) and 0 <= s < rules.target for s in score):
             raise ValueError(f"a hand starts with two whole scores from 0 to {rules.target - 1}, not {score}")
-        self._states = engine.new_states([cards], [score], rules)
+        self._states, self._doubts = engine.new_states([cards], [score], rules), NO_DOUBTS
 
     @classmethod
     def from_log(cls, row: Any) -> "Hand":
-        """The finished hand that a row of a hand log records."""
-        row = row._asdict() if hasattr(row, "_asdict") else dict(row)
-        rules = Rules.parse(row.get("rules", str(STANDARD)))
-        hand = cls(row["mao_cards"], row["pe_cards"], (row.get("mao_score", 0), row.get("pe_score", 0)), rules)
-        return hand.play(*row["actions"].split())
+        """The finished hand that a row of a hand log records, with whatever the row leaves open."""
+        cells = row._asdict() if hasattr(row, "_asdict") else dict(row)
+        row = {name: cell for name, cell in cells.items() if pd.isna(cell) is not True}
+        rules, actions = Rules.parse(row.get("rules", str(STANDARD))), row["actions"].split()
+        score = row.get("mao_score", 0), row.get("pe_score", 0)
+        seen = dealt = np.array([parse_holding(row[f"{seat}_cards"], unseen=True) for seat in SEATS], np.int8)
+        open_envido, open_order = (_SEAT_NUMBERS.get(row.get(name), NOBODY) for name in ("open_envido", "open_order"))
+        if NO_CARD in seen:
+            seat = int(NO_CARD in seen[PE])
+            envido = int(row.get("unseen_envido", UNKNOWN))
+            states = engine.new_states([seen], [score], rules)
+            if not deal_stand_ins(states[0], seen, envido, np.array([_number(a) for a in actions], np.int8)):
+                raise ValueError(NO_FIT)
+            dealt, open_envido = states["cards"][0], seat if envido == UNKNOWN else open_envido
+        hand = cls(card_names(dealt[MAO]), card_names(dealt[PE]), score, rules)
+        stand_ins, guessed = frozenset(np.setdiff1d(dealt, seen).tolist()), parse_cards(row.get("guessed_cards", ""))
+        hand._doubts = Doubts(bool(row.get("uncertain")), stand_ins, frozenset(guessed), open_envido, open_order)
+        return hand.play(*actions)
 
     def play(self, *actions: str) -> "Hand":
         """The hand after these actions."""
         hand = self
         for action in actions:
-            after = hand._after(ACTION_NUMBERS.get(str(action).strip().lower(), 0))
+            after = hand._after(_number(action))
             if after is None:
                 legal = f"{hand.to_act} may play {', '.join(hand.legal_actions)}" if hand.to_act else "the hand is over"
                 raise ValueError(f"{action!r} is illegal here: {legal}")
@@ -89,11 +106,41 @@ class Hand:
 
     @property
     def mao(self) -> str:
-        return card_names(self._states["cards"][0, MAO, ::-1])
+        return self._holding(MAO)
 
     @property
     def pe(self) -> str:
-        return card_names(self._states["cards"][0, PE, ::-1])
+        return self._holding(PE)
+
+    def _holding(self, seat: int) -> str:
+        cards = self._states["cards"][0, seat, ::-1].tolist()
+        seen = [card for card in cards if card not in self._doubts.stand_ins]
+        return card_names(seen + [NO_CARD] * (len(cards) - len(seen)))
+
+    @property
+    def open_orders(self) -> tuple["Hand", ...]:
+        """This hand in each order of cards that its log leaves open, from the lowest card first to the highest."""
+        if self._doubts.open_order == NOBODY:
+            return (self,)
+        held = self._holding(self._doubts.open_order).split()[::-1]
+        start, orders = self.rewound(0), []
+        for order in map(iter, permutations(card for card in held if card in self.actions)):
+            with suppress(ValueError):  # another order may give the lead to the other player
+                orders.append(start.play(*(next(order) if word in held else word for word in self.actions)))
+        return tuple(hand for hand in orders if hand._course() == self._course())
+
+    def _course(self) -> tuple[object, ...]:
+        return *self._states["winners"][0, :2], self.points
+
+    def rewound(self, step: int) -> "Hand":
+        """Internal: the hand after its first `step` actions."""
+        start = copy(self)
+        start._states = engine.new_states(self._states["cards"], [self.score], self.rules)
+        return start.play(*self.actions[:step])
+
+    def drawn(self, names: Iterable[str] = ("", "")) -> str:
+        """Internal: the hand as HTML, with both players' cards and its doubts."""
+        return drawing.table_html(self._states, names=names, doubts=self._doubts)
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -128,10 +175,15 @@ class Hand:
         return f"Hand(mao={self.mao!r}, pe={self.pe!r}, score={self.score}{rules}){played}"
 
     def _repr_html_(self) -> str:
-        return drawing.table_html(self._states)
+        return self.drawn()
 
 
 _ALL_ACTIONS = np.array(sorted(ACTION_WORDS, key=lambda action: (action < PLAY, action)))
+_SEAT_NUMBERS = {name: seat for seat, name in enumerate(SEATS)}
+
+
+def _number(action: str) -> int:
+    return ACTION_NUMBERS.get(str(action).strip().lower(), 0)
 
 
 @compiled

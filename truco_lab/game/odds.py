@@ -7,17 +7,16 @@ for up to two cards, so a probability costs eight look-ups instead of 7,770 comp
 
 from collections.abc import Iterable
 from functools import cache
-from itertools import combinations, permutations
+from itertools import permutations
 
 import numpy as np
 
-from truco_lab.game.cards import CODES, NO_CARD, envido_value, parse_cards, parse_holding, require_distinct
+from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_value, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import hand_winner, trick_winner
 from truco_lab.game.questions import is_about_tricks
 from truco_lab.game.views import Side, cards_left, require_views, seat_of
 from truco_lab.support.compiled import Record, compiled
 
-HOLDINGS = np.array(list(combinations(range(40), 3)), np.int8)
 _POSSIBLE = (7770, 630, 35, 1)  # the opponent's holdings, by the number of his cards seen
 _TRUCO, _ENVIDO = 0, 1
 _ANY = 40

@@ -8,7 +8,7 @@ import jinja2
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.lab.data import CREDIT, HOW_TO_GET_HUMAN_DATA
+from truco_lab.dataset.data import CREDIT, HOW_TO_GET_HUMAN_DATA
 from truco_lab.learning.consultation import AtRandom
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.session import learn

@@ -13,7 +13,7 @@ from truco_lab.arena.duels import Tournament, round_robin
 from truco_lab.arena.rates import PAPER_RATES, behaviour
 from truco_lab.arena.statistics import holm, mean_test
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.lab.data import Dataset
+from truco_lab.dataset.data import Dataset
 from truco_lab.paper import claims, figures
 from truco_lab.paper.arms import arms, sensitivity
 from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT

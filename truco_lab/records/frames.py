@@ -8,9 +8,9 @@ import pandas as pd
 
 from truco_lab.game.cards import NAMES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, SEATS, SECOND_ENVIDO
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, SCENARIOS, Answer, answers_in
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, SCENARIOS, Answer, answers_in, is_about_tricks
 from truco_lab.game.rules import Rules
-from truco_lab.game.views import Side
+from truco_lab.game.views import UNKNOWN, Side
 from truco_lab.records.deception import COUNTERS, KIND_WORDS, PAPER, Labelling, counter_changes
 from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.hands import Log, check_log
@@ -46,9 +46,23 @@ _FIRST = ("question", "scenario", "high_card", "middle_card", "low_card", "p", "
 def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
     """A row for every decision of a hand log, passes included, with deception labels and the match's counters."""
     log = check_log(hands)
-    decisions = labelling.decisions(log.states)
+    decisions = log_decisions(log, labelling)
     counters = pd.DataFrame(_counters(log, decisions), columns=COUNTERS)
     return pd.concat([origins(log.hands, decisions), readable(decisions), counters], axis="columns")
+
+
+def log_decisions(log: Log, labelling: Labelling) -> np.ndarray:
+    """The labelled decisions, without anything that rests on a card which nobody saw."""
+    decisions = labelling.decisions(log.states)
+    rows, own = decisions["hand_id"], seats_of(decisions)
+    unseen, open_envido = (log.cards == NO_CARD).any(axis=2), log.seat_in("open_envido")[rows]
+    is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
+    for name in ("true_opponent_high", "true_opponent_middle", "true_opponent_low"):
+        decisions[name][unseen[rows, 1 - own]] = UNKNOWN
+    decisions["true_opponent_envido"][(unseen[rows, 1 - own] & ~is_given[rows]) | (open_envido == 1 - own)] = UNKNOWN
+    decisions["is_case"] &= is_about_tricks(decisions["question"]) | (open_envido != own)
+    decisions["is_case"] &= log.seat_in("taught_seat")[rows] != 1 - own
+    return decisions[~unseen[rows, own]] if unseen.any() else decisions
 
 
 def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
@@ -59,7 +73,10 @@ def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     for name in ("player", "source"):
         both = hands.reindex(columns=[f"{seat}_{name}" for seat in SEATS]).astype("string").fillna("unknown")
         columns[name] = pd.Categorical(pd.concat([both[seat] for seat in both])).take(seats * len(hands) + rows)
-    return pd.DataFrame(columns | {"seat": pd.Categorical.from_codes(seats, SEATS)})
+    columns["seat"] = pd.Categorical.from_codes(seats, SEATS)
+    if "uncertain" in hands:
+        columns["uncertain"] = hands["uncertain"].to_numpy()[rows]
+    return pd.DataFrame(columns)
 
 
 def _matches(hands: pd.DataFrame) -> Any:

@@ -10,13 +10,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truco_lab.game import engine
-from truco_lab.game.cards import CARD_NUMBERS, NAMES, card_names, parse_holding, require_distinct
+from truco_lab.game.cards import (
+    LOGGED_CARDS,
+    NAMES,
+    NO_CARD,
+    UNSEEN,
+    card_names,
+    parse_cards,
+    parse_holding,
+    require_distinct,
+)
 from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS
 from truco_lab.game.rules import STANDARD, Rules, require_rules
+from truco_lab.game.unseen import NO_FIT, deal_stand_ins
+from truco_lab.game.views import UNKNOWN
 from truco_lab.support.compiled import compiled, widen
-from truco_lab.support.files import FORMAT_VERSION, FileError, check_stamp, stamp
+from truco_lab.support.files import FileError, check_stamp, stamp
 from truco_lab.support.spreadsheet import column_key, whole_number
 
 KIND = "hand log"
@@ -24,22 +35,33 @@ REQUIRED = ("mao_cards", "pe_cards", "actions")
 COLUMNS = (
     *("match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"),
     *("mao_cards", "pe_cards", "mao_score", "pe_score", "actions", "mao_points", "pe_points"),
-    *("uncertain", "open_envido", "rules", "format_version"),
+    *("unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order", "taught_seat"),
+    *("rules", "format_version"),
 )
 SOURCES = ("human", "agent", "expert", "simulated")
 _TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0", "verdadeiro", "verdadero", "sim"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0", "falso", "não", ""), False)
-_CARD_WORDS = pa.array(NAMES)
+_CARD_WORDS = pa.array([*NAMES, UNSEEN])
 _ACTION_WORDS = pa.array([ACTION_WORDS.get(action) for action in range(max(ACTION_WORDS) + 1)])
 
 
 @dataclass(frozen=True)
 class Log:
-    """A checked hand log: its clean table, each hand's final state, and the rules."""
+    """A checked hand log: its clean table, each hand's final state, and the rules.
+
+    `cards` are the deals as logged. Where they have NO_CARD, the state holds a stand-in.
+    """
 
     hands: pd.DataFrame
     states: np.ndarray
     rules: Rules
+    cards: np.ndarray
+
+    def seat_in(self, column: str) -> np.ndarray:
+        """The seat that a column names in each hand, or NOBODY."""
+        if column not in self.hands:
+            return np.full(len(self.hands), NOBODY)
+        return pd.Index(SEATS, object).get_indexer(self.hands[column].astype(object))
 
 
 def table_of(states: np.ndarray, rules: Rules, **known: object) -> pd.DataFrame:
@@ -51,7 +73,7 @@ def table_of(states: np.ndarray, rules: Rules, **known: object) -> pd.DataFrame:
 def _columns(cards: np.ndarray, states: np.ndarray) -> dict[str, Any]:
     columns = {"actions": _sentences(states["actions"], states["length"], _ACTION_WORDS)}
     for seat, name in enumerate(SEATS):
-        columns[f"{name}_cards"] = _sentences(cards[:, seat], np.full(len(cards), 3), _CARD_WORDS)
+        columns[f"{name}_cards"] = _sentences(cards[:, seat] % len(_CARD_WORDS), np.full(len(cards), 3), _CARD_WORDS)
         columns[f"{name}_score"] = states["score"][:, seat].astype(int)
         columns[f"{name}_points"] = (states["envido_points"][:, seat] + states["truco_points"][:, seat]).astype(int)
     return columns
@@ -76,12 +98,14 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
     states = engine.new_states(cards, table.scores(rules), rules)
+    table.deal_unseen(states, cards, actions)
     if (row := _play_all(states, actions)) >= 0:
-        table.explain_actions(row, cards[row], states["score"][row], rules)
+        table.explain_actions(row, states["cards"][row], states["score"][row], rules)
     columns = _columns(cards, states)
     table.check_points(columns)
     clean = table.cells.assign(**columns, **table.descriptions(), rules=str(rules))
-    return Log(_ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True)), states, rules)
+    clean = _ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True))
+    return Log(clean, states, rules, cards)
 
 
 @compiled
@@ -96,7 +120,7 @@ def _play_all(states: np.ndarray, actions: np.ndarray) -> int:
     return -1
 
 
-_PADDING, _UNREADABLE = -1, -2
+_PADDING, _UNREADABLE = -2, -3
 
 
 class _Table:
@@ -112,7 +136,7 @@ class _Table:
         if missing := [name for name in REQUIRED + scores if name not in self.cells]:
             raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
         if "format_version" in self.cells:
-            versions = self.read("format_version", lambda cell: _number(cell) if cell else FORMAT_VERSION)
+            versions = self.read("format_version", lambda cell: _number(cell) if cell else 1)
             check_stamp(origin, stamp(KIND, format_version=int(max(versions, default=1))), KIND)
 
     def fail(self, row: int | np.integer, column: str, cause: object) -> NoReturn:
@@ -145,20 +169,34 @@ class _Table:
         return padded
 
     def cards(self) -> np.ndarray:
-        words = np.stack([self.words(f"{seat}_cards", CARD_NUMBERS, 4) for seat in SEATS], axis=1)
+        words = np.stack([self.words(f"{seat}_cards", LOGGED_CARDS, 4) for seat in SEATS], axis=1)
         cards = words[:, :, :3]
         ordered = np.sort(cards.reshape(-1, 6))
-        is_wrong = (ordered[:, 0] < 0) | (np.diff(ordered) == 0).any(axis=1) | (words[:, :, 3] != _PADDING).any(axis=1)
+        is_repeated = ((np.diff(ordered) == 0) & (ordered[:, 1:] != NO_CARD)).any(axis=1)
+        is_wrong = (ordered[:, 0] < NO_CARD) | is_repeated | (words[:, :, 3] != _PADDING).any(axis=1)
         for row in np.flatnonzero(is_wrong)[:1]:
             dealt: list[int] = []
             for column in ("mao_cards", "pe_cards"):
                 try:
-                    dealt += parse_holding(self.text(column).iloc[row])
+                    dealt += parse_holding(self.text(column).iloc[row], unseen=True)
                     require_distinct(dealt)
                 except ValueError as error:
                     self.fail(row, column, error)
             self.fail(row, "mao_cards or pe_cards", "not three cards")
         return cards
+
+    def deal_unseen(self, states: np.ndarray, cards: np.ndarray, actions: np.ndarray) -> None:
+        unseen = (cards == NO_CARD).any(axis=2)
+        if not unseen.any():
+            return
+        values = np.full(len(cards), UNKNOWN)
+        if "unseen_envido" in self.cells:
+            values[:] = self.read("unseen_envido", lambda cell: _number(cell) if cell else UNKNOWN)
+        for row, seat in np.argwhere(unseen):
+            if unseen[row].all():
+                self.fail(row, "pe_cards", f"only one player's cards may be unseen ({UNSEEN})")
+            if not deal_stand_ins(states[row], cards[row], values[row], actions[row][actions[row] != _PADDING]):
+                self.fail(row, f"{SEATS[seat]}_cards", NO_FIT)
 
     def scores(self, rules: Rules) -> np.ndarray:
         def score(cell: str) -> int:
@@ -205,16 +243,21 @@ class _Table:
         choices: dict[str, Mapping[str, Any]] = {
             "mao_source": {word: word for word in SOURCES} | {"": None},
             "pe_source": {word: word for word in SOURCES} | {"": None},
-            "open_envido": {word: word for word in SEATS} | {"": None},
+            **dict.fromkeys(("open_envido", "open_order", "taught_seat"), {word: word for word in SEATS} | {"": None}),
             "uncertain": _TRUTHS,
         }
         columns = {}
         for name in choices.keys() & set(self.cells):
             values = self.read(name, lambda cell, words=choices[name]: _one_of(cell, words))  # type: ignore[misc]
             columns[name] = values.astype(bool) if name == "uncertain" else pd.Series(values).infer_objects().array
-        if "hand" in self.cells and not pd.api.types.is_integer_dtype(self.cells["hand"]):
-            numbers = pd.array(self.read("hand", lambda cell: _number(cell) if cell else None), "Int64")
-            columns["hand"] = numbers if numbers.isna().any() else numbers.to_numpy(int)
+        if "guessed_cards" in self.cells:
+            columns["guessed_cards"] = pd.array(
+                self.read("guessed_cards", lambda cell: card_names(parse_cards(cell)) or None), "str"
+            )
+        for name in {"hand", "unseen_envido"} & set(self.cells):
+            if not pd.api.types.is_integer_dtype(self.cells[name]):
+                numbers = pd.array(self.read(name, lambda cell: _number(cell) if cell else None), "Int64")
+                columns[name] = numbers if numbers.isna().any() else numbers.to_numpy(int)
         return columns
 
 

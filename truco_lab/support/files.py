@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 PathLike: TypeAlias = str | os.PathLike[str]
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"hand log": 2, "case base": 2}  # every other kind is in its first
 MAX_FILE_BYTES = 2**31
 MAX_LINE_LENGTH = 2**26
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
@@ -77,21 +77,25 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def format_version(kind: str) -> int:
+    return FORMAT_VERSIONS.get(kind, 1)
+
+
 def stamp(kind: str, **details: object) -> dict[str, Any]:
     """What every stored file says about itself."""
-    return {"kind": kind, "format_version": FORMAT_VERSION, **details}
+    return {"kind": kind, "format_version": format_version(kind), **details}
 
 
 def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
     if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
         raise FileError(f"{path}: not a {kind} saved by truco_lab")
-    if found["format_version"] > FORMAT_VERSION:
-        raise FileError(
-            f"{path}: format version {found['format_version']} is newer than this truco_lab reads "
-            f"({FORMAT_VERSION}); upgrade truco_lab"
-        )
     if found.get("kind") != kind:
         raise FileError(f"{path}: holds a {found.get('kind')}, not a {kind}")
+    if found["format_version"] > format_version(kind):
+        raise FileError(
+            f"{path}: format version {found['format_version']} is newer than this truco_lab reads "
+            f"({format_version(kind)}); upgrade truco_lab"
+        )
     return found
 
 

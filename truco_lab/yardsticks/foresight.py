@@ -39,7 +39,7 @@ def _public_attributes(scenario: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class ForesightAgent(CBRAgent):
-    """Needs cases from whole hands, since reviews do not hold the opponent's cards."""
+    """Learns nothing from a case in which the opponent's cards, or for envido his value, were never seen."""
 
     policy: str = field(default="NPS", init=False, repr=False)
     _: KW_ONLY
@@ -93,7 +93,7 @@ def _opponents_in(cases: np.ndarray) -> np.ndarray:
         if is_raise(case.answer):
             o.bet = _bet_of(case.question, case.answer)
         if not is_about_tricks(case.question):
-            o.envido = case.true_opponent_envido
+            o.is_known, o.envido = case.true_opponent_envido != UNKNOWN, case.true_opponent_envido
             continue
         for trick in range(min(opponent_played(case), 2)):
             played = (case.opponent_1, case.opponent_2)[trick]

@@ -1,1 +1,1 @@
-"""The two files that the paper's authors published."""
+"""The formats of the paper's authors: their table of hands, and the expert's log."""

@@ -4,9 +4,8 @@ The log never shows the opponent's unplayed cards. The replay fills them with an
 and then blanks everything that came from the filling.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from truco_lab.game.hand import Hand
 from truco_lab.game.match import match_winner
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, allows
 from truco_lab.game.rules import STANDARD
+from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN
 from truco_lab.records.authors.transcript import DISMISSED, LoggedHand, Move, parse_transcript
 from truco_lab.records.deception import PAPER, Labelling
@@ -77,13 +77,21 @@ def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     return ExpertLog(reviews, consultations, pd.DataFrame(winners.items(), columns=["match", "won"]))
 
 
-def _with_twins_restored(logged: LoggedHand) -> list[Move]:
+def logged_ending(logged: LoggedHand, theirs: list[int]) -> Hand | None:
+    """The logged hand, if it replays with these cards for the opponent."""
+    try:
+        return _replayed(logged, _with_twins_restored(logged, [NAMES[card] for card in theirs]), theirs)
+    except _Unresolved:
+        return None
+
+
+def _with_twins_restored(logged: LoggedHand, theirs: Iterable[str] = NAMES) -> list[Move]:
     """A card printed a second time stands for its twin of equal code."""
     try:
         own = [NAMES[card] for card in parse_holding(logged.cards)]
     except ValueError:
         raise _Unresolved("the dealt cards are unreadable") from None
-    unplayed = {1: own.copy(), 2: [name for name in NAMES if name not in own]}
+    unplayed = {1: own.copy(), 2: [name for name in theirs if name not in own]}
     moves = []
     for move in logged.moves:
         if move.word in CARD_NUMBERS:
@@ -128,10 +136,9 @@ def _fillings(logged: LoggedHand, moves: list[Move]) -> list[list[int]]:
     bar = envido_value(*own) + (logged.mao == 1)
     sang = any(move.player == 2 and move.word == "flor" for move in moves)
     ways: dict[bool, list[int]] = {}
-    for hidden in combinations(sorted(set(range(len(NAMES))) - {*own, *shown}), 3 - len(shown)):
-        theirs = [*shown, *hidden]
-        if is_flor(*theirs) == sang or not hidden:
-            ways.setdefault(envido_value(*theirs) >= bar, theirs)
+    for theirs in possible_holdings(np.array(shown, np.int8), np.array(own, np.int8), UNKNOWN):
+        if is_flor(*theirs) == sang or len(shown) == 3:
+            ways.setdefault(envido_value(*theirs) >= bar, theirs.tolist())
         if len(ways) == 2:
             break
     return list(ways.values())

@@ -11,7 +11,7 @@ from enum import Enum
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
-from truco_lab.game.cards import CODES, NAMES, envido_value, is_flor, parse_cards
+from truco_lab.game.cards import CODES, NAMES, SUITS, envido_value, is_flor, parse_cards
 from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.rules import STANDARD
@@ -43,8 +43,8 @@ class Unusable(str):
 
 class Fit(NamedTuple):
     hand: Hand
-    uncertain: bool
-    open_envido: str | None
+    columns: dict[str, Any]
+    """What the hand log says of it, beyond the deal and the actions."""
 
 
 class _Pending(NamedTuple):
@@ -97,7 +97,7 @@ class Row:
         for pending in self._readings():
             endings = [hand for deal in deals for hand in self._search(deal, pending)]
             if hands := [hand for hand in endings if self._pays_as_recorded(hand)]:
-                return _likeliest(hands)
+                return self._likeliest(hands)
             if endings:
                 reason = "points that do not fit its calls"
         return Unusable(reason)
@@ -109,7 +109,7 @@ class Row:
         options = [
             [
                 name
-                for name in _NAMES_BY_CODE.get(self[f"carta{c}"], ())
+                for name in NAMES_BY_CODE.get(self[f"carta{c}"], ())
                 if c == lost or name[-1] == self[f"naipeCarta{c}"]
             ]
             for c in columns
@@ -174,7 +174,7 @@ class Row:
             code, suit, is_down = card
             after = pending._replace(played=(played[0] + (player == 1), played[1] + (player == 2)))
             for name in reversed((hand.mao if hand.to_act == "mao" else hand.pe).split()):
-                if suit in ("", name[-1]) and (code <= 0 or name in _NAMES_BY_CODE.get(code, ())):
+                if suit in ("", name[-1]) and (code <= 0 or name in NAMES_BY_CODE.get(code, ())):
                     yield "down:" * is_down + name, after
         elif self["quemBaralho"] == player:
             yield "deck", pending
@@ -201,17 +201,28 @@ class Row:
                 return False
         return True
 
+    def _likeliest(self, hands: list[Hand]) -> Fit:
+        """Of the deals that fit, prefer those with the fewest flors, since people sing the ones that they hold."""
+        holdings = [[parse_cards(cards) for cards in (hand.mao, hand.pe)] for hand in hands]
+        flors = [sum(is_flor(*cards) for cards in deal) for deal in holdings]
+        likely = [i for i, count in enumerate(flors) if count == min(flors)]
+        open_seats = [
+            name for seat, name in enumerate(SEATS) if len({envido_value(*holdings[i][seat]) for i in likely}) > 1
+        ]
+        guessed = guessed_cards([hands[i] for i in likely])
+        return Fit(hands[likely[0]], {"guessed_cards": guessed, "open_envido": next(iter(open_seats), None)})
 
-def _likeliest(hands: list[Hand]) -> Fit:
-    """Of the deals that fit, prefer those with the fewest flors, since people sing the ones that they hold."""
-    holdings = [[parse_cards(cards) for cards in (hand.mao, hand.pe)] for hand in hands]
-    flors = [sum(is_flor(*cards) for cards in deal) for deal in holdings]
-    likely = [i for i, count in enumerate(flors) if count == min(flors)]
-    open_seats = [
-        name for seat, name in enumerate(SEATS) if len({envido_value(*holdings[i][seat]) for i in likely}) > 1
-    ]
-    cards = {(hands[i].mao, hands[i].pe, hands[i].state()["ranks"].tobytes()) for i in likely}
-    return Fit(hands[likely[0]], len(cards) > 1, next(iter(open_seats), None))
+
+def guessed_cards(hands: list[Hand], played_only: bool = False) -> str | None:
+    """The first hand's cards that another of these hands lacks, or plays in another trick."""
+
+    def tricks(hand: Hand) -> dict[str, int | None]:
+        played = [word.removeprefix("down:") for word in hand.actions if word[-1] in SUITS and word[-2].isdigit()]
+        held = [] if played_only else f"{hand.mao} {hand.pe}".split()
+        return dict.fromkeys(held) | {card: place // 2 for place, card in enumerate(played)}
+
+    first, *others = map(tricks, hands)
+    return " ".join(card for card in first if any(other.get(card, -1) != first[card] for other in others)) or None
 
 
-_NAMES_BY_CODE = {int(code): [name for name, c in zip(NAMES, CODES, strict=True) if c == code] for code in set(CODES)}
+NAMES_BY_CODE = {int(code): [name for name, c in zip(NAMES, CODES, strict=True) if c == code] for code in set(CODES)}

@@ -1,4 +1,4 @@
-"""Finding the authors' two files, fetching them on request, or standing in for them."""
+"""The data that the lab runs on: the authors' files where they are found, else the stand-in."""
 
 import hashlib
 import logging
@@ -10,27 +10,29 @@ from pathlib import Path
 
 import pandas as pd
 
+from truco_lab.dataset.download import ACTIVE, DUMP, LOG, SOURCES, fetch
 from truco_lab.game.agent import Agent
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.players.simple import ScriptedAgent
 from truco_lab.players.standin import simulate_hands
 from truco_lab.records.authors.reviews import ExpertLog, read_expert_log
-from truco_lab.records.files import Import, import_hands
-from truco_lab.support.files import FileError, PathLike, cache_folder
+from truco_lab.records.authors.table import Recovered, recover_learning
+from truco_lab.records.authors.transcript import parse_transcript
+from truco_lab.records.files import Import, import_hands, read_cells
+from truco_lab.records.hands import check_log
+from truco_lab.support.files import FileError, PathLike, cache_folder, read_text
 
-DUMP, LOG = "baselineOficial.sql", "Logs_Treino_Ativo.txt"
-ADDRESS = "https://raw.githubusercontent.com/dpinheiro2/clusterbasedgamer/5cccc868d3e06ce8dfa7beb210a320d622fa09dd/"
-PUBLISHED = {
-    DUMP: (f"backupBase/{DUMP}", "6dab7e7dc5207f00ab8b23f5666edf994bb495967fedc6c07d493b7e9e717da5"),
-    LOG: (LOG, "b41baf4714b6f63c81f099d16dc2919df00f4e390b17bf257ca4841964038510"),
-}
 CHECKOUT_DATA = Path(__file__).parents[2] / "data"  # found even from the notebooks' folder
 CREDIT = (
     "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
 )
 HOW_TO_GET_HUMAN_DATA = (
     "For the human data, run truco-lab reproduce --download or call load_data(download=True), "
-    f"or put {DUMP} and {LOG} in data/ or in the folder that TRUCO_LAB_DATA names."
+    f"or put {DUMP}, {LOG} and {ACTIVE} in data/ or in the folder that TRUCO_LAB_DATA names."
+)
+WITHOUT_ACTIVE = (
+    f"{ACTIVE} is missing. It would add the paper's own LEARNING cases, from all 148 of the expert's matches; "
+    "truco-lab reproduce --download or load_data(download=True) fetches it."
 )
 logger = logging.getLogger("truco_lab")
 
@@ -58,6 +60,36 @@ class Dataset:
     def hands(self) -> pd.DataFrame:
         return self.imported.hands
 
+    @property
+    def has_learning(self) -> bool:
+        return self.folder is not None and (self.folder / ACTIVE).is_file()
+
+    @property
+    def learning(self) -> pd.DataFrame | None:
+        """The paper's LEARNING as a hand log, or None without its file."""
+        return self.imported_learning.hands if self.imported_learning else None
+
+    @cached_property
+    def imported_learning(self) -> Import | None:
+        """The LEARNING hands, with the fate of every row of theirs."""
+        if not self._learning:
+            return None
+        fates = self._learning.fates
+        rows = pd.DataFrame({"file": ACTIVE, "row": fates.index, "fate": fates.array})
+        return Import(check_log(self._learning.hands).hands, rows)
+
+    @property
+    def learning_matches(self) -> pd.DataFrame | None:
+        """A row per LEARNING match as the file has it: its `rows`, and whether it is `finished` and was `won`."""
+        return self._learning.taught_matches if self._learning else None
+
+    @cached_property
+    def _learning(self) -> Recovered | None:
+        if not (self.folder and self.has_learning):
+            return None
+        logged = parse_transcript(read_text(self.folder / LOG), self.folder / LOG)
+        return recover_learning(read_cells(self.folder / ACTIVE), self.folder / ACTIVE, logged)
+
     @cached_property
     def expert_log(self) -> ExpertLog | None:
         return read_expert_log(self.folder / LOG) if self.folder else None
@@ -76,12 +108,15 @@ class Dataset:
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each source."""
         if self.folder:
-            return {name: hashlib.sha256((self.folder / name).read_bytes()).hexdigest() for name in PUBLISHED}
+            paths = [self.folder / name for name in SOURCES]
+            return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
         return {"simulated hands": hashlib.sha256(self.hands.to_csv(lineterminator="\n").encode()).hexdigest()}
 
     def __repr__(self) -> str:
+        if self.has_learning:
+            return f"Data: human, {len(self.hands):,} hands, and the paper's LEARNING. {CREDIT}"
         if self.folder:
-            return f"Data: human, {len(self.hands):,} hands. {CREDIT}"
+            return f"Data: human, {len(self.hands):,} hands. {CREDIT} {WITHOUT_ACTIVE}"
         return f"Data: simulated, {len(self.hands):,} hands from seed {self.seed}. {HOW_TO_GET_HUMAN_DATA}"
 
     def _repr_html_(self) -> str:
@@ -91,10 +126,10 @@ class Dataset:
 def load_data(folder: PathLike | None = None, *, download: bool = False, seed: int = 0) -> Dataset:
     """The authors' files from `folder`, TRUCO_LAB_DATA, data/ or the user's cache; else the simulated stand-in.
 
-    A folder that is named must hold them. Only `download=True` touches the network.
+    A folder that is named must hold the dump and the expert's log; the ACTIVE base may be missing.
+    Only `download=True` touches the network.
     """
     named = folder or os.environ.get("TRUCO_LAB_DATA")
-
     places = [Path(named).expanduser()] if named else [Path("data"), CHECKOUT_DATA, cache_folder()]
     found = next((place for place in places if not _missing(place)), None)
     if download:
@@ -104,21 +139,20 @@ def load_data(folder: PathLike | None = None, *, download: bool = False, seed: i
         raise FileNotFoundError(f"{places[0]} lacks {' and '.join(_missing(places[0]))}. {HOW_TO_GET_HUMAN_DATA}")
     for place in [] if found else places:
         if len(_missing(place)) == 1:
-            logger.warning("%s lacks %s, so its other file is not used", place, _missing(place)[0])
+            logger.warning("%s lacks %s, so its other files are not used", place, _missing(place)[0])
+    if found and not download and not (found / ACTIVE).is_file():
+        logger.warning("%s: %s", found, WITHOUT_ACTIVE)
     return Dataset(found and found.resolve(), seed)
 
 
 def _missing(folder: Path) -> list[str]:
-    return [name for name in PUBLISHED if not (folder / name).is_file()]
+    return [name for name in (DUMP, LOG) if not (folder / name).is_file()]
 
 
 def _download(folder: Path) -> None:
-    """Fetch what is missing. A file that is there may be the user's own, so it is never replaced."""
-    import pooch
-
-    for name in _missing(folder):
-        path, checksum = PUBLISHED[name]
-        try:
-            pooch.retrieve(ADDRESS + path, f"sha256:{checksum}", name, folder)
-        except (OSError, ValueError) as error:
-            raise FileError(f"could not download {ADDRESS + path}: {error}") from None
+    fetch(DUMP, folder)
+    fetch(LOG, folder)
+    try:
+        fetch(ACTIVE, folder)
+    except FileError as error:
+        logger.warning("Going on without the paper's own LEARNING cases: %s", error)
