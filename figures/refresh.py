@@ -10,7 +10,7 @@ import nbformat
 from nbclient import NotebookClient
 
 import truco_lab as tl
-from truco_lab.paper.report import write_report
+from truco_lab.paper.report import Report
 from truco_lab.support.files import replacing
 
 ROOT = Path(__file__).parents[1]
@@ -19,20 +19,15 @@ PRIVATE = "no-output"  # the tag of a cell that shows single hands or cases, whi
 
 def refresh_figures(data) -> None:
     study = tl.Study(data, cache=ROOT / "results/parts", n_jobs=-1)
-    out = write_report(study, ROOT / "results").parent
-    for pattern in (
-        "fig[12].*",
-        "case_learning.*",
-        "arms.*",
-        "claims.csv",
-        "paper_size.csv",
-        "imitation_agreement.csv",
-    ):
-        for path in out.glob(pattern):
+    report = Report(study, ROOT / "results")
+    report.write_paper()
+    out = report.write_arms().parent
+    for name in ("fig1", "fig2", "panel", "case_learning", "arms", "claims", "paper_size", "imitation_agreement"):
+        for path in out.glob(f"{name}.*"):
             shutil.copy(path, ROOT / "figures")
-    rows = ["| | The paper claims | Recorded answers (partial) | Imitated expert |", "|---|---|---|---|"]
-    for claim, row in study.verdicts.iterrows():
-        verdicts = [row["none"] or row[expert] for expert in ("recorded", "imitation")]
+    rows = ["| | The paper claims | Published base | Recorded answers (partial) | Imitated expert |", "|---" * 5 + "|"]
+    for claim, row in study.findings.iterrows():
+        verdicts = [row["none"] or row[expert] for expert in ("published", "recorded", "imitation")]
         if "descriptive" not in verdicts:
             rows.append(f"| {claim} | {row['claim']} | {' | '.join(verdicts)} |")
     readme = re.sub(
@@ -58,8 +53,8 @@ def refresh_notebook(path: Path) -> None:
 
 if __name__ == "__main__":
     data = tl.load_data()
-    if data.kind != "human":
-        sys.exit(f"What is committed comes from the human data only. {data}")
+    if data.learning is None:
+        sys.exit(f"What is committed comes from the authors' three files only. {data}")
     if sys.argv[1] == "figures":
         refresh_figures(data)
     else:

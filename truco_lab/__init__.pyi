@@ -30,10 +30,11 @@ from .game.questions import Question as Question
 from .game.questions import allows as allows
 from .game.rules import Rules as Rules
 from .lab.comparison import compare_clusterings as compare_clusterings
+from .lab.experiment import experiment as experiment
+from .lab.experts import compare_experts as compare_experts
 from .learning.consultation import AtRandom as AtRandom
 from .learning.imitation import ImitationExpert as ImitationExpert
 from .learning.session import learn as learn
-from .paper.experts import compare_experts as compare_experts
 from .paper.study import Study as Study
 from .players.simple import RandomAgent as RandomAgent
 from .players.simple import ScriptedAgent as ScriptedAgent

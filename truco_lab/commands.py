@@ -10,8 +10,9 @@ from pathlib import Path
 from truco_lab.arena.duels import duel
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.dataset.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
-from truco_lab.paper.report import write_report
-from truco_lab.paper.study import Study
+from truco_lab.paper.claims import NO_EXPERT
+from truco_lab.paper.report import Report
+from truco_lab.paper.study import QUICK_RUN, Study
 from truco_lab.records.files import import_hands, log_format, write_hands
 from truco_lab.support.files import replacing
 from truco_lab.yardsticks.named import agents_named
@@ -36,12 +37,16 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 def reproduce(data: Dataset, out: Path, quick: bool, seed: int, jobs: int) -> None:
     print(data, flush=True)
     study = Study(data, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs)
-    report = write_report(study, out)
-    print(
-        f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}.{' A quick run, too small to conclude from.' * quick}"
-    )
-    print(study.verdicts.rename_axis(index=None, columns=None).to_string())
-    print(f"\nFigures, tables and the report: {report}")
+    report = Report(study, out)
+    page = report.write_paper()
+    print(f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}. {QUICK_RUN if quick else ''}")
+    print("A verdict covers other matches by such players. In brackets: how many of the claim's contrasts hold.")
+    for claim, row in study.findings.iterrows():
+        print(f"\n{claim}  {row['claim']}")
+        for expert, verdict in row.drop("claim")[lambda verdicts: verdicts != ""].items():
+            print(f"    {'BASELINE' if expert == NO_EXPERT else expert:<10} {verdict}")
+    print(f"\nThe paper's figures, tables and verdicts: {page}\nAdding the arms, which take ACTIVE apart.", flush=True)
+    print(f"Figures, tables and the report: {report.write_arms()}")
 
 
 def play_duel(

@@ -13,7 +13,8 @@ import pandas as pd
 
 from truco_lab.arena.matches import play_matches
 from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
-from truco_lab.arena.statistics import mean_estimate, mean_share
+from truco_lab.arena.statistics import averaged, mean_estimate, mean_share
+from truco_lab.arena.units import unit_of
 from truco_lab.game.agent import Agent
 from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.records.files import hand_writer
@@ -150,10 +151,13 @@ class Tournament:
         rows = {}
         for name in self.names:
             results = self.pair_results(name)
-            means = {measure: np.mean([result[measure] for result in results], axis=0) for measure in results[0]}
+            means = averaged(results)
             rating = np.sum([_elo(result["win_rate"]) for result in results], axis=0) / len(self.names)
             rows[name] = [*mean_share(means["win_rate"]), *mean_estimate(rating)]
-            rows[name] += (*mean_estimate(means["hands_per_match"]), *mean_share(means["falta_share"]))
+            rows[name] += (
+                *mean_estimate(means["hands_per_match"], unit_of("hands_per_match")),
+                *mean_share(means["falta_share"]),
+            )
         columns = ["win_rate", "low", "high"]
         columns += [name + end for name in ("elo", "hands_per_match", "falta_share") for end in ("", "_low", "_high")]
         table = pd.DataFrame(rows.values(), pd.Index(rows, name="agent"), columns)
@@ -169,13 +173,23 @@ class Tournament:
         own = [(result.pair_results(), result.names.index(name)) for result in self.duels if name in result.names]
         return [found | {"win_rate": 1 - found["win_rate"]} if is_second else found for found, is_second in own]
 
+    def pair_measures(self) -> dict[str, dict[str, np.ndarray]]:
+        """Each agent's results and behaviour by pair, averaged over its opponents."""
+        played: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in self.names}
+        for result in self.duels:
+            for name, measures in zip(result.names, result.pair_measures(), strict=True):
+                played[name].append(measures)
+        return {name: averaged(results) for name, results in played.items()}
+
+    @property
+    def data(self) -> str:
+        parts = (part for result in self.duels for part in result.data.split("; ") if not part.startswith("none"))
+        return "; ".join(dict.fromkeys(parts)) or self.duels[0].data
+
     @property
     def caption(self) -> str:
-        data = "; ".join(
-            dict.fromkeys(part for r in self.duels for part in r.data.split("; ") if not part.startswith("none"))
-        )
         first = self.duels[0]
-        return f"{len(first.matches):,} duplicate matches a pairing. Data: {data or first.data}. Seed: {first.seed}."
+        return f"{len(first.matches):,} duplicate matches a pairing. Data: {self.data}. Seed: {first.seed}."
 
     def __repr__(self) -> str:
         return f"{self.table.round(3).to_string()}\n{self.caption}"

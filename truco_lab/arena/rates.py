@@ -1,12 +1,12 @@
 """How players behave: the paper's three rates, and by kind of deception those that are not confounded."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import linearised, mean_estimate, mean_share, share
+from truco_lab.arena.statistics import linearised, mean_estimate, share
+from truco_lab.arena.units import unit_of
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.records.deception import KIND_WORDS, Kind
 from truco_lab.records.frames import numbers_for
@@ -20,9 +20,10 @@ PAPER_RATES = {
 KIND_RATES = {
     "per_opportunity": ("deceptions", "opportunities"),
     "successes_per_match": ("successes", "matches"),
-    "points_per_bluff": ("points", "deceptions"),
+    "points_per_bluff": ("points", "bluffs"),
+    "bluff_success": PAPER_RATES["bluff_success"],
 }
-_NOT_SHARES = ("hands_per_match", "successes_per_match", "points_per_bluff")
+_SLOW_PLAYS = [Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY]
 RATE_FIELDS = ("question", "answer", "opportunity", "deception", "succeeded", "points")
 
 
@@ -48,6 +49,10 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
         for name, event in events.items()
     }
     sums = {"all": {name: table.sum(axis=1) for name, table in by_kind.items()}}
+    # A slow play holds a strong hand, whose points would pass for the gains of bluffing.
+    for name, total in (("points", "points"), ("deceptions", "bluffs")):
+        sums["all"][total] = np.delete(by_kind[name], _SLOW_PLAYS, axis=1).sum(axis=1)
+    by_kind["bluffs"] = by_kind["deceptions"]
     sums |= {
         word: {name: table[:, kind] for name, table in by_kind.items()} for kind, word in enumerate(KIND_WORDS) if kind
     }
@@ -87,19 +92,28 @@ def _unit_of(decisions: pd.DataFrame) -> str:
 
 def _behaviour(decisions: pd.DataFrame, unit: str) -> pd.DataFrame:
     units = pd.factorize(decisions[unit])[0]
-    players = decisions.reindex(columns=["match", "player"])
-    players["seat"] = decisions["is_mao"] & (players["player"] == "unknown")  # without names, a match still has two
-    matches = np.bincount(units[~players.duplicated()])
+    matches = np.bincount(units, _matches_begun(decisions))
     numbers = {name: numbers_for(name, decisions[name]).to_numpy(int) for name in RATE_FIELDS}
     rows = [
-        (*key, *estimate_of(key[0], linearised(top, bottom)), int(bottom.sum()))
+        (*key, *mean_estimate(linearised(top, bottom), unit_of(key[0])), int(bottom.sum()))
         for key, (top, bottom) in _fractions(numbers, units, matches).items()
     ]
     return pd.DataFrame(rows, columns=["measure", "kind", "estimate", "low", "high", "n"])
 
 
-def estimate_of(measure: str, values: np.ndarray) -> Iterable[float]:
-    return mean_estimate(values) if measure in _NOT_SHARES else mean_share(values)
+def _matches_begun(decisions: pd.DataFrame) -> np.ndarray:
+    """At each player's first row in a match, how many matches share that id, as in two duels joined; elsewhere 0."""
+    rows = decisions.reindex(columns=["match", "player", "hand", "hand_id", "step", "question"]).reset_index(drop=True)
+    rows["hand"] = rows["hand"].fillna(rows["hand_id"])
+    rows["seat"] = decisions["is_mao"].to_numpy() & (rows["player"] == "unknown")  # unnamed, a match still has two
+
+    def by(*names: str) -> Any:
+        return rows.groupby(["match", "player", "seat", *names], observed=True, dropna=False, sort=False)
+
+    in_other_logs = by("hand")["hand_id"].transform("nunique").clip(lower=1)
+    repeated = by("hand", "step", "question").cumcount() + 1 if "step" in decisions else 1
+    rows["copies"] = np.maximum(in_other_logs, repeated)
+    return np.where(by().cumcount() == 0, by()["copies"].transform("max"), 0)
 
 
 def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:

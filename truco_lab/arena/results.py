@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.arena.matches import hand_places
-from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, estimate_of, unit_rates
-from truco_lab.arena.statistics import holm, mean_share, mean_test
+from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_rates
+from truco_lab.arena.statistics import holm, mean_estimate, mean_share, mean_test
+from truco_lab.arena.units import SHARE, Unit, unit_of
 from truco_lab.game.rules import Rules
 from truco_lab.records.deception import PAPER
 from truco_lab.records.decisions import seats_of
@@ -19,6 +20,7 @@ from truco_lab.records.frames import replay
 from truco_lab.records.hands import check_log, table_of
 
 MOST_MATCHES_KEPT = 200_000
+MATCH_MEASURES = ("win_rate", "hands_per_match", "falta_share")
 
 
 def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, str], rules: Rules) -> pd.DataFrame:
@@ -66,7 +68,7 @@ class DuelResult:
     @property
     def summary(self) -> pd.DataFrame:
         """The win rate, the hands per match and the falta share, with intervals."""
-        rows = {name: estimate_of(name, values) for name, values in self.pair_results().items()}
+        rows = {name: mean_estimate(values, unit_of(name)) for name, values in self.pair_results().items()}
         return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"))
 
     @cached_property
@@ -95,7 +97,10 @@ class DuelResult:
     def differences(self) -> pd.DataFrame:
         """The win rate minus a half, and the first agent's rates minus the second's, with Holm-corrected p-values."""
         values = self.pair_differences()
-        table = pd.DataFrame(map(mean_test, values.values()), pd.Index(values, name="measure"))
+        tests = [
+            mean_test(v, Unit(-0.5, 0.5) if name == "win_rate" else SHARE.difference) for name, v in values.items()
+        ]
+        table = pd.DataFrame(tests, pd.Index(values, name="measure"))
         return table.assign(p_holm=holm(table["p"]), spread=[v.std() for v in values.values()])
 
     def pair_wins(self) -> np.ndarray:
@@ -111,6 +116,14 @@ class DuelResult:
         m = self._matches
         by_match = {"win_rate": m["winner"] == 0, "hands_per_match": m["hands"], "falta_share": m["by_falta"]}
         return {name: (values[::2].astype(float) + values[1::2]) / 2 for name, values in by_match.items()}
+
+    def pair_measures(self) -> list[dict[str, np.ndarray]]:
+        """Each agent's results and behaviour by pair. A rate of one kind of deception is named after it."""
+        results = self.pair_results()
+        return [
+            results | {"win_rate": won} | {m if kind == "all" else f"{kind}_{m}": v for (m, kind), v in rates.items()}
+            for won, rates in zip((results["win_rate"], 1 - results["win_rate"]), self.pair_rates(), strict=True)
+        ]
 
     def pair_rates(self) -> list[dict[tuple[str, str], np.ndarray]]:
         """Each agent's behaviour, by (measure, kind), as one linearised value a pair."""

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-ALPHA = 0.05
+from truco_lab.arena.units import NUMBER, SHARE, Unit
+
+ALPHA, Z = 0.05, 1.96
 
 
 class Estimate(NamedTuple):
@@ -36,24 +38,34 @@ def linearised(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     return ratio + (numerators - ratio * denominators) / denominators.mean()
 
 
-def mean_test(values: Iterable[float], alpha: float = ALPHA) -> Test:
-    """Student's interval for the mean of the values that exist, and the test of its being 0."""
+def averaged(results: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Each measure's mean over results on the same units, unit by unit."""
+    listed = list(results)
+    return {measure: np.mean([result[measure] for result in listed], axis=0) for measure in listed[0]}
+
+
+def mean_test(values: Iterable[float], unit: Unit = NUMBER) -> Test:
+    """Student's interval for the mean of the values that exist, within its unit, and the test of its being 0."""
     from statsmodels.stats.weightstats import DescrStatsW
 
     sample = np.asarray(values, float)
     sample = sample[~np.isnan(sample)]
-    mean = float(sample.mean()) if len(sample) else math.nan
-    if len(sample) < 2:
-        return Test(mean, *[math.nan] * 4)
+    if not len(sample):
+        return Test(*[math.nan] * 5)
+    mean = float(sample.mean())
     if np.ptp(sample) < 1e-12:
-        return Test(mean, mean, mean, float(abs(mean) < 1e-12), math.nan)
+        departing = 1 - (ALPHA / 2) ** (1 / len(sample))  # none departed from the rest, so only this share could
+        ends = unit.clip([mean + departing * (bound - mean) for bound in (unit.least, unit.most)]).tolist()
+        return Test(mean, ends[0], ends[1], 1.0 if abs(mean) < 1e-12 else 0.5 ** (len(sample) - 1), math.nan)
     described = DescrStatsW(sample, ddof=1)
-    low, high = described.tconfint_mean(alpha)
+    low, high = unit.clip(described.tconfint_mean(ALPHA))
     return Test(mean, float(low), float(high), float(described.ttest_mean()[1]), float(mean / described.std))
 
 
-def mean_estimate(values: Iterable[float], alpha: float = ALPHA) -> Estimate:
-    return Estimate(*mean_test(values, alpha)[:3])
+def mean_estimate(values: Iterable[float], unit: Unit = NUMBER) -> Estimate:
+    if unit[:2] == SHARE[:2]:
+        return mean_share(np.asarray(values, float))
+    return Estimate(*mean_test(values, unit)[:3])
 
 
 def mean_share(values: np.ndarray) -> Estimate:
@@ -63,9 +75,8 @@ def mean_share(values: np.ndarray) -> Estimate:
     mean = float(np.clip(values.mean(), 0, 1)) if len(values) else math.nan
     if math.isnan(mean):
         return Estimate(mean, mean, mean)
-    if np.ptp(values) < 1e-12:  # no unit departed from the rest, so only this share of them plausibly could
-        departing = 1 - (ALPHA / 2) ** (1 / len(values))
-        return Estimate(mean, mean * (1 - departing), mean + (1 - mean) * departing)
+    if np.ptp(values) < 1e-12:
+        return Estimate(*mean_test(np.full(len(values), mean), SHARE)[:3])
     size = mean * (1 - mean) / (values.var(ddof=1) / len(values))
     low, high = proportion_confint(mean * size, size, ALPHA, "wilson")
     return Estimate(mean, float(low), float(high))

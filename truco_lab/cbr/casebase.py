@@ -47,7 +47,10 @@ class CaseBase:
 
     def _fill(self, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
         self.records, self.origin, self.rules = records, origin.reset_index(drop=True), rules
-        self._paper_clusters: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def _paper_clusters(self) -> dict[int, np.ndarray]:
+        return {}
 
     @classmethod
     def _of(cls, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> "CaseBase":

@@ -12,6 +12,7 @@ import pandas as pd
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Answer, Question
 from truco_lab.game.views import VIEW_FIELDS, card_to_beat
 from truco_lab.records.decisions import OUTCOME_FIELDS
+from truco_lab.support.records import distinct_rows
 from truco_lab.support.seeds import derive, reseed
 from truco_lab.support.workers import one_thread
 
@@ -87,7 +88,7 @@ class Scheme:
             sizes = [getattr(last_step, name, None) for name in parameters]
             return max([2, *(int(size) for size in sizes if isinstance(size, Integral))])
 
-        points, labels = np.unique(matrix, axis=0, return_inverse=True)
+        points, labels, _ = distinct_rows(matrix)
         if len(points) >= least(_NEEDS_DISTINCT_CASES) and len(matrix) >= least(_NEEDS_CASES):
             labels = np.asarray(clusterer.fit_predict(matrix))
         if labels.size != len(matrix):

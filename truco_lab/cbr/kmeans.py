@@ -1,8 +1,11 @@
 """The paper's clusterer."""
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import KMeans
+
+from truco_lab.support.records import distinct_rows
 
 
 def elbow(inertias: list[float]) -> int:
@@ -23,10 +26,12 @@ class ElbowKMeans(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: None = None) -> "ElbowKMeans":
-        points, row_of, weights = np.unique(X, axis=0, return_inverse=True, return_counts=True)
-        fits = [
-            KMeans(k, n_init=1, random_state=self.random_state).fit(points, sample_weight=weights)
-            for k in range(1, min(10, len(points)) + 1)
-        ]
-        self.labels_ = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of.ravel()]
+        points, row_of, weights = distinct_rows(X)
+        # The elbow never reads W(10), and checking the arguments of so small a fit takes as long as the fit.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            fits = [
+                KMeans(k, n_init=1, random_state=self.random_state).fit(points, sample_weight=weights)
+                for k in range(1, min(9, len(points)) + 1)
+            ]
+        self.labels_ = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
         return self

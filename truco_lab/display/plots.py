@@ -8,6 +8,7 @@ import pandas as pd
 
 from truco_lab.arena.rates import bet_curve
 from truco_lab.arena.statistics import Estimate
+from truco_lab.arena.units import NUMBER, unit_of
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.clustering import schemes_of
 from truco_lab.cbr.profile import cluster_profile, scenario_rows
@@ -25,19 +26,28 @@ _FEWEST_DECISIONS = 10
 def plot_intervals(
     table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
 ) -> "Axes":
-    """A dot for each row's share `value`, in its interval. `about` is a caption, for the data and seed."""
+    """A dot for each row's `value`, in its interval. `about` is a caption, for the data and seed."""
     ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
     if missing := [name for name in (value, *ends) if name not in table]:
         raise ValueError(f"the table has no column {missing[0]}")
     table = table.set_index("scheme") if "scheme" in table else table
+    is_share = _is_share(table, value)
     ax = axes_or_new(ax, (6.4, 1.4 + 0.3 * len(table)))
     dots(ax, table[[value, *ends]].set_axis(Estimate._fields, axis="columns"), table.index, across=True)
-    finish(ax, title, f"{literal(value).replace('_', ' ').capitalize()}, with its 95% interval", "", "x")
+    finish(ax, title, f"{literal(value).replace('_', ' ').capitalize()}, with its 95% interval", "", "x" * is_share)
     if value == "win_rate":
         even_line(ax, vertical=True)
     if about:
         caption(ax.figure, about)
     return ax
+
+
+def _is_share(table: pd.DataFrame, value: str) -> bool:
+    """By the measure's unit. One that has none is a share if it is called so, or lies where shares do."""
+    measures = table.reset_index().get("measure", [value]) if value == "estimate" else [value]
+    if any(unit_of(str(measure)) != NUMBER or "points" in str(measure) for measure in measures):
+        return all(unit_of(str(measure)).is_percent for measure in measures)
+    return "share" in value or bool(table[value].dropna().between(-1 if "gain" in value else 0, 1).all())
 
 
 def plot_bet_curves(

@@ -1,5 +1,6 @@
 """One look for every plot, and the marks that they share."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")  # Okabe and Ito's
 MARKERS = "osD^vPX*"
+_LETTERS_AN_INCH = 16
+_THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the interval on these data
 
 
 def literal(text: object) -> str:
@@ -21,24 +24,26 @@ def literal(text: object) -> str:
 
 
 def new_figure(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple["Figure", list["Axes"]]:
-    """pyplot lets go of the figure, so a notebook shows it once, as a cell's value."""
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False, **options)
-    plt.close(figure)
+    from truco_lab.display.canvas import ShownOnce
+
+    options |= {"figsize": size, "layout": "constrained", "squeeze": False, "FigureClass": ShownOnce}
+    figure, axes = plt.subplots(rows, columns, **options)
     return figure, list(axes.flat)
 
 
 def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (6.4, 4)) -> "Axes":
-    import matplotlib.pyplot as plt
-
-    return ax or plt.subplots(figsize=size, layout="constrained")[1]
+    return ax or new_figure(1, 1, size)[1][0]
 
 
 def finish(ax: "Axes", title: str, xlabel: str, ylabel: str, percent: str = "") -> None:
     """Label the axes. `percent` names those, of "x" and "y", that hold shares."""
+    from matplotlib import rcParams
     from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+    # Publishers refuse matplotlib's default Type 3 fonts, and the kind is read only when a figure is saved.
+    rcParams.update({"pdf.fonttype": 42, "ps.fonttype": 42})
     ax.set_title(literal(title), loc="left", fontsize=10, fontweight="bold")
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
@@ -49,7 +54,13 @@ def finish(ax: "Axes", title: str, xlabel: str, ylabel: str, percent: str = "") 
 
 
 def caption(figure: Any, text: str) -> None:
-    figure.supxlabel(literal(text), fontsize=8, color="#444444", x=0.01, ha="left")
+    lines = textwrap.fill(text, int(figure.figure.get_figwidth() * _LETTERS_AN_INCH))
+    figure.supxlabel(literal(lines), fontsize=8, color="#444444", x=0.01, ha="left")
+
+
+def shifts(count: int) -> list[float]:
+    """Where each of several series goes within one place."""
+    return [min(0.17, 0.75 / count) * (i - (count - 1) / 2) for i in range(count)]
 
 
 def even_line(ax: "Axes", at: float = 0.5, vertical: bool = False) -> None:
@@ -62,7 +73,10 @@ def dots(
     """A dot and its interval for each label, from a table of estimate, low and high that is indexed by label."""
     estimate, low, high = table.reindex(list(labels))[["estimate", "low", "high"]].to_numpy(float).T
     places, errors = np.arange(len(labels)), np.clip([estimate - low, high - estimate], 0, None)
-    look = {"fmt": "o", "color": PALETTE[0], "capsize": 3, "markersize": 5.5, **look}
+    look = {"fmt": "o", "color": PALETTE[0], "capsize": 2.5, "markersize": 5, "elinewidth": 1.1, **look}
+    if "data_low" in table:
+        ends = table.reindex(list(labels))[["data_low", "data_high"]].to_numpy(float).T
+        (ax.hlines if across else ax.vlines)(places + shift, *ends, color=look["color"], **_THICK)
     if across:
         ax.errorbar(estimate, places + shift, xerr=errors, **look)
         ax.set_yticks(places, list(map(literal, labels)))
@@ -80,3 +94,5 @@ def band(ax: "Axes", table: pd.DataFrame, x: str, series: int = 0, label: object
         table[x], table["estimate"], marker=MARKERS[series % len(MARKERS)], markersize=3.5, color=colour, label=name
     )
     ax.fill_between(table[x], table["low"], table["high"], color=colour, alpha=0.15, linewidth=0)
+    if "data_low" in table:
+        ax.vlines(table[x], table["data_low"], table["data_high"], color=colour, **_THICK)

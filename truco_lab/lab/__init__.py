@@ -1,1 +1,1 @@
-"""Data loading and the comparison of clustering schemes."""
+"""Experiments: replicates, their intervals, and the comparisons of schemes and of experts built on them."""

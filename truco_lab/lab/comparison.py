@@ -6,33 +6,31 @@ from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import ALPHA, Estimate, mean_estimate
+from truco_lab.arena.statistics import ALPHA, Estimate
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import Clustering, schemes_of
 from truco_lab.cbr.reuse import Policy, as_policy
 from truco_lab.display.style import PALETTE, caption, dots, even_line, finish, new_figure
-from truco_lab.lab.schemes import CONTROLS, Trial, stability
-from truco_lab.support.checks import require_count
+from truco_lab.lab.experiment import experiment
+from truco_lab.lab.results import Results
+from truco_lab.lab.schemes import CONTROLS, Trial
+from truco_lab.lab.summary import by_measure
 from truco_lab.support.seeds import derive
-from truco_lab.support.workers import run_jobs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CORRECTED = ("win_rate", "panel_win_rate", "panel_gain")
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
-_RANGES = dict.fromkeys(("panel_gain", "silhouette", "stability"), (-1.0, 1.0))
-_RANGES |= dict.fromkeys(("clusters", "hands_per_match"), (0.0, np.inf))
 _FEWEST_MATCHES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`table` has a row per scheme and control. `confirmation` is the `best` scheme's win rate on fresh replicates."""
+    """`table` has a row per scheme and control. `confirmation` is the `best` scheme's win rate on new seeds."""
 
     table: pd.DataFrame
     best: str
@@ -69,8 +67,8 @@ class Comparison:
     def _conclusion(self) -> str:
         rate, low, high = self.confirmation
         return (
-            f"On fresh samples and deals the best scheme, {self.best}, won {rate:.1%} against k-means "
-            f"(95% interval {low:.1%} to {high:.1%}): {_verdict(low, high)}."
+            f"The best scheme is {self.best}: {self._headline().loc[self.best, 'verdict']}. With new seeds and deals, "
+            f"but cases from the same matches, it won {rate:.1%} against k-means ({low:.1%} to {high:.1%})."
         )
 
     def _headline(self) -> pd.DataFrame:
@@ -97,32 +95,23 @@ def compare_clusterings(
 ) -> Comparison:
     """Play each named scheme against the paper's k-means and a fixed panel, beside four controls.
 
-    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Each replicate refits it on a bootstrap of
-    the matches and plays `matches` on the same deals. `options`, such as `min_cases`, go to every agent.
+    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. It is an `experiment`: each replicate refits
+    every scheme and plays `matches` on the same deals. `options`, such as `min_cases`, go to every agent.
     """
     options["policy"] = policy
     _check(base, schemes, options)
-    require_count("replicates", replicates, least=2)
-
-    def trials(purpose: str) -> list[Trial]:
-        return [Trial(base, schemes, options, matches, derive(seed, purpose, number)) for number in range(replicates)]
-
-    tables, labels = zip(
-        *run_jobs([trial.measure for trial in trials("compare")], n_jobs, "replicates", progress), strict=True
-    )
-    for table, own, earlier in zip(tables, labels, labels[-1:] + labels[:-1], strict=True):
-        table.insert(2, "stability", [stability(base.records, own[name], earlier[name]) for name in table.index])
-    table = _summary(pd.concat(tables), schemes)
-    best = table.loc[table["role"] == "scheme", "win_rate"].idxmax()
-    jobs = [partial(trial.win_rate, table.loc[best, "scheme"]) for trial in trials("confirm")]
-    confirmation = _possible("win_rate", mean_estimate(list(run_jobs(jobs, n_jobs, "confirming", progress))))
-    if table.loc[best, "verdict"] == "better" and _verdict(confirmation.low, confirmation.high) != "better":
+    trial, names = Trial(schemes, options), [*schemes, *CONTROLS]
+    run = partial(experiment, replicates=replicates, matches=matches, n_jobs=n_jobs, progress=progress, strict=True)
+    whole_labels = {name: trial.labels(name, base, derive(seed, "whole base")) for name in names}
+    results = run(partial(trial.measure, whole_labels), base, {"scheme": names}, seed=seed)
+    table = _table(results, schemes)
+    best = table.loc[list(schemes), "win_rate"].idxmax()
+    again = run(trial.wins, base, {"scheme": [best]}, seed=derive(seed, "confirm"))
+    confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
+    if table.loc[best, "verdict"] == "better" and confirmation.low <= 0.5:
         table.loc[best, "verdict"] = "not confirmed"
-    about = (
-        f"Policy: {as_policy(policy)}. Data: {base.data}. Seed: {seed}. 95% intervals across {replicates} replicates; "
-        f"those of wins are corrected for {len(table)} comparisons."
-    )
-    return Comparison(table.assign(data=base.data, seed=seed), table.loc[best, "scheme"], confirmation, about)
+    about = f"Policy: {as_policy(policy)}. {results.caption} Those of wins are corrected for {len(table)} comparisons."
+    return Comparison(table.reset_index().assign(data=base.data, seed=seed), best, confirmation, about)
 
 
 def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[str, Any]) -> None:
@@ -140,28 +129,22 @@ def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[s
         raise ValueError(f"resampling needs a base of at least {_FEWEST_MATCHES} matches")
 
 
-def _summary(measured: pd.DataFrame, schemes: Mapping[str, Clustering]) -> pd.DataFrame:
+def _table(results: Results, schemes: Mapping[str, Clustering]) -> pd.DataFrame:
     """Bonferroni's correction makes the intervals of a measure of wins hold for all the rows at once."""
-    rows, groups = [], measured.groupby("scheme", sort=False)
-    for name, values in groups:
-        has_own_features = any(scheme.features is not None for scheme in schemes_of(schemes.get(name)).values())
-        row = {"scheme": name, "role": "scheme" if name in schemes else "control", "verdict": ""}
-        row["features"] = "own" if has_own_features else "paper"
-        for measure in values:
-            found = mean_estimate(values[measure], ALPHA / (len(groups) if measure in _CORRECTED else 1))
-            ends = ("",) if measure in _NO_INTERVAL else ("", "_low", "_high")
-            row |= {measure + end: value for end, value in zip(ends, _possible(measure, found), strict=False)}
-        rows.append(row | {"verdict": _verdict(row["win_rate_low"], row["win_rate_high"])})
-    return pd.DataFrame(rows)
-
-
-def _possible(measure: str, found: Estimate) -> Estimate:
-    """Across few replicates, Student's interval may reach beyond what a share can be."""
-    least, most = _RANGES.get(measure, (0, 1))
-    return Estimate(*np.clip(found, least, most).tolist())
+    table = by_measure(results.table, "scheme")
+    corrected = by_measure(results.at_level(ALPHA / len(table)), "scheme")
+    for end in ("_low", "_high"):
+        table = table.assign(**{name + end: corrected[name + end] for name in _CORRECTED})
+        table = table.drop(columns=[name + end for name in _NO_INTERVAL])
+    table.insert(2, "stability", table.pop("stability"))
+    own_features = [any(s.features is not None for s in schemes_of(schemes.get(name)).values()) for name in table.index]
+    about = {
+        "role": ["scheme" if name in schemes else "control" for name in table.index],
+        "verdict": list(map(_verdict, table["win_rate_low"], table["win_rate_high"])),
+        "features": ["own" if is_own else "paper" for is_own in own_features],
+    }
+    return pd.DataFrame(about, table.index).join(table)
 
 
 def _verdict(low: float, high: float) -> str:
-    if low == high:  # replicates that agree exactly are too few to show any spread
-        return "no difference found"
     return "better" if low > 0.5 else "worse" if high < 0.5 else "no difference found"

@@ -85,7 +85,10 @@ class ImitationExpert(Agent):
         return models
 
     def agreement(self, folds: int = 5) -> pd.DataFrame:
-        """By question, how often each predictor gives his answer on matches that it was not fitted on."""
+        """By question, how often each predictor gives his answer on matches that it was not fitted on.
+
+        Routine answers, such as a last card, are left out: nobody could get them wrong.
+        """
         require_count("folds", folds, least=2)
         reviews = self.reviews.reset_index(drop=True)
         decisions, (match, matches) = encoded(reviews, "reviews"), pd.factorize(reviews["match"])
@@ -103,7 +106,8 @@ class ImitationExpert(Agent):
             agrees.loc[held_out, "likeliest answer"] = 1.0 * (chances.argmax(axis=1) == tested["answer"])
             agrees.loc[held_out, "drawn answer"] = chances[np.arange(len(tested)), tested["answer"]]
             agrees.loc[held_out, "commonest answer"] = 1.0 * (commonest.argmax(axis=1) == tested["answer"])
-        groups = {word: reviews["question"] == word for word in QUESTION_WORDS} | {"all": reviews["question"].notna()}
+        is_open = routine_answers(decisions) == UNDECIDED
+        groups = {word: (reviews["question"] == word) & is_open for word in QUESTION_WORDS} | {"all": is_open}
         rows = [
             (question, predictor, *share(agrees.loc[own, predictor], match[own]), own.sum())
             for question, own in groups.items()

@@ -1,92 +1,122 @@
 """Why ACTIVE differs, if it does: variants of it, each head to head against its BASELINE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from truco_lab.arena.rates import PAPER_RATES
+from truco_lab.arena.results import MATCH_MEASURES
+from truco_lab.arena.statistics import averaged
 from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import EQUAL, Similarity
+from truco_lab.game.agent import Agent
+from truco_lab.lab.replicate import Replicate
 from truco_lab.learning.consultation import AtRandom
-from truco_lab.paper.contests import Deals, Team, averaged
-from truco_lab.paper.replicate import Measurement, Replicate, measurements
-from truco_lab.support.seeds import generator
+from truco_lab.paper.claims import NO_EXPERT, Scores
+from truco_lab.paper.experiments import as_series, head_to_head, references, scored, team
+from truco_lab.paper.sources import Sources
+from truco_lab.records.authors.reviews import RECORDED
+from truco_lab.records.authors.taught import PUBLISHED
 
+SIZE_MATCHED, CURVE, SENSITIVITY = "size-matched", "learning matches", "sensitivity"
+DECEPTIVE, HONEST = "deceptive corrections", "honest corrections"
 _EXACT_ENVIDO = Similarity(measures={"envido": EQUAL})
-_Arm = tuple[str, Team, Team]
+_Arms = Iterator[tuple[str, Scores]]
 
 
-def arms(replicate: Replicate) -> Iterator[Measurement]:
-    yield from _measured(replicate, "size-matched", _size_matched(replicate))
-    yield from _measured(replicate, "learning matches", _curve(replicate))
-
-
-def sensitivity(replicate: Replicate) -> Iterator[Measurement]:
-    yield from _measured(replicate, "sensitivity", _other_options(replicate))
-
-
-def _measured(replicate: Replicate, group: str, listed: Iterator[_Arm]) -> Iterator[Measurement]:
-    """Each arm's win rate, and its rates minus BASELINE's. The policies are pooled, so each needs fewer matches."""
-    deals = Deals(max(replicate.matches // 4, 1) * 2, replicate.seed)
-    for name, active, baseline in listed:
-        own, other = deals.head_to_head(active, baseline)
-        scores = {
-            policy: {measure: own[policy][measure] for measure in ("win_rate", "hands_per_match", "falta_share")}
-            | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}
-            for policy in own
-        }
-        yield from measurements(group, replicate.expert.name, name, {"all": averaged(list(scores.values())), **scores})
-
-
-def _plus(replicate: Replicate, name: str, learned: CaseBase) -> _Arm:
-    return name, replicate.team(replicate.base + learned, name), replicate.baseline
-
-
-def _size_matched(replicate: Replicate) -> Iterator[_Arm]:
-    """Only the decisions that the expert changed, cut at random to the size of the smallest arm."""
-    run = replicate.run
-    asked = len(run.reviews)
-    at_random = replicate.learn(
-        replicate.baseline, trigger=AtRandom(asked / run.matches["decisions"].sum()), budget=asked
-    )
-    changed = _corrections(run.reviews)
-    corrections = {
-        "any corrections": changed,
-        "deceptive corrections": changed[changed["deception"].notna()],
-        "honest corrections": changed[changed["deception"].isna()],
-        "corrections from random consultation": _corrections(at_random.reviews),
+def arm_points(sources: Sources) -> dict[str, list[tuple[str, str]]]:
+    """By group, the pairs of a group and an expert. Only a run of our own says which moves its expert changed."""
+    whole = [name for name in sources.names if name != RECORDED]
+    return {
+        "arms": [(SIZE_MATCHED, sources.model.name), (SIZE_MATCHED, NO_EXPERT), *((CURVE, name) for name in whole)],
+        SENSITIVITY: [(SENSITIVITY, name) for name in whole],
     }
-    size = min(map(len, corrections.values()))
-    for name, reviews in corrections.items():
-        sample = reviews.sample(size, random_state=generator(replicate.seed, name))
-        yield _plus(replicate, name, CaseBase.from_reviews(sample))
-    yield _plus(replicate, "none: BASELINE reclustered", run.learned[:0])
+
+
+def arms(sources: Sources, rep: Replicate, arm: tuple[str, str]) -> pd.Series:
+    group, expert = arm
+    found = {SIZE_MATCHED: _size_matched, CURVE: _curve, SENSITIVITY: _other_options}[group](rep, sources, expert)
+    return as_series(measured for name, scores in found for measured in scored(group, name, scores))
+
+
+def _against(rep: Replicate, active: Mapping[str, Agent], baseline: Mapping[str, Agent] | None = None) -> Scores:
+    """The win rate, and the rates minus BASELINE's. The policies are pooled, so each needs fewer matches."""
+    own, other = head_to_head(rep, active, baseline or rep.once(references), max(rep.matches // 4, 1) * 2)
+    scores = {
+        policy: {measure: own[policy][measure] for measure in MATCH_MEASURES}
+        | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}
+        for policy in own
+    }
+    return {"all": averaged(scores.values()), **scores}
+
+
+def _plus(rep: Replicate, learned: CaseBase) -> Scores:
+    return _against(rep, team(rep, rep.base + learned))
+
+
+def _size_matched(rep: Replicate, sources: Sources, expert: str) -> _Arms:
+    """Only decisions that the expert changed, equally many in each arm."""
+    if expert == NO_EXPERT:
+        clustered = {name: agent for name, agent in team(rep, rep.base).items() if POLICIES[name].extra}
+        yield "none: BASELINE reclustered", _against(rep, clustered)
+        return
+    run = rep.once(sources.run)
+    asked, changed = len(run.reviews), _corrections(run.reviews)
+    at_random = sources.run(rep, trigger=AtRandom(asked / run.matches["decisions"].sum()), budget=asked)
+    deceptive, honest = matched(changed[changed["deception"].notna()], changed[changed["deception"].isna()], rep.seed)
+    samples = {DECEPTIVE: deceptive, HONEST: honest}
+    for name, pool in {"any corrections": changed, "corrections from random consultation": at_random.reviews}.items():
+        samples[name] = _corrections(pool).sample(frac=1, random_state=rep.seed).head(len(honest))
+    scores = {name: _plus(rep, CaseBase.from_reviews(sample)) for name, sample in samples.items()}
+    yield from scores.items()
+    first, second = scores[DECEPTIVE]["all"]["win_rate"], scores[HONEST]["all"]["win_rate"]
+    yield "deceptive minus honest", {"all": {"win_rate_difference": first - second}}
+
+
+def matched(first: pd.DataFrame, second: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
+    """Random rows of each table, equally many for every question."""
+    sizes = pd.concat([table["question"].value_counts() for table in (first, second)], axis="columns").min(axis=1)
+    shuffled = [table.sample(frac=1, random_state=seed) for table in (first, second)]
+    return [rows[rows.groupby("question").cumcount() < sizes[rows["question"]].to_numpy()] for rows in shuffled]
 
 
 def _corrections(reviews: pd.DataFrame) -> pd.DataFrame:
     return reviews[reviews["changed"] & reviews["is_case"]]
 
 
-def _curve(replicate: Replicate) -> Iterator[_Arm]:
-    run = replicate.run
-    for matches in sorted({max(replicate.learning_matches // part, 1) for part in (8, 4, 2, 1)}):
-        yield _plus(replicate, f"{matches} matches", run.learned[: run.matches["cases"].iloc[:matches].sum()])
+def _curve(rep: Replicate, sources: Sources, expert: str) -> _Arms:
+    learned = sources.learned(rep, expert)
+    number = learned.origin["match"].astype(str).str.rpartition("-")[2].astype(int) if len(learned) else pd.Series()
+    for matches in sorted({max(sources.learning_matches // part, 1) for part in (8, 4, 2, 1)}):
+        yield f"{matches} matches", _plus(rep, learned[(number < matches).to_numpy(bool)])
 
 
-def _other_options(replicate: Replicate) -> Iterator[_Arm]:
-    """Each option holds for both sides, and the learning is run again under it."""
+def _other_options(rep: Replicate, sources: Sources, expert: str) -> _Arms:
+    """Each option holds for both sides. Those of retrieval use the first source; those of retention need a run."""
 
-    def arm(name: str, base: CaseBase = replicate.base, retention: str = "changed_hands", **options: Any) -> _Arm:
-        baseline = replicate.team(base, "BASELINE", **options)
-        learned = replicate.learn(baseline, retention=retention).learned
-        return name, replicate.team(base + learned, name, **options), baseline
+    def arm(base: CaseBase = rep.base, retention: str = "changed_hands", **options: Any) -> Scores:
+        baseline = references(rep, base, **options)
+        if expert == PUBLISHED:  # the authors kept every reviewed hand
+            learned = sources.learned(rep, expert)
+        else:
+            learned = sources.run(rep, agents=baseline, retention=retention).learned
+        return _against(rep, team(rep, base + learned, **options), baseline)
 
-    kinds = replicate.base.cases["deception"]
-    honest = replicate.base[kinds.isna() | kinds.isin(["envido_slow_play", "truco_slow_play"])]
-    yield arm("min_cases 1", min_cases=1)
-    yield arm("exact envido match", similarity=_EXACT_ENVIDO)
-    yield arm("retain changed decisions", retention="changed_decisions")
-    yield arm("retain reviewed hands", retention="reviewed_hands")
-    yield arm("BASELINE without its bluffs", honest)
-    yield arm("nearest to the authors' code", honest, "reviewed_hands", min_cases=1, similarity=_EXACT_ENVIDO)
+    if expert == PUBLISHED:
+        lowest, highest = (_plus(rep, rep.resample(cases)) for cases in (sources.published, sources.highest_first))
+        change = highest["all"]["win_rate"] - lowest["all"]["win_rate"]
+        yield "open hands: lowest card first", lowest
+        yield "open hands: highest card first", highest
+        yield "highest minus lowest first", {"all": {"win_rate_difference": change}}
+    else:
+        yield "retain changed decisions", arm(retention="changed_decisions")
+        yield "retain reviewed hands", arm(retention="reviewed_hands")
+    if expert == PUBLISHED or sources.published is None:
+        kinds = rep.base.cases["deception"]
+        honest = rep.base[kinds.isna() | kinds.isin(["envido_slow_play", "truco_slow_play"])]
+        yield "min_cases 1", arm(min_cases=1)
+        yield "exact envido match", arm(similarity=_EXACT_ENVIDO)
+        yield "BASELINE without its bluffs", arm(honest)
+        yield "nearest to the authors' code", arm(honest, "reviewed_hands", min_cases=1, similarity=_EXACT_ENVIDO)

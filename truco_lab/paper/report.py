@@ -1,6 +1,7 @@
 """Everything that a study leaves in its folder: figures, tables and one self-contained page."""
 
 import base64
+import logging
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,45 +9,85 @@ import jinja2
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.dataset.data import CREDIT, HOW_TO_GET_HUMAN_DATA
+from truco_lab.dataset.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
+from truco_lab.display.estimates import interval_text
+from truco_lab.lab.fingerprint import versions
 from truco_lab.learning.consultation import AtRandom
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.session import learn
+from truco_lab.paper.claims import DESCRIPTIVE, NO_EXPERT
 from truco_lab.paper.figures import FIGURES
-from truco_lab.paper.parts import versions
-from truco_lab.paper.study import Study
+from truco_lab.paper.study import Study, unit_in_study
 from truco_lab.support.files import PathLike, replacing
 from truco_lab.support.spreadsheet import write_csv
 
+logger = logging.getLogger("truco_lab")
+_QUICK_MARK = "This is a quick run"
 
-def write_report(study: Study, out: PathLike) -> Path:
-    """Write every figure and table of a study to the folder `out`, and return the path of its report.html."""
+
+def report_folder(study: Study, out: PathLike) -> Path:
+    """`out`, unless a quick run would replace the results of a full one there."""
     out = Path(out).expanduser()
-    out.mkdir(parents=True, exist_ok=True)
-    tables = {name: study.table(name) for name in (*FIGURES, "behaviour", "paper_size")} | {"claims": study.claims}
-    tables |= _imitation_tables(study)
-    for name, table in tables.items():
-        write_csv(table.round(6), out / f"{name}.csv")
-    pictures = {}
-    for name in FIGURES:
-        figure = study.figure(name)
-        for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
-            with replacing(out / f"{name}.{kind}") as scratch:
-                figure.savefig(scratch, format=kind, dpi=200, metadata=undated)
-        pictures[name] = base64.b64encode((out / f"{name}.png").read_bytes()).decode()
-    template = jinja2.Template(files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True)
-    page = template.render(
-        study=study,
-        tables=tables,
-        pictures=pictures,
-        versions=versions(),
-        origin=CREDIT if study.data.folder else HOW_TO_GET_HUMAN_DATA,
-        cell=_cell,
-        across=_across,
-    )
-    with replacing(out / "report.html") as scratch:
-        scratch.write_text(page, "utf-8")
-    return out / "report.html"
+    page = out / "report.html"
+    if study.quick and page.is_file() and _QUICK_MARK not in page.read_text("utf-8", "replace"):
+        logger.warning("%s holds a full run, which is kept; this quick one goes to %s", out, out / "quick")
+        return out / "quick"
+    return out
+
+
+class Report:
+    """The paper's own figures and verdicts are written first. The arms, which take as long again, are added after."""
+
+    def __init__(self, study: Study, out: PathLike) -> None:
+        self._study, self._out = study, report_folder(study, out)
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._pictures: dict[str, str] = {}
+
+    def write_paper(self) -> Path:
+        self._add("claims", self._study.claims)
+        for name in ("fig1", "fig2", "panel", "case_learning", "behaviour", "paper_size"):
+            self._add(name, self._study.table(name))
+        for kind in ("csv", "png", "pdf"):  # an earlier run's would pass for this one's
+            (self._out / f"arms.{kind}").unlink(missing_ok=True)
+        return self._write_page()
+
+    def write_arms(self) -> Path:
+        for name, table in (_imitation_tables(self._study) | {"arms": self._study.table("arms")}).items():
+            self._add(name, table)
+        return self._write_page()
+
+    def _add(self, name: str, table: pd.DataFrame) -> None:
+        import matplotlib.pyplot as plt
+
+        self._tables[name] = table
+        write_csv(table.round(6), self._out / f"{name}.csv")
+        if name in FIGURES:
+            figure = self._study.figure(name)
+            for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
+                with replacing(self._out / f"{name}.{kind}") as scratch:
+                    figure.savefig(scratch, format=kind, dpi=200, metadata=undated)
+            plt.close(figure)
+            self._pictures[name] = base64.b64encode((self._out / f"{name}.png").read_bytes()).decode()
+
+    def _write_page(self) -> Path:
+        study = self._study
+        origin = CREDIT if study.data.folder else HOW_TO_GET_HUMAN_DATA
+        template = jinja2.Template(files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True)
+        page = template.render(
+            study=study,
+            tables=self._tables,
+            pictures=self._pictures,
+            versions=versions(),
+            origin=f"{origin} {WITHOUT_ACTIVE}" if study.data.folder and not study.data.has_learning else origin,
+            quick=_QUICK_MARK,
+            experts=[name for name in study.verdicts if name not in ("claim", NO_EXPERT)],
+            claims=study.claims[study.claims["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", "expert"]),
+            words=_in_words,
+            across=_across,
+        )
+        with replacing(self._out / "report.html") as scratch:
+            scratch.write_text(page, "utf-8")
+        return self._out / "report.html"
 
 
 def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
@@ -62,16 +103,16 @@ def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
     }
 
 
-def _cell(value: object) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
+def _in_words(table: pd.DataFrame, prefix: str = "") -> list[str]:
+    """Each row's estimate with an interval, in its measure's unit."""
+    measures = table.get("measure", table.get("contrast", ["agreement"] * len(table)))
+    rows = zip(
+        table["estimate"], table[f"{prefix}low"], table[f"{prefix}high"], map(unit_in_study, measures), strict=True
+    )
+    return [interval_text(*row) for row in rows]
 
 
 def _across(table: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:
     """A tidy table made wide, with each estimate and its interval in one cell."""
-    text = table["estimate"].map(_cell) + " (" + table["low"].map(_cell) + " to " + table["high"].map(_cell) + ")"
-    wide = table.assign(text=text.where(table["estimate"].notna(), "")).pivot_table(
-        "text", rows, columns, "first", sort=False
-    )
+    wide = table.assign(text=_in_words(table)).pivot_table("text", rows, columns, "first", sort=False)
     return wide.fillna("").reset_index()

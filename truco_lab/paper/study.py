@@ -1,45 +1,45 @@
-"""The whole paper: replicates of its experiments, summed up as tables, figures and verdicts."""
+"""The whole paper: its experiments, summed up as tables, figures and verdicts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from truco_lab.arena.duels import Tournament, round_robin
-from truco_lab.arena.rates import PAPER_RATES, behaviour
-from truco_lab.arena.statistics import holm, mean_test
+from truco_lab.arena.rates import PAPER_RATES
+from truco_lab.arena.results import MATCH_MEASURES
+from truco_lab.arena.statistics import holm
+from truco_lab.arena.units import Unit, unit_of
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.dataset.data import Dataset
+from truco_lab.display.estimates import BOTH_INTERVALS
+from truco_lab.lab.experiment import experiment
 from truco_lab.paper import claims, figures
-from truco_lab.paper.arms import arms, sensitivity
+from truco_lab.paper.arms import SENSITIVITY, arm_points, arms
 from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT
-from truco_lab.paper.contests import team
-from truco_lab.paper.parts import fingerprint, run_parts
-from truco_lab.paper.replicate import Measurement, Replicate, experiments
-from truco_lab.records.authors.reviews import RECORDED
-from truco_lab.records.frames import replay
+from truco_lab.paper.experiments import paper_experiments
+from truco_lab.paper.readings import file_contrasts, published_curves
+from truco_lab.paper.sources import Sources
 from truco_lab.support.checks import look_up, require_count, require_type
 from truco_lab.support.files import PathLike
-from truco_lab.support.seeds import derive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_KEYS = ["experiment", "expert", "name", "policy", "measure", "expected"]
+QUICK_RUN = "A quick run, too small to conclude from."
 _SIZES = {"replicates": (16, 2), "matches": (1000, 100), "learning_matches": (148, 12)}  # in full, and quick
-_MATCH_MEASURES = ["win_rate", "hands_per_match", "falta_share"]
+_LABELS = ["experiment", "expert", "name", "policy", "measure"]
+_TESTS = ["p", "data_p", "effect_size"]
+_OF_ALL_KINDS = {name: f"all_{name}" for name in ("per_opportunity", "successes_per_match", "points_per_bluff")}
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     """Nothing is played until a table or figure is asked for. Finished replicates are kept in `cache`, if given.
 
-    A size left at None is the full one (16 replicates, 1,000 matches a pairing in each, 148 learning matches), or
-    a small one with `quick`.
+    A size left at None is the full one, or a small one with `quick`: 16 bootstrap `replicates` (and half as many on
+    the data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`.
     """
 
     data: Dataset
@@ -64,147 +64,120 @@ class Study:
         }
         for name, size in sizes.items():
             require_count(name, size, least=2)
-        # The sensitivity arms each learn afresh, so they cost most, and no verdict rests on them.
+        # The sensitivity arms cost most, and no verdict rests on them.
         return {"seed": self.seed, **sizes, "sensitivity_replicates": max(sizes["replicates"] // 2, 2)}
 
     @cached_property
     def claims(self) -> pd.DataFrame:
-        """A row per contrast. `low` and `high` span the replicates; `deals_low` and `deals_high`, the deals alone."""
-        table = pd.concat([self._summary[self._summary["experiment"] == "claim"], self._recorded_contrasts()])
-        table = table.rename(columns={"name": "id", "measure": "contrast"}).drop(columns="experiment")
+        """A row per contrast. `low`, `high` and the verdicts cover other matches; the `data_` columns, these data."""
+        played = self._summary[self._summary["experiment"] == "claim"].drop(columns="experiment")
+        table = pd.concat([played, file_contrasts(self.data, self._sources.published)])
+        table = self._in_order(table.rename(columns={"name": "id", "measure": "contrast"}))
         table = table.sort_values("id", key=lambda ids: ids.str[1:].astype(int), kind="stable", ignore_index=True)
-        table = claims.with_verdicts(table.assign(claim=table["id"].map(CLAIMS)))
+        expected = list(map(claims.expected, table["id"], table["contrast"]))
+        table = claims.with_verdicts(table.assign(claim=table["id"].map(CLAIMS), expected=expected))
         first = ["id", "claim", "expert", "policy", "estimate", "low", "high", "verdict", "claim_verdict", "contrast"]
         return self._named(table[first + [name for name in table if name not in first]])
 
     @property
     def verdicts(self) -> pd.DataFrame:
         """Each claim's verdict, by expert."""
-        table = self.claims.pivot_table("claim_verdict", ["id", "claim"], "expert", "first", sort=False)
-        return table.fillna("").reset_index("claim")
+        return self._by_expert(self.claims["claim_verdict"])
 
-    @cached_property
-    def whole_base(self) -> Tournament:
-        """The BASELINE round robin on the hands as they are, without resampling."""
-        agents, matches = team(self._base, self.seed), 4 * self.settings["matches"]
-        return round_robin(agents, matches, seed=self.seed, n_jobs=self.n_jobs, progress=self.progress)
+    @property
+    def findings(self) -> pd.DataFrame:
+        """`verdicts` with how many of a claim's contrasts hold, and the verdict on these data if it differs."""
+        table = self.claims
+        on_data = ("; on these data " + table["data_claim_verdict"]).where(
+            table["data_claim_verdict"] != table["claim_verdict"], ""
+        )
+        words = table["claim_verdict"] + " (" + table["holds"] + ")" + on_data
+        return self._by_expert(words.where(table["claim_verdict"] != DESCRIPTIVE, DESCRIPTIVE))
 
     def table(self, name: str) -> pd.DataFrame:
-        """The numbers behind fig1, fig2, case_learning or arms; or those of behaviour or paper_size."""
+        """The numbers behind fig1, fig2, panel, case_learning or arms; or those of behaviour or paper_size."""
         makers = {
-            "fig1": lambda: pd.concat(
-                [self._select("round robin", _MATCH_MEASURES + list(PAPER_RATES)), self._whole()]
-            ),
-            "fig2": lambda: self._select("head to head", _MATCH_MEASURES + list(PAPER_RATES)),
-            "case_learning": lambda: (
-                self._select("case learning").rename(columns={"name": "matches"}).astype({"matches": int})
-            ),
-            "behaviour": lambda: self._select("head to head"),
-            "paper_size": lambda: _within_shares(self._select("paper size").rename(columns={"name": "id"})),
+            "fig1": lambda: self._select("round robin", [*MATCH_MEASURES, *PAPER_RATES]),
+            "fig2": lambda: self._select("head to head", [*MATCH_MEASURES, *PAPER_RATES]),
+            "panel": lambda: self._select("panel"),
+            "case_learning": self._case_learning,
+            "behaviour": lambda: self._select("head to head").replace({"measure": _OF_ALL_KINDS}),
+            "paper_size": lambda: self._select("paper size").rename(columns={"name": "id"}),
             "arms": lambda: self._arms,
         }
         return self._named(look_up("table", name, makers)().dropna(axis="columns", how="all"))
 
     def figure(self, name: str) -> "Figure":
-        """fig1, fig2, case_learning or arms."""
-        size = self.settings
-        fewer = f" ({size['sensitivity_replicates']} for sensitivity)" * (name.lower() == "arms")
-        means = f"Means of {size['replicates']} replicates{fewer}, with 95% intervals."
-        caption = f"Data: {self.data.kind}. Seed: {self.seed}. {means}"
-        return look_up("figure", name, figures.FIGURES)(self.table(name.lower()), caption)
+        """fig1, fig2, panel, case_learning or arms."""
+        draw, size = look_up("figure", name, figures.FIGURES), self.settings
+        fewer = f", {size['sensitivity_replicates']} for sensitivity" if name.lower() == "arms" else ""
+        caption = (
+            f"Data: {self.data.kind}. Seed: {self.seed}. 95% intervals cover other matches by such players "
+            f"({size['replicates']} bootstraps{fewer}). {BOTH_INTERVALS}"
+        )
+        return draw(self.table(name.lower()), f"{QUICK_RUN} {caption}" if self.quick else caption)
+
+    def _by_expert(self, cells: pd.Series) -> pd.DataFrame:
+        table = self.claims.assign(cell=cells).pivot_table("cell", ["id", "claim"], "expert", "first", sort=False)
+        return table[[NO_EXPERT, *self._sources.names]].fillna("").reset_index("claim")
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(data=self.data.kind, seed=self.seed).reset_index(drop=True)
 
-    def _select(self, experiment: str, measures: list[str] | None = None) -> pd.DataFrame:
-        table = self._summary[self._summary["experiment"] == experiment]
-        table = table[table["measure"].isin(measures or table["measure"])]
-        return table.drop(columns=["expected", "p", "effect_size"])
+    def _in_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        order = [NO_EXPERT, *self._sources.names]
+        return table.sort_values("expert", key=lambda experts: experts.map(order.index), kind="stable")
 
-    def _whole(self) -> pd.DataFrame:
-        wins = self.whole_base.table[["win_rate", "low", "high"]].rename(columns={"win_rate": "estimate"})
-        labels = {"experiment": "round robin", "expert": NO_EXPERT, "name": figures.WHOLE_BASE, "measure": "win_rate"}
-        return (
-            wins.rename_axis("policy")
-            .reset_index()
-            .assign(**labels, deals_low=lambda t: t["low"], deals_high=lambda t: t["high"])
-        )
+    def _select(self, experiment: str, measures: Sequence[str] | None = None) -> pd.DataFrame:
+        table = self._summary[self._summary["experiment"] == experiment]
+        return table[table["measure"].isin(measures or table["measure"])].drop(columns=_TESTS)
+
+    def _case_learning(self) -> pd.DataFrame:
+        table = pd.concat([self._select("case learning"), published_curves(self.data, self._sources.published)])
+        return self._in_order(table).rename(columns={"name": "matches"}).astype({"matches": int})
 
     @cached_property
     def _base(self) -> CaseBase:
         return CaseBase(self.data.hands)
 
     @cached_property
+    def _sources(self) -> Sources:
+        return Sources.of(self.data, self.settings["learning_matches"])
+
+    @cached_property
     def _summary(self) -> pd.DataFrame:
-        return summarise(self._measure(experiments, self.settings["replicates"]))
+        return self._run(paper_experiments, {"expert": [NO_EXPERT, *self._sources.names]}, "replicates")
 
     @cached_property
     def _arms(self) -> pd.DataFrame:
         """Tests are against no difference, and Holm's family is one measure over all the arms."""
-        size = self.settings
-        measured = self._measure(arms, size["replicates"]), self._measure(sensitivity, size["sensitivity_replicates"])
-        table = summarise(pd.concat(measured), {"win_rate": 0.5}).drop(columns="expected")
-        table.loc[table["measure"].isin(_MATCH_MEASURES[1:]), ["p", "effect_size"]] = np.nan
+        tables = []
+        for group, points in arm_points(self._sources).items():
+            named = {"/".join(point): point for point in points}
+            tables.append(
+                self._run(arms, {"arm": named}, f"{group}_replicates" if group == SENSITIVITY else "replicates")
+            )
+        table = pd.concat(tables, ignore_index=True)
         return table.assign(p_holm=table.groupby(["measure", table["policy"] == "all"])["p"].transform(holm))
 
-    def _measure(self, experiment: Callable[[Replicate], Iterator[Measurement]], replicates: int) -> pd.DataFrame:
-        size = self.settings
-        shared = self._base, self.data.reviews, size["matches"], size["learning_matches"]
-        jobs = [
-            partial(_table_of, experiment, *shared, derive(self.seed, "replicate", number))
-            for number in range(replicates)
-        ]
-        identity = fingerprint(
-            {name: size[name] for name in ("seed", "matches", "learning_matches")} | self.data.checksums
-        )
-        folder = Path(self.cache).expanduser() / identity if self.cache else None
-        return run_parts(jobs, experiment.__name__, folder, self.n_jobs, self.progress)
-
-    def _recorded_contrasts(self) -> pd.DataFrame:
-        """What the files say by themselves, with the match as the unit."""
-        people = (
-            behaviour(replay(self.data.hands)).set_index("measure").loc["deceptiveness", ["estimate", "low", "high"]]
-        )
-        players = "humans" if self.data.folder else "simulated players"
-        rows = [
-            {
-                "expert": NO_EXPERT,
-                "name": "C2",
-                "policy": players,
-                "measure": "deceptiveness",
-                "expected": DESCRIPTIVE,
-                **people,
-            }
-        ]
-        if log := self.data.expert_log:
-            learned = CaseBase.from_reviews(log.reviews)
-            hands = len(np.unique(learned.records["hand_id"]))
-            for c in claims.learning_contrasts(log.matches["won"].to_numpy(float), hands, len(learned)):
-                test = mean_test(c.values)._asdict() | dict.fromkeys(
-                    ("low", "high") * (len(c.values) == 1), c.values.mean()
-                )
-                about = {"expert": RECORDED, "name": c.id, "policy": c.policy, "expected": c.expected}
-                rows.append(about | {"measure": f"{c.measure}, in the partial log"} | test)
-        return pd.DataFrame(rows)
+    def _run(self, function: Callable[..., pd.Series], grid: Mapping[str, Any], replicates: str) -> pd.DataFrame:
+        table = experiment(
+            partial(function, self._sources),
+            self._base,
+            grid,
+            replicates=self.settings[replicates],
+            matches=self.settings["matches"],
+            seed=self.seed,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+            cache=self.cache,
+            units=unit_in_study,
+            strict=True,
+        ).table
+        if "arm" in table:
+            table["expert"] = table.pop("arm").str.partition("/")[2]
+        return table[_LABELS + [name for name in table if name not in (*_LABELS, "data", "seed")]]
 
 
-def _table_of(experiment: Callable[[Replicate], Iterator[Measurement]], *settings: object) -> pd.DataFrame:
-    return pd.DataFrame(experiment(Replicate(*settings)))  # type: ignore[arg-type]
-
-
-def _within_shares(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(low=table["low"].clip(0, 1), high=table["high"].clip(0, 1))
-
-
-def summarise(measured: pd.DataFrame, nulls: dict[str, float] | None = None) -> pd.DataFrame:
-    """Each measurement's mean over replicates, tested against its null (default 0), with both kinds of interval."""
-    rows = []
-    for key, group in measured.groupby(_KEYS, sort=False):
-        labels, group = dict(zip(_KEYS, key, strict=True)), group.dropna(subset="value")
-        null = (nulls or {}).get(labels["measure"], 0)
-        test = mean_test(group["value"] - null)
-        estimate, low, high = np.add(test[:3], null)
-        margin = 1.96 * np.sqrt(group["variance"].sum(min_count=1)) / max(len(group), 1)
-        deals = {"deals_low": estimate - margin, "deals_high": estimate + margin, "spread": group["value"].std()}
-        rows.append(labels | test._asdict() | {"estimate": estimate, "low": low, "high": high} | deals)
-    return pd.DataFrame(rows)
+def unit_in_study(measure: str) -> Unit:
+    return claims.unit_of_contrast(measure) or unit_of(measure)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.arena.statistics import mean_estimate, mean_share
+from truco_lab.arena.units import SHARE
 from truco_lab.game import engine
 from truco_lab.game.cards import CODES
 from truco_lab.game.engine import MAO
@@ -38,7 +39,11 @@ def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
             "network, both hands and seats": both.predict(levels[test].reshape(-1, 6)),
         }
     right = {name: (predicted == mao_wins[test]).astype(float) for name, predicted in predictions.items()}
-    rows = [(*mean_share(hits), *mean_estimate(hits - right["the paper's formula"])) for hits in right.values()]
+    formula = right["the paper's formula"]
+    gains = {
+        name: mean_estimate(hits - formula, SHARE.difference) for name, hits in right.items() if hits is not formula
+    }
+    rows = [(*mean_share(hits), *gains.get(name, (0.0, 0.0, 0.0))) for name, hits in right.items()]
     columns = ["accuracy", "low", "high", "gain", "gain_low", "gain_high"]
     return pd.DataFrame(rows, pd.Index(right, name="predictor"), columns).assign(data="random deals", seed=seed)
 

@@ -35,6 +35,8 @@ class ExpertLog:
     reviews: pd.DataFrame
     consultations: pd.DataFrame
     matches: pd.DataFrame
+    started: int
+    """How many matches were begun."""
 
 
 class _Unresolved(Exception):
@@ -74,7 +76,8 @@ def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     matches, proposals = np.array(rows, int).reshape(-1, 2).T
     reviews = review_table(join(*found), proposals, matches, RECORDED, STANDARD)
     reviews.attrs["consultations"] = consultations["fate"].value_counts().to_dict()
-    return ExpertLog(reviews, consultations, pd.DataFrame(winners.items(), columns=["match", "won"]))
+    finished = pd.DataFrame(winners.items(), columns=["match", "won"])
+    return ExpertLog(reviews, consultations, finished, hands[-1].match + 1)
 
 
 def logged_ending(logged: LoggedHand, theirs: list[int]) -> Hand | None:

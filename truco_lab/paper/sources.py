@@ -1,0 +1,49 @@
+"""The sources of LEARNING, as a replicate draws them."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.dataset.data import Dataset
+from truco_lab.game.agent import Agent
+from truco_lab.game.hand import Hand
+from truco_lab.lab.replicate import Replicate
+from truco_lab.learning.run import LearningRun
+from truco_lab.records.authors.reviews import RECORDED
+from truco_lab.records.authors.taught import PUBLISHED
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """The paper's own cases and the real expert's reviews, where their files are there, and an expert to learn from."""
+
+    published: CaseBase | None
+    highest_first: CaseBase | None
+    reviews: pd.DataFrame | None
+    model: Agent
+    learning_matches: int
+
+    @classmethod
+    def of(cls, data: Dataset, learning_matches: int) -> "Sources":
+        if (hands := data.learning) is None:
+            return cls(None, None, data.reviews, data.expert, learning_matches)
+        highest = [" ".join(Hand.from_log(row).open_orders[-1].actions) for row in hands.itertuples()]
+        return cls(
+            CaseBase(hands), CaseBase(hands.assign(actions=highest)), data.reviews, data.expert, learning_matches
+        )
+
+    @property
+    def names(self) -> list[str]:
+        held = {PUBLISHED: self.published, RECORDED: self.reviews, self.model.name: self.model}
+        return [name for name, source in held.items() if source is not None]
+
+    def run(self, rep: Replicate, **options: object) -> LearningRun:
+        return rep.learn(rep.resample(self.model), self.learning_matches, **options)
+
+    def learned(self, rep: Replicate, name: str) -> CaseBase:
+        if name == PUBLISHED:
+            return rep.resample(self.published)
+        if name == RECORDED:
+            return CaseBase.from_reviews(rep.resample(self.reviews))
+        return rep.once(self.run).learned
