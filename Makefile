@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact --quiet
 READY := .venv/ready
+# tests/test_paper.py runs these, and compares their numbers with those of reproduce.
+COMPARED := $(wildcard notebooks/[456]_*.ipynb)
 # Notebooks and tests change folder, so a relative path would lose its meaning.
 ifneq ($(TRUCO_LAB_DATA),)
 override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || echo "$(TRUCO_LAB_DATA)")
@@ -17,7 +19,7 @@ setup: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
-	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --nbmake --nbmake-timeout=600 notebooks
+	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --nbmake --nbmake-timeout=600 $(filter-out $(COMPARED),$(wildcard notebooks/*.ipynb))
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -31,6 +33,7 @@ bench: $(READY)
 	$(SYNC) --group peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/intervals.py
 
 figures: $(READY)
 	$(BIN)/python figures/refresh.py figures

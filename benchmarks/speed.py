@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import truco_lab as tl
-from truco_lab.cbr.agent import without_a_vote
+from truco_lab.cbr.retriever import without_a_vote
 from truco_lab.game.views import as_views
 
 REPEATS = 5
@@ -69,7 +69,7 @@ def by_scenario(agent, views):
     for scenario in np.unique(views["scenario"]):
         own = (records[records["scenario"] == scenario] for records in (agent.base.records, views))
         terms = agent.similarity.terms(scenario)
-        cases, queries = (np.column_stack([rows[name] / measure.span for name, _, measure in terms]) for rows in own)
+        cases, queries = (np.column_stack([rows[t.attribute.name] / t.measure.span for t in terms]) for rows in own)
         if len(cases) >= 5:
             yield cases, queries
 

@@ -23,6 +23,8 @@ def agents(base, tmp_path_factory):
         "sartre": tl.SartreAgent(base),
         "search": tl.SearchAgent(),
         "foresight": tl.ForesightAgent(base),
+        "tuned": tl.TunedAgent(base),
+        "mixed": tl.MixedAgent(tl.CBRAgent(base, "NPS"), {"envido": tl.ScriptedAgent()}),
         "cfr": tl.CFRAgent(1, cache=tmp_path_factory.mktemp("cfr")),
         "exploiter": tl.Exploiter.train(tl.RandomAgent(), 2000),
     }
@@ -74,6 +76,8 @@ def test_unseen_cards_do_not_change_the_view(twins):
         "foresight",
         "cfr",
         "exploiter",
+        "tuned",
+        "mixed",
     ],
 )
 def test_choices_are_legal_and_blind_to_unseen_cards(agents, twins, name):

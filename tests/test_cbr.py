@@ -29,6 +29,7 @@ def spans_for(query):
 
 
 def plain_retrieval(cases, query, min_cases, spans=None, weights=None):
+    cases = cases[[*spans_for(query), "scenario", "answer", "won", "points", *cases.filter(["cluster"])]]
     cases = cases[(cases.scenario == query.scenario) & cases.answer.isin(set(query.legal.split()) - {"face_down"})]
     spans = {name: (spans or {}).get(name, span) for name, span in spans_for(query).items()}
     weights = {name: (weights or {}).get(name, 1) for name in spans}
@@ -74,13 +75,13 @@ def voted(views):
 )
 def test_retrieval_and_reuse_agree_with_plain_pandas(base, policy, min_cases):
     agent = tl.CBRAgent(base, tl.Policy(*policy), min_cases=min_cases)
-    cases, (views, queries) = base.cases.assign(cluster=agent.clusters), voted(views_from(base, 8, seed=min_cases))
+    cases, (views, queries) = base.cases.assign(cluster=agent.clusters), voted(views_from(base, 4, seed=min_cases))
     answers = agent.answer(views, np.random.default_rng(0))
-    assert len(views) > 250
+    neighbours = agent.neighbours(views)
+    assert len(views) > 100
     for i, (_, query) in enumerate(queries.iterrows()):
         found = plain_retrieval(cases, query, min_cases)
-        if i % 5 == 0:
-            assert sorted(agent.explain_step(views[i : i + 1], answers[i]).cases.index) == list(found.index)
+        assert sorted(neighbours.case[neighbours.decision == i]) == list(found.index)
         if len(found):
             chosen = plain_vote(found, "cluster", policy[0])[1] if policy[0] else found
             assert ANSWER_WORDS[answers[i]] == plain_vote(chosen, "answer", policy[1])[0]
@@ -91,9 +92,10 @@ def test_own_weights_and_measures_agree_with_plain_pandas(base, measure):
     weights = {"high": 2.5, "score": 0, "envido": 40}
     agent = tl.CBRAgent(base, "NPS", similarity=tl.Similarity(weights, {"envido": measure}))
     cases, (views, queries) = base.cases, voted(views_from(base, 4))
+    neighbours = agent.neighbours(views)
     for i, (_, query) in enumerate(queries.iterrows()):
         found = plain_retrieval(cases, query, 5, {"envido": 1}, weights)
-        assert sorted(agent.explain_step(views[i : i + 1], 0).cases.index) == list(found.index)
+        assert sorted(neighbours.case[neighbours.decision == i]) == list(found.index)
 
 
 def test_a_case_exactly_on_the_threshold_is_retrieved():

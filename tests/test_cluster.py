@@ -39,19 +39,19 @@ def test_a_tournament_is_the_same_even_when_a_worker_is_killed_midway(cluster, b
         pd.testing.assert_frame_equal(there.hands, here.hands)
 
 
-def test_comparisons_and_learning_repeats_are_the_same_on_a_cluster(cluster, base):
+def test_an_experiment_that_learns_and_clusters_is_the_same_on_a_cluster(cluster, base):
+    def taught(rep, k):
+        active = rep.base + rep.learn(tl.ScriptedAgent(), 2).learned
+        return rep.duel(rep.agent(base=active, clusterer=KMeans(k)), rep.reference())
+
     def work():
-        comparison = tl.compare_clusterings(base, {"three": KMeans(3)}, replicates=2, matches=20)
-        return comparison.table, tl.Study(tl.load_data(), replicates=2, matches=10, learning_matches=4).table(
-            "case_learning"
-        )
+        return tl.experiment(taught, base, {"k": [2, 3]}, replicates=2, matches=20).values
 
     with Client(cluster) as client, joblib.parallel_config(backend="dask"):
         before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
         shared = work()
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
-    for there, here in zip(shared, work(), strict=True):
-        pd.testing.assert_frame_equal(there, here)
+    pd.testing.assert_frame_equal(shared, work())
 
 
 def test_the_command_line_takes_a_scheduler(cluster):

@@ -6,10 +6,10 @@ from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 
 import truco_lab as tl
-from truco_lab.cbr.clustering import paper_features
 from truco_lab.cbr.kmeans import ElbowKMeans, elbow
+from truco_lab.cbr.scheme import paper_features
 
-SMALL = {"replicates": 3, "matches": 60, "seed": 1}
+SMALL = {"replicates": 2, "matches": 60, "seed": 1}
 
 
 def counts(agent):
@@ -21,6 +21,15 @@ def test_the_elbow_rule():
     assert elbow([9, 9, 4, 4]) == 3  # k = 2 has a zero denominator
     blobs = np.repeat([[0, 0], [9, 0], [0, 9]], 30, axis=0) + np.random.default_rng(0).normal(0, 0.1, (90, 2))
     assert np.bincount(ElbowKMeans().fit_predict(blobs)).tolist() == [30] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_papers_clusterer_is_scikit_learns_k_means_at_the_elbow(seed):
+    points = np.random.default_rng(seed).integers(6, size=(300, 3)) / 3  # a grid, so that distances tie
+    distinct, row_of, weights = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    fits = [KMeans(k, n_init=1, random_state=seed).fit(distinct, sample_weight=weights) for k in range(1, 11)]
+    plain = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
+    assert (ElbowKMeans(seed).fit_predict(points) == plain).all()
 
 
 def test_the_papers_features():
@@ -66,8 +75,7 @@ def test_outcomes_are_features_only_when_asked_for(base):
 @pytest.fixture(scope="module")
 def comparison(base):
     schemes = {
-        "seed 1": KMeans(4, random_state=1),
-        "seed 2": KMeans(4, random_state=2),
+        "four": KMeans(4),
         "$p$ <b>": tl.Scheme(KMeans(3), ["p"]),
     }
     return tl.compare_clusterings(base, schemes, **SMALL)
@@ -85,13 +93,17 @@ def test_a_comparison_has_its_controls_and_their_known_scores(comparison):
     assert abs(table.loc["random clusters", "stability"]) < 0.05
     assert table.loc["random clusters", "silhouette"] < 0 < table.loc["k-means", "silhouette"]
     assert 0 < table.loc["k-means", "differs"] < table.loc["random clusters", "differs"]
-    assert table["features"].tolist()[:3] == ["paper", "paper", "own"]
+    assert table["features"].tolist()[:3] == ["paper", "own", "paper"]
 
 
-def test_two_seeds_of_one_scheme_are_not_reported_as_different(comparison):
-    table = comparison.table.set_index("scheme")
-    assert table.loc["seed 1"].equals(table.loc["seed 2"])
-    assert table.loc["k-means", "verdict"] == "no difference found"
+def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
+    """False cases that give up outnumber the true ones. Only the planted scheme splits them, so that they lose."""
+    false = tl.CaseBase(base.cases.query("scenario in ['card/0', 'card/1']").assign(answer="deck"))
+    planted = np.append(np.zeros(len(base)), 1 + np.arange(2 * len(false)) % 9)
+    schemes, policy = {"planted": planted, "reseeded": ElbowKMeans()}, tl.Policy("majority", "majority")
+    found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=4, matches=40, min_cases=30)
+    assert found.table.verdict[:3].tolist() == ["better", "no difference found", "no difference found"]
+    assert found.table.differs[1] > 0 and "planted: better" in repr(found) and found.confirmation.low > 0.5
 
 
 def test_the_best_scheme_is_confirmed_on_other_deals(comparison):

@@ -86,3 +86,10 @@ def test_a_plot_draws_the_interval_of_its_own_column():
 
 def test_a_huge_difference_needs_few_matches():
     assert tl.matches_needed(0.4, spread=0.01) == 6
+
+
+def test_only_shares_are_plotted_as_percentages(hands):
+    rates = tl.behaviour(tl.replay(hands))
+    for measure, is_share in (("points_per_bluff", False), ("successes_per_match", False), ("per_opportunity", True)):
+        ax = tl.plot_intervals(rates[rates.measure == measure].set_index("kind"), "estimate")
+        assert ax.xaxis.get_major_formatter()(0.5, 0).endswith("%") == is_share

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -44,10 +45,9 @@ def test_the_reference_lists_every_public_name():
 def test_the_readmes_verdicts_are_the_computed_ones():
     stated = re.findall(r"^\| (C\d+) \| [^|]+ \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     claims = pd.read_csv(ROOT / "figures/claims.csv").query("claim_verdict != 'descriptive'")
-    computed = claims.drop_duplicates(["id", "expert"]).sort_values("expert", ascending=False)
-    computed = computed.groupby("id").claim_verdict.agg(list)
-    assert {claim: re.findall("[a-z]+", cells) for claim, cells in stated} == {
-        claim: verdicts * (2 // len(verdicts)) for claim, verdicts in computed.items()
+    by_claim = claims.drop_duplicates(["id", "expert"]).groupby("id")
+    assert {claim: re.findall(r"(\w+) \((\d of \d)\)", cells) for claim, cells in stated} == {
+        claim: list(zip(rows.claim_verdict, rows.holds, strict=True)) * (3 // len(rows)) for claim, rows in by_claim
     }
 
 
@@ -60,11 +60,14 @@ def test_no_committed_cell_shows_single_hands_or_an_error():
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
-def test_the_examples_run(page, monkeypatch):
+def test_the_examples_run(page, hands, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
-    monkeypatch.setattr(
-        tl, "compare_clusterings", partial(tl.compare_clusterings, replicates=2, matches=20), raising=False
-    )
+    for name in ("compare_clusterings", "experiment"):
+        small = partial(getattr(tl, name), replicates=2, matches=2, n_jobs=1)
+        monkeypatch.setattr(
+            tl, name, lambda *arguments, small=small, n_jobs=None, **options: small(*arguments, **options)
+        )
+    monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10]))
     names = {"__name__": "__main__"}
     exec(code, names)
     assert isinstance(names["base"], tl.CaseBase)

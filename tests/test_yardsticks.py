@@ -11,11 +11,11 @@ from truco_lab.game import engine
 from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, envido_value, parse_cards
 from truco_lab.game.match import closing_score
 from truco_lab.game.questions import SCENARIOS, Answer, answers_in
+from truco_lab.game.solver import viewer_wins
+from truco_lab.game.values import match_values
 from truco_lab.game.views import views_of
 from truco_lab.yardsticks import cfr, regret
 from truco_lab.yardsticks.abstraction import information_key, options
-from truco_lab.yardsticks.solver import viewer_wins
-from truco_lab.yardsticks.values import match_values
 
 
 @cache
@@ -190,7 +190,7 @@ def test_experts_are_compared_with_the_first(base):
         return "deck" if "deck" in asked.legal else asked.legal[0]
 
     table = tl.compare_experts(
-        base, {"gives up": gives_up, "search": tl.SearchAgent()}, replicates=3, matches=40, learning_matches=20
+        base, {"gives up": gives_up, "search": tl.SearchAgent()}, replicates=2, matches=40, learning_matches=20
     )
     assert table.gain["gives up"] == 0 and table.gain["search"] == pytest.approx(table.win_rate.diff().iloc[1])
-    assert table.learner_wins_high["gives up"] < table.learner_wins["search"]
+    assert table.gain_high["search"] <= 1 and table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]

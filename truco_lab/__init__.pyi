@@ -6,9 +6,10 @@ from .arena.statistics import matches_needed as matches_needed
 from .arena.statistics import share as share
 from .cbr.agent import CBRAgent as CBRAgent
 from .cbr.casebase import CaseBase as CaseBase
-from .cbr.clustering import Scheme as Scheme
+from .cbr.mixed import MixedAgent as MixedAgent
 from .cbr.profile import cluster_profile as cluster_profile
 from .cbr.reuse import Policy as Policy
+from .cbr.scheme import Scheme as Scheme
 from .cbr.similarity import Interval as Interval
 from .cbr.similarity import Similarity as Similarity
 from .dataset.data import load_data as load_data
@@ -29,6 +30,7 @@ from .game.questions import Answer as Answer
 from .game.questions import Question as Question
 from .game.questions import allows as allows
 from .game.rules import Rules as Rules
+from .game.solved import solved_probability as solved_probability
 from .lab.comparison import compare_clusterings as compare_clusterings
 from .lab.experiment import experiment as experiment
 from .lab.experts import compare_experts as compare_experts
@@ -52,5 +54,5 @@ from .yardsticks.exploiter import exploitability as exploitability
 from .yardsticks.foresight import ForesightAgent as ForesightAgent
 from .yardsticks.sartre import SartreAgent as SartreAgent
 from .yardsticks.search import SearchAgent as SearchAgent
-from .yardsticks.search import solved_probability as solved_probability
 from .yardsticks.strength import judge_strength as judge_strength
+from .yardsticks.tuned import TunedAgent as TunedAgent

@@ -19,7 +19,7 @@ Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the auth
 Seed = Annotated[int, Option(help="Decides everything, on any number of workers.")]
 Jobs = Annotated[int, Option(help="Worker processes; -1 is one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
-_AGENTS = "NPS, PVS, PVCS, PVCNPS, random, scripted, sartre, search, cfr, foresight or exploiter."
+_AGENTS = "NPS, PVS, PVCS, PVCNPS, random, scripted, sartre, search, cfr, foresight, tuned or exploiter."
 
 
 @app.command()

@@ -4,11 +4,9 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from truco_lab.arena.duels import duel
-from truco_lab.cbr.casebase import CaseBase
 from truco_lab.dataset.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 from truco_lab.paper.claims import NO_EXPERT
 from truco_lab.paper.report import Report
@@ -58,9 +56,7 @@ def play_duel(
     as_json: bool,
     log: Path | None,
 ) -> None:
-    data = load_data(folder, seed=seed)
-    base = cache(lambda: CaseBase(data.hands))
-    first, second = agents_named(names, base, seed)
+    first, second = agents_named(names, load_data(folder, seed=seed), seed)
     result = duel(first, second, matches, seed=seed, n_jobs=jobs, log=log)
     if as_json:
         fields = ("names", "win_rate", "interval", "hands_per_match", "falta_share", "data", "seed")

@@ -15,8 +15,8 @@ from truco_lab.arena.matches import play_matches
 from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
 from truco_lab.arena.statistics import averaged, mean_estimate, mean_share
 from truco_lab.arena.units import unit_of
-from truco_lab.game.agent import Agent
-from truco_lab.game.rules import STANDARD, Rules, require_rules
+from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
+from truco_lab.game.rules import Rules, require_rules
 from truco_lab.records.files import hand_writer
 from truco_lab.support.checks import require_count
 from truco_lab.support.files import PathLike
@@ -65,8 +65,7 @@ def round_robin(
 def by_name(agents: Iterable[Agent] | Mapping[str, Agent]) -> dict[str, Agent]:
     listed = list(agents.values() if isinstance(agents, Mapping) else agents)
     for agent in listed:
-        if not isinstance(agent, Agent):
-            raise TypeError(f"{agent!r} is not an agent: pass an instance of a subclass of Agent")
+        require_agent(agent)
     names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
     numbered = [f"{name} ({names[: i + 1].count(name)})" if name in names[:i] else name for i, name in enumerate(names)]
     return dict(zip(numbered, listed, strict=True))
@@ -120,19 +119,6 @@ def _chunk(
 ) -> tuple[np.ndarray, np.ndarray]:
     matches, finals = play_matches(agents, numbers, seed, rules)
     return matches, finals if keep else finals[:0].copy()
-
-
-def common_rules(agents: Iterable[Agent]) -> Rules:
-    learned = list(dict.fromkeys(agent.rules for agent in agents if agent.rules))
-    if len(learned) > 1:
-        raise ValueError(
-            f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose"
-        )
-    return learned[0] if learned else STANDARD
-
-
-def data_of(agents: Iterable[Agent]) -> str:
-    return "; ".join(dict.fromkeys(agent.data for agent in agents if agent.data)) or "none, since no agent uses cases"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -93,14 +93,14 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
-    """Holm's correction. A test that could not be made still counts, and stays NaN."""
-    from statsmodels.stats.multitest import multipletests
+    """Holm's correction. A test that could not be made still counts, and stays NaN.
 
+    statsmodels gives the same, but collects garbage at each call, which took a tenth of a study's time.
+    """
     p = np.asarray(p_values, float)
-    order = np.argsort(np.nan_to_num(p, nan=1))
-    corrected = np.empty(len(p))
-    corrected[order] = multipletests(np.nan_to_num(p, nan=1)[order], method="holm", is_sorted=True)[1]
-    return np.where(np.isnan(p), np.nan, corrected)
+    order, corrected = np.argsort(p), np.empty(len(p))  # NaN sorts last
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(corrected, 1)
 
 
 def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.cbr.clustering import cluster_cases
+from truco_lab.cbr.edited import checked_cases
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.records.decisions import DECISION
 from truco_lab.records.frames import encoded, log_decisions, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
 from truco_lab.support.checks import look_up, require_type
@@ -26,15 +26,19 @@ _KIND = "case base"
 class CaseBase:
     """One case for each decision in a hand log, or for those of some `source`s only. It never changes; bases add.
 
-    `cases` is the readable table. `records` holds the same cases as the compiled code reads them.
+    `cases` is the readable table. Edited, it may be passed in place of `hands`, and is checked. `records`
+    holds the same cases as the compiled code reads them.
     """
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
     ) -> None:
-        log = check_log(hands)
-        decisions = log_decisions(log, labelling)
-        origin = origins(log.hands, decisions)
+        if isinstance(hands, pd.DataFrame) and "actions" not in hands and {"scenario", "answer"} & set(hands):
+            decisions, origin, rules = checked_cases(hands)
+        else:
+            log = check_log(hands)
+            decisions, rules = log_decisions(log, labelling), log.rules
+            origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
         if source is not None:
             known = {word: word for word in SOURCES}
@@ -43,7 +47,7 @@ class CaseBase:
             if len(keep) and not keep.any():
                 found = ", ".join(origin["source"].unique())
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
-        self._fill(decisions[keep], origin[keep], log.rules)
+        self._fill(decisions[keep], origin[keep], rules)
 
     def _fill(self, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
         self.records, self.origin, self.rules = records, origin.reset_index(drop=True), rules
@@ -68,7 +72,9 @@ class CaseBase:
 
     @property
     def cases(self) -> pd.DataFrame:
-        return pd.concat([self.origin, readable(self.records).drop(columns="is_case")], axis="columns")
+        cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case")], axis="columns")
+        cases.attrs["rules"] = str(self.rules)
+        return cases
 
     @cached_property
     def data(self) -> str:
@@ -92,10 +98,12 @@ class CaseBase:
 
     def __getitem__(self, rows: Any) -> "CaseBase":
         """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`."""
-        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
-            rows = rows.sort_index()  # a mask may come from a sorted copy of `cases`
         if not isinstance(rows, slice):
-            rows = np.asarray(rows, None if np.size(rows) else int)
+            values = np.asarray(rows, None if np.size(rows) else int)
+            is_mask = values.dtype == bool or (values.shape == (len(self),) and len(self) > 2 and set(values) <= {0, 1})
+            if is_mask and isinstance(rows, pd.Series):
+                values = rows.sort_index().to_numpy()  # a mask may come from a sorted copy of `cases`
+            rows = values.astype(bool) if is_mask else values
         positions = np.atleast_1d(np.arange(len(self))[rows])
         return self._of(self.records[positions], self.origin.iloc[positions], self.rules)
 
@@ -121,8 +129,8 @@ class CaseBase:
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
         cases, details = read_parquet(path, _KIND)
-        origin = cases.drop(columns=list(DECISION.names or ()), errors="ignore")
-        return cls._of(encoded(cases.assign(is_case=True), path), origin, Rules.parse(details["rules"]))
+        cases.attrs["rules"] = details["rules"]
+        return cls._of(*checked_cases(cases, path))
 
     def __repr__(self) -> str:
         return f"<CaseBase of {len(self):,} cases from {self.origin['match'].nunique():,} matches; data: {self.data}>"

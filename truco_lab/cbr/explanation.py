@@ -6,8 +6,10 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from truco_lab.cbr.retriever import Retriever
+from truco_lab.game.agent import UNDECIDED, routine_answers
 from truco_lab.game.drawing import cards_html
-from truco_lab.game.questions import SCENARIOS
+from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS
 
 _SHOWN_CASES = 8
 
@@ -26,20 +28,25 @@ class Step:
     """For the same cases: the similarity in all and by attribute."""
     cluster_vote: pd.DataFrame | None
     answer_vote: pd.DataFrame
+    without_cases: str = "routine"
+    """What answered, if no case did."""
 
     @property
     def scenario(self) -> str:
         return SCENARIOS[self.view["scenario"]]
 
     def __repr__(self) -> str:
-        votes = [vote.round(3).to_string() for vote in self._votes().values()]
+        votes = [vote.round(3).to_string(na_rep="") for vote in self._votes().values()]
         return "\n".join([self._headline(), *votes])
 
     def _headline(self) -> str:
-        why = (
-            "by routine" if self.threshold is None else f"from {len(self.cases)} cases at {self.threshold:.2f} or above"
-        )
-        return f"{self.scenario}: {self.answer}, {why}"
+        if self.threshold is None:
+            return f"{self.scenario}: {self.answer}, by {self.without_cases}"
+        words = f"{self.scenario}: {self.answer}, from {len(self.cases)} cases at {self.threshold:.2f} or above"
+        for title, vote in self._votes().items():
+            if (why := vote["why"].dropna().item()).startswith("tie: "):
+                words += f". The {title.lower()} was a tie, which went to the {why.removeprefix('tie: ')}"
+        return words
 
     def _votes(self) -> dict[str, pd.DataFrame]:
         votes = {"Vote among clusters": self.cluster_vote, "Vote among answers": self.answer_vote}
@@ -52,10 +59,31 @@ class Step:
             tables["Nearest cases, with their similarity by attribute"] = about.join(self.similarities).head(
                 _SHOWN_CASES
             )
-        parts = "".join(f"<div><i>{title}</i>{table.round(3).to_html()}</div>" for title, table in tables.items())
+        parts = "".join(
+            f"<div><i>{title}</i>{table.round(3).to_html(na_rep='')}</div>" for title, table in tables.items()
+        )
         return (
             f'<p><b>{escape(self._headline())}</b></p><div style="display:flex;flex-wrap:wrap;gap:0 24px">{parts}</div>'
         )
+
+
+def step_of(
+    retriever: Retriever,
+    views: np.ndarray,
+    answer: int,
+    neighbours: pd.DataFrame,
+    cluster_vote: pd.DataFrame | None,
+    answer_vote: pd.DataFrame,
+) -> Step:
+    rows, base = neighbours["case"].to_numpy(), retriever.base
+    parts = {
+        "similarity": neighbours["similarity"].to_numpy(),
+        **retriever.similarity.parts(views[0], base.records[rows]),
+    }
+    cases = base[rows].cases.set_axis(rows).assign(cluster=neighbours["cluster"].to_numpy())
+    is_routine = routine_answers(views)[0] != UNDECIDED
+    threshold = None if is_routine else float(next(iter(neighbours["threshold"]), 0))
+    return Step(views[0], ANSWER_WORDS[answer], threshold, cases, pd.DataFrame(parts, rows), cluster_vote, answer_vote)
 
 
 @dataclass(frozen=True, repr=False)

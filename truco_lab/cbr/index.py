@@ -3,19 +3,21 @@
 Similarity becomes a whole-number distance: each attribute adds `cost * min(|a - b|, span)`, with costs scaled to
 a common denominator, so no rounding can move a case across the threshold. Cases that agree in attributes and
 group merge into one row. Rows are split like a k-d tree into leaves of equal size, each stored attribute by
-attribute, with a bounding box that lets a search skip it.
+attribute, with a bounding box that lets a search skip it. A value takes a byte, raised by one so that -1 is least.
 """
 
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from truco_lab.cbr.similarity import Interval, Measure, Similarity
+from truco_lab.cbr.attributes import LARGEST, Attribute
+from truco_lab.cbr.similarity import Interval, Similarity, Term
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.game.views import VIEW
+from truco_lab.game.views import UNKNOWN, VIEW, as_views
 from truco_lab.support.records import join
 
 LEAF_ROWS = 128
@@ -29,53 +31,72 @@ ROW = np.dtype([("answer_bit", "i4"), ("group", "i4"), ("count", "i4"), ("wins",
 class Index(NamedTuple):
     first_leaf: np.ndarray  # by scenario, and one more
     attributes: np.ndarray  # by scenario: how many
-    offsets: np.ndarray  # by scenario and attribute: the low byte of its field in a view
+    offsets: np.ndarray  # by scenario and attribute: its byte in a query
     costs: np.ndarray  # likewise
     spans: np.ndarray  # likewise
-    tables: np.ndarray  # by byte of a view: the distance between any two values, for TABULATED measures
+    tables: np.ndarray  # by byte of a query: the distance between any two values, for TABULATED measures
     limits: np.ndarray  # by scenario: the greatest distance at each threshold, down to 0
     lows: np.ndarray  # by attribute and leaf
     highs: np.ndarray
     values: np.ndarray  # by leaf, attribute and row
     rows: np.ndarray  # leaf after leaf; padding has no answer, so it is never eligible
     groups: int
+    matches: np.ndarray  # by row, where each is one case
+    derived: tuple[tuple[Attribute, np.ndarray], ...]  # each attribute that is no field, and its scenarios as flags
+
+    def queries(self, views: np.ndarray, is_asked: np.ndarray) -> np.ndarray:
+        """A row of bytes for each view: its own, then its derived attributes, computed only where they count."""
+        own = as_views(views).view(np.uint8).reshape(len(views), VIEW.itemsize)
+        if not self.derived:
+            return own
+        extra = np.zeros((len(views), len(self.derived)), np.uint8)
+        for column, (attribute, counts_in) in enumerate(self.derived):
+            if len(rows := np.flatnonzero(counts_in[views["scenario"]] & (is_asked != 0))):
+                extra[rows, column] = attribute.whole_steps(views.take(rows))
+        return np.hstack([own, extra])
 
 
-def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, threshold: float) -> Index:
-    """`groups` numbers the cases that retrieval will tally together. A group has one answer."""
+def build_index(
+    cases: np.ndarray, groups: np.ndarray, similarity: Similarity, threshold: float, matches: np.ndarray | None = None
+) -> Index:
+    """`groups` numbers the cases that retrieval will tally together. A group has one answer.
+
+    With each case a group, `matches` numbers their matches, so that a search can leave one out.
+    """
     slots = max(SCENARIOS) + 1
     terms = {scenario: similarity.terms(scenario) for scenario in SCENARIOS}
+    used = {scenario: [term.attribute for term in listed] for scenario, listed in terms.items()}
+    derived = list(dict.fromkeys(attribute for listed in used.values() for attribute in listed if attribute.function))
     width = max(map(len, terms.values()))
     attributes, leaf_counts = np.zeros(slots, np.int64), np.zeros(slots, np.int64)
     offsets, costs, spans = (np.zeros((slots, width), np.int64) for _ in range(3))
-    first = Fraction(str(threshold))
-    thresholds = [
-        max(first - step * THRESHOLD_STEP, Fraction(0)) for step in range(math.ceil(first / THRESHOLD_STEP) + 1)
-    ]
-    limits = np.zeros((slots, len(thresholds)), np.int64)
-    tabulated = {name: m for listed in terms.values() for name, _, m in listed if not _is_linear(m)}
-    tables = np.zeros((VIEW.itemsize * bool(tabulated), 256, 256), np.uint16)
-    for name, measure in tabulated.items():
-        tables[offset_of(name)] = _tabulate(name, measure, np.unique(cases[name]).astype(np.uint8))
+    limits = np.zeros((slots, len(_limits(1, threshold))), np.int64)
+    is_tabulated = any(_span(term) == TABULATED for listed in terms.values() for term in listed)
+    tables = np.zeros(((VIEW.itemsize + len(derived)) * is_tabulated, 256, 256), np.uint16)
     values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros(0, ROW)]
     for scenario, listed in terms.items():
-        names, n = [name for name, _, _ in listed], len(listed)
-        attributes[scenario], offsets[scenario, :n] = n, [offset_of(name) for name in names]
-        spans[scenario, :n] = [measure.span if _is_linear(measure) else TABULATED for _, _, measure in listed]  # type: ignore[attr-defined]
-        ranges = np.where(spans[scenario, :n] == TABULATED, _MEASURE_GRAIN, spans[scenario, :n])
-        costs[scenario, :n] = _costs([weight for _, weight, _ in listed], ranges.tolist())
-        limits[scenario] = [math.floor(int(costs[scenario, :n] @ ranges) * (1 - t)) for t in thresholds]
-        own = np.flatnonzero(cases["scenario"] == scenario)
+        n, own = len(listed), cases.take(positions := np.flatnonzero(cases["scenario"] == scenario))
         points = np.zeros((len(own), width), np.uint8)
-        points[:, :n] = np.column_stack([cases[name][own] for name in names]).astype(np.uint8)
-        points, merged = _merged(points, cases, own, groups[own])
+        for j, term in enumerate(listed):
+            attribute = term.attribute
+            offset = VIEW.itemsize + derived.index(attribute) if attribute.function else offset_of(attribute.name)
+            offsets[scenario, j], spans[scenario, j] = offset, _span(term)
+            if len(own):
+                points[:, j] = attribute.whole_steps(own) - UNKNOWN
+            if len(own) and spans[scenario, j] == TABULATED:
+                tables[offset] = _tabulate(term, np.unique(points[:, j]))
+        ranges = np.where(spans[scenario, :n] == TABULATED, _MEASURE_GRAIN, spans[scenario, :n])
+        attributes[scenario] = n
+        costs[scenario, :n] = _costs(tuple(term.weight for term in listed), tuple(ranges.tolist()))
+        limits[scenario] = _limits(int(costs[scenario, :n] @ ranges), threshold)
+        points, merged = _merged(points, own, groups[positions])
         for leaf in _leaves(np.arange(len(points)), points, costs[scenario] * (spans[scenario] != TABULATED)):
             padded = np.resize(leaf, LEAF_ROWS)
             values.append(points[padded].T[None])
-            rows.append(merged[padded])
+            rows.append(merged.take(padded))
             rows[-1]["answer_bit"][len(leaf) :] = 0
             leaf_counts[scenario] += 1
-    leaves = np.ascontiguousarray(np.concatenate(values))
+    leaves, all_rows = np.ascontiguousarray(np.concatenate(values)), join(*rows)
     return Index(
         np.append(0, leaf_counts.cumsum()),
         attributes,
@@ -87,31 +108,37 @@ def build_index(cases: np.ndarray, groups: np.ndarray, similarity: Similarity, t
         np.ascontiguousarray(leaves.min(axis=2).T),
         np.ascontiguousarray(leaves.max(axis=2).T),
         leaves,
-        join(*rows),
+        all_rows,
         int(groups.max(initial=0)) + 1,
+        np.zeros(0, np.int64) if matches is None else matches[all_rows["group"]],
+        tuple((a, np.array([a in used.get(scenario, ()) for scenario in range(slots)])) for a in derived),
     )
 
 
 def offset_of(name: str) -> int:
+    """The low byte of a field of the view."""
     return VIEW.fields[name][1]  # type: ignore[index]
 
 
-def _is_linear(measure: Measure) -> bool:
-    return type(measure) is Interval and measure.span < 256
+def _span(term: Term) -> int:
+    """In whole steps, for a measure that the search can compute itself."""
+    span = term.measure.span * term.attribute.steps if type(term.measure) is Interval else 0
+    return round(span) if 1 <= span < 256 and math.isclose(span, round(span)) else TABULATED
 
 
-def _tabulate(name: str, measure: Measure, held: np.ndarray) -> np.ndarray:
-    """`held` are the values that the cases have."""
-    values = np.arange(256).astype(np.int8).astype(int)
+def _tabulate(term: Term, held: np.ndarray) -> np.ndarray:
+    """`held` are the bytes that the cases have."""
+    values = term.attribute.in_units(np.arange(UNKNOWN, LARGEST + 1))
     query, case = np.meshgrid(values, values, indexing="ij")
     with np.errstate(all="ignore"):  # the grid holds values that play never gives
-        found = np.broadcast_to(np.asarray(measure(query, case), float), query.shape)
+        found = np.broadcast_to(np.asarray(term.measure(query, case), float), query.shape)
     if not (np.abs(found[np.ix_(held, held)] - 0.5) <= 0.5 + 1e-9).all():
-        raise ValueError(f"the measure of {name} must give similarities between 0 and 1")
+        raise ValueError(f"the measure of {term.attribute.name} must give similarities between 0 and 1")
     return np.rint((1 - np.nan_to_num(found).clip(0, 1)) * _MEASURE_GRAIN)
 
 
-def _costs(weights: list[float], ranges: list[int]) -> list[int]:
+@cache
+def _costs(weights: tuple[float, ...], ranges: tuple[int, ...]) -> list[int]:
     """Whole numbers in proportion to weight / range: exact where they fit, else to nine digits."""
     exact = [Fraction(weight).limit_denominator(10**6) / span for weight, span in zip(weights, ranges, strict=True)]
     total = sum(cost * span for cost, span in zip(exact, ranges, strict=True))
@@ -119,15 +146,21 @@ def _costs(weights: list[float], ranges: list[int]) -> list[int]:
     return [int(cost * scale) for cost in exact]
 
 
-def _merged(
-    points: np.ndarray, cases: np.ndarray, own: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@cache
+def _limits(farthest: int, threshold: float) -> list[int]:
+    """The greatest distance at the threshold, and at each lowering of it down to 0."""
+    first = Fraction(str(threshold))
+    steps = range(math.ceil(first / THRESHOLD_STEP) + 1)
+    return [math.floor(farthest * (1 - max(first - step * THRESHOLD_STEP, Fraction(0)))) for step in steps]
+
+
+def _merged(points: np.ndarray, cases: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = np.hstack([points, groups.astype(np.int32)[:, None].view(np.uint8)])
     _, first, row_of = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     rows = np.zeros(len(first), ROW)
-    rows["answer_bit"], rows["group"] = 1 << cases["answer"][own[first]].astype(int), groups[first]
+    rows["answer_bit"], rows["group"] = 1 << cases["answer"][first].astype(int), groups[first]
     rows["count"] = np.bincount(row_of)
-    rows["wins"], rows["points"] = np.bincount(row_of, cases["won"][own]), np.bincount(row_of, cases["points"][own])
+    rows["wins"], rows["points"] = np.bincount(row_of, cases["won"]), np.bincount(row_of, cases["points"])
     return points[first], rows
 
 

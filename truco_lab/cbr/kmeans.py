@@ -1,9 +1,13 @@
 """The paper's clusterer."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 
 from truco_lab.support.records import distinct_rows
 
@@ -27,11 +31,30 @@ class ElbowKMeans(ClusterMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: None = None) -> "ElbowKMeans":
         points, row_of, weights = distinct_rows(X)
-        # The elbow never reads W(10), and checking the arguments of so small a fit takes as long as the fit.
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            fits = [
-                KMeans(k, n_init=1, random_state=self.random_state).fit(points, sample_weight=weights)
-                for k in range(1, min(9, len(points)) + 1)
-            ]
-        self.labels_ = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
+        self.labels_ = _labels(points.astype(float).tobytes(), weights.tobytes(), self.random_state)[row_of]
         return self
+
+
+@lru_cache(maxsize=256)  # variants of a base mostly share their scenarios' cases
+def _labels(point_bytes: bytes, weight_bytes: bytes, seed: int) -> np.ndarray:
+    weights = np.frombuffer(weight_bytes, np.intp)
+    points = np.frombuffer(point_bytes).reshape(len(weights), -1)
+    # Checking the arguments of so small a fit, and seeding a generator for it, take as long as the fit.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        unused = np.random.RandomState(seed)
+        fits = [
+            KMeans(len(start), init=start, n_init=1, random_state=unused).fit(points, sample_weight=weights)
+            for start in _starts(points, weights, seed)
+        ]
+    return fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_
+
+
+def _starts(points: np.ndarray, weights: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """The starts that `KMeans(k, random_state=seed)` draws, for k up to 9: the elbow never reads W(10).
+
+    k-means++ tries 2 + ln k points for each centre, so among the k that try as many, a start begins every larger one.
+    """
+    for _, alike in groupby(range(1, min(9, len(points)) + 1), lambda k: int(np.log(k))):
+        sizes = list(alike)
+        _, rows = kmeans_plusplus(points - points.mean(axis=0), sizes[-1], sample_weight=weights, random_state=seed)
+        yield from (points[rows[:k]] for k in sizes)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from truco_lab.cbr.index import TABULATED, Index, offset_of
-from truco_lab.game.views import VIEW, as_views
+from truco_lab.game.views import UNKNOWN
 from truco_lab.support.compiled import inner_loop, lowest_bit
 
 _SCENARIO = offset_of("scenario")
+_NO_MATCHES = np.zeros(0, np.int64)
 
 
 class Tally(NamedTuple):
@@ -29,9 +30,11 @@ class Retrieved(NamedTuple):
     lowerings: np.ndarray  # by view: how often the threshold was lowered
 
 
-def retrieve(index: Index, views: np.ndarray, eligible: np.ndarray, min_cases: int) -> Retrieved:
-    """`eligible` is, for each view, the set of answers whose cases count."""
-    queries = as_views(views).view(np.uint8).reshape(len(views), VIEW.itemsize)
+def retrieve(
+    index: Index, views: np.ndarray, eligible: np.ndarray, min_cases: int, left_out: np.ndarray | None = None
+) -> Retrieved:
+    """For each view, `eligible` is the set of answers whose cases count, and `left_out` a match whose do not."""
+    queries, left_out = index.queries(views, eligible), _NO_MATCHES if left_out is None else left_out
     starts, lowerings = np.zeros(len(views) + 1, np.int64), np.zeros(len(views), np.int64)
     leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
     by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
@@ -41,7 +44,7 @@ def retrieve(index: Index, views: np.ndarray, eligible: np.ndarray, min_cases: i
         size = 2 * len(groups) + 4 * len(views) + index.groups
         groups, sums = _grown(groups, size), _grown(sums, size)
         results = starts, groups, sums, lowerings
-        done = _retrieve(tuple(index), tuple(scratch), queries, eligible, min_cases, done, *results)
+        done = _retrieve((*index[:-1], ()), tuple(scratch), queries, eligible, left_out, min_cases, done, *results)
         if done == len(views):
             return Retrieved(starts, groups[: starts[-1]], sums[: starts[-1]], lowerings)
 
@@ -66,6 +69,7 @@ def _retrieve(
     scratch_fields: tuple,
     queries: np.ndarray,
     eligible: np.ndarray,
+    left_out: np.ndarray,
     min_cases: int,
     first: int,
     starts: np.ndarray,
@@ -80,7 +84,8 @@ def _retrieve(
         if end + index.groups > len(groups):
             return i
         if eligible[i]:
-            found, lowerings[i] = _search(index, scratch, queries[i], eligible[i], min_cases)
+            match = left_out[i] if len(left_out) else -1
+            found, lowerings[i] = _search(index, scratch, queries[i], eligible[i], match, min_cases)
         per_distance = 1 / index.limits[queries[i, _SCENARIO], -1]
         for hit in range(found):
             row = index.rows[scratch.hits[hit]]
@@ -98,7 +103,9 @@ def _retrieve(
 
 
 @inner_loop
-def _search(index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, min_cases: int) -> tuple[int, int]:
+def _search(
+    index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, left_out: int, min_cases: int
+) -> tuple[int, int]:
     """Fill the hits. Return how many there are, and how often the threshold was lowered."""
     scenario, size = query[_SCENARIO], index.values.shape[2]
     _bound_leaves(index, query, scratch.bounds)
@@ -117,12 +124,19 @@ def _search(index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, m
                     row = leaf * size + start + lowest_bit(newcomers)
                     newcomers &= newcomers - 1
                     is_eligible = index.rows[row].answer_bit & eligible != 0
+                    if left_out >= 0 and index.matches[row] == left_out:
+                        continue
                     scratch.hits[found] = row
                     found, cases = found + is_eligible, cases + is_eligible * index.rows[row].count
         if cases >= min_cases:
             break
         last_limit = limit
     return found, step
+
+
+@inner_loop
+def _byte(query: np.ndarray, offset: int) -> np.uint8:
+    return np.uint8(query[offset] - UNKNOWN)
 
 
 @inner_loop
@@ -142,7 +156,7 @@ def _bound_leaves(index: Index, query: np.ndarray, bounds: np.ndarray) -> None:
     for leaf in range(len(own)):
         own[leaf] = 0
     for j in range(index.attributes[scenario]):
-        value, cost, span = query[index.offsets[scenario, j]], index.costs[scenario, j], index.spans[scenario, j]
+        value, cost, span = _byte(query, index.offsets[scenario, j]), index.costs[scenario, j], index.spans[scenario, j]
         lows, highs = index.lows[j][first:last], index.highs[j][first:last]
         for leaf in range(len(own)):
             own[leaf] += cost * min(np.uint8(max(lows[leaf], value) - min(highs[leaf], value)), span)
@@ -156,7 +170,7 @@ def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances
         distances[row] = 0
     for j in range(index.attributes[scenario]):
         offset, cost, span = index.offsets[scenario, j], index.costs[scenario, j], index.spans[scenario, j]
-        value, column = query[offset], values[j]
+        value, column = _byte(query, offset), values[j]
         if span == TABULATED:
             for row in range(len(distances)):
                 distances[row] += cost * index.tables[offset, value, column[row]]

@@ -72,9 +72,11 @@ def as_policy(policy: str | Policy) -> Policy:
 class Vote(NamedTuple):
     """Candidates, listed view by view as in `Retrieved`, and the position of each view's winner or NONE_FOUND."""
 
+    starts: np.ndarray
     labels: np.ndarray
     tally: Tally
     scores: np.ndarray
+    order: np.ndarray  # the lower wins a full tie
     winners: np.ndarray
 
 
@@ -103,7 +105,7 @@ def _vote(
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != labels.shape or np.isnan(scores).any():
         raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
-    return Vote(labels, tally, scores, _best(starts, scores, tally.count.copy(), order))
+    return Vote(starts, labels, tally, scores, order, _best(starts, scores, tally.count.copy(), order))
 
 
 @compiled

@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab.cbr.attributes import Attribute, Function
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.game.views import VIEW_FIELDS
-from truco_lab.support.checks import require_count, require_function
+from truco_lab.records.batches import as_batch
+from truco_lab.support.checks import require_function
 
 Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From arrays of the query's and the cases' values to similarities between 0 and 1."""
@@ -18,12 +20,13 @@ Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Interval:
-    """1 - |a - b| / span, and never below 0. A span of 1 is equality."""
+    """1 - |a - b| / span, and never below 0. For whole numbers, a span of 1 is equality."""
 
-    span: int
+    span: float
 
     def __post_init__(self) -> None:
-        require_count("span", self.span)
+        if not isinstance(self.span, Real) or not 0 < self.span < math.inf:
+            raise ValueError(f"span must be a number above 0, not {self.span!r}")
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return 1 - np.minimum(np.abs(a - b), self.span) / self.span
@@ -32,8 +35,8 @@ class Interval:
 EQUAL = Interval(1)
 _CARD_CODES = ("high", "middle", "low", *(f"{side}_{trick}" for side in ("own", "opponent") for trick in (1, 2, 3)))
 _MEASURES = {
-    **dict.fromkeys(_CARD_CODES, Interval(52)),
-    **dict.fromkeys(("score", "opponent_score"), Interval(24)),
+    **dict.fromkeys((*_CARD_CODES, "to_beat", "left_1", "left_2", "left_3"), Interval(52)),
+    **dict.fromkeys(("score", "opponent_score", "lacking", "opponent_lacking"), Interval(24)),
     **dict.fromkeys(("envido", "opponent_envido"), Interval(38)),
 }
 
@@ -60,52 +63,88 @@ def paper_attributes(scenario: str) -> list[str]:
     return [*shared, "score", "opponent_score", "truco_level"]
 
 
+class Term(NamedTuple):
+    attribute: Attribute
+    weight: float
+    measure: Measure
+
+    def __call__(self, queries: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        """The similarity of each query to each case."""
+        own, other = (self.attribute.in_units(self.attribute.whole_steps(rows)) for rows in (queries, cases))
+        if type(self.measure) is Interval:
+            return self.measure(own[:, None], other)
+        return np.reshape(self.measure(own.repeat(len(other)), np.tile(other, len(own))), (len(own), len(other)))
+
+
 @dataclass(frozen=True)
 class Similarity:
-    """The paper's similarity, with any `weights` (default 1), `measures` or `attributes` of your own."""
+    """The paper's similarity, with any `weights` (default 1), `measures` or `attributes` of your own.
+
+    `attributes` gives, for a scenario's name, a list of view fields, derived values such as "p", and functions of a
+    batch of views. `weights` and `measures` go by an attribute's name, which for a function is its `__name__`.
+    """
 
     weights: Mapping[str, float] = field(default_factory=dict)
     measures: Mapping[str, Measure] = field(default_factory=dict)
-    attributes: Callable[[str], Sequence[str]] = paper_attributes
+    attributes: Callable[[str], Sequence[str | Function]] = paper_attributes
 
     def __post_init__(self) -> None:
         require_function("attributes", self.attributes, "a function from a scenario's name to a list of fields")
-        used = {name for scenario in SCENARIOS.values() for name in self.attributes(scenario)}
-        if unknown := used - set(VIEW_FIELDS):
-            raise ValueError(f"a view has no {', '.join(sorted(unknown))}; it has {', '.join(VIEW_FIELDS)}")
+        used = {attribute.name for listed in self._attributes.values() for attribute in listed}
         if unused := {*self.weights, *self.measures} - used:
-            raise ValueError(f"{', '.join(sorted(unused))} is no attribute; choose from {', '.join(sorted(used))}")
+            names, known = (", ".join(sorted(map(str, group))) for group in (unused, used))
+            raise ValueError(f"{names} is no attribute; choose from {known}")
         for name, weight in self.weights.items():
             if not 0 <= weight < math.inf:
                 raise ValueError(f"the weight of {name} must be finite and not negative, not {weight}")
         if empty := [name for scenario, name in SCENARIOS.items() if not self.terms(scenario)]:
             raise ValueError(f"no attribute has any weight in {empty[0]}")
 
-    def terms(self, scenario: int) -> list[tuple[str, float, Measure]]:
-        """Each attribute that counts in a scenario, with its weight and measure."""
+    def distances(self, cases: Any, others: Any = None) -> np.ndarray:
+        """1 minus the similarity of each of the `cases` to each of the `others`, by default themselves.
+
+        Both are tables of cases or decisions, or views, all of one scenario.
+        """
+        rows = as_batch(cases)
+        columns = rows if others is None else as_batch(others)
+        scenarios = np.union1d(rows["scenario"], columns["scenario"])
+        if len(scenarios) != 1:
+            raise ValueError(f"only cases of one scenario are compared, but these are of {len(scenarios)}")
+        terms = self.terms(scenarios[0])
+        total = sum(term.weight * (1 - term(rows, columns)) for term in terms)
+        return np.asarray(total, float) / sum(term.weight for term in terms)
+
+    def terms(self, scenario: int) -> list[Term]:
+        """Internal: each attribute that counts in a scenario, with its weight and measure."""
         return self._terms[scenario]
 
-    @cached_property
-    def _terms(self) -> dict[int, list[tuple[str, float, Measure]]]:
-        return {
-            scenario: [
-                (name, weight, self.measures.get(name, _MEASURES.get(name, EQUAL)))
-                for name in self.attributes(words)
-                if (weight := self.weights.get(name, 1))
-            ]
-            for scenario, words in SCENARIOS.items()
-        }
-
     def parts(self, view: np.void, cases: np.ndarray) -> dict[str, np.ndarray]:
-        """How similar each case is to a view, by attribute."""
-        return {
-            name: measure(np.full(len(cases), view[name], int), cases[name].astype(int))
-            for name, _, measure in self.terms(view["scenario"])
-        }
+        """Internal: how similar each case is to a view, by attribute."""
+        parts: dict[str, np.ndarray] = {}
+        for number, term in enumerate(self.terms(view["scenario"]), 1):
+            name = term.attribute.name
+            parts[f"{name} ({number})" if name in parts else name] = term(np.atleast_1d(view), cases)[0]
+        return parts
 
     def between(self, view: np.void, cases: np.ndarray) -> np.ndarray:
-        weights = np.array([weight for _, weight, _ in self.terms(view["scenario"])])
+        """Internal: how similar each case is to a view."""
+        weights = np.array([term.weight for term in self.terms(view["scenario"])])
         return weights @ np.array(list(self.parts(view, cases).values()), float) / weights.sum()
+
+    @cached_property
+    def _attributes(self) -> dict[int, list[Attribute]]:
+        return {number: list(map(Attribute.of, self.attributes(name))) for number, name in SCENARIOS.items()}
+
+    @cached_property
+    def _terms(self) -> dict[int, list[Term]]:
+        return {
+            scenario: [
+                Term(attribute, weight, self.measures.get(attribute.name, _MEASURES.get(attribute.name, EQUAL)))
+                for attribute in listed
+                if (weight := self.weights.get(attribute.name, 1))
+            ]
+            for scenario, listed in self._attributes.items()
+        }
 
 
 PAPER_SIMILARITY = Similarity()

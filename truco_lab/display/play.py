@@ -5,9 +5,8 @@ from functools import partial
 from html import escape
 from pathlib import Path
 
-from truco_lab.arena.duels import common_rules
 from truco_lab.display.screen import Choice, Screen, pseudonym
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import Agent, common_rules
 from truco_lab.game.cards import CARD_NUMBERS, card_names
 from truco_lab.game.drawing import table_html
 from truco_lab.game.engine import NOBODY, SEATS

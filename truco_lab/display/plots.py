@@ -10,7 +10,7 @@ from truco_lab.arena.rates import bet_curve
 from truco_lab.arena.statistics import Estimate
 from truco_lab.arena.units import NUMBER, unit_of
 from truco_lab.cbr.agent import CBRAgent
-from truco_lab.cbr.clustering import schemes_of
+from truco_lab.cbr.clustering import feature_points
 from truco_lab.cbr.profile import cluster_profile, scenario_rows
 from truco_lab.display.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal
 from truco_lab.game.questions import QUESTION_WORDS, Question
@@ -76,7 +76,7 @@ def plot_bet_curves(
 def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
     """A scenario's cases on the first two principal components of their features. A marker's area counts its cases."""
     number, rows = scenario_rows(agent, scenario)
-    matrix = schemes_of(agent.clusterer)[number].matrix(agent.base.records[rows], number)
+    matrix = feature_points(agent.base.records[rows], number, getattr(agent, "clusterer", None), agent.similarity)
     projected = np.pad(matrix @ np.linalg.svd(matrix, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
     points = pd.DataFrame(projected.round(9), columns=["x", "y"]).assign(cluster=agent.clusters[rows])
     points = points.value_counts().reset_index()

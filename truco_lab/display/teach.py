@@ -4,8 +4,8 @@ from functools import partial
 from html import escape
 from typing import Any
 
-from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.open_agent import OpenAgent
 from truco_lab.display.screen import Choice, Screen, pseudonym
 from truco_lab.game.drawing import table_html
 from truco_lab.learning.consultation import Consultation
@@ -87,7 +87,7 @@ class TeachScreen(Screen):
         learner = self._session.learner
         cases = (
             learner.explain_step(asked.views, asked.resolve(None))._repr_html_()
-            if isinstance(learner, CBRAgent)
+            if isinstance(learner, OpenAgent)
             else ""
         )
         proposal = f"{escape(learner.name)} proposes <b>{_label(asked, asked.proposal)}</b>."

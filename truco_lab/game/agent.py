@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,8 +20,9 @@ from truco_lab.game.questions import (
     bit,
     most_passive,
 )
-from truco_lab.game.rules import Rules
+from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.game.views import views_of
+from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
 from truco_lab.support.seeds import generator
 
@@ -61,6 +62,7 @@ class Agent(ABC):
 
     def choose(self, hand: Hand) -> str:
         """The action word for the player to act."""
+        require_type("hand", hand, Hand, "a Hand (other positions go to answer)")
         *_, (_, _, action) = self.deliberate(hand)
         return action
 
@@ -100,6 +102,24 @@ class Agent(ABC):
         self.__dict__.clear()
         self.__dict__.update(changed.__dict__)
         return self
+
+
+def require_agent(agent: object) -> None:
+    if not isinstance(agent, Agent):
+        raise TypeError(f"{agent!r} is not an agent: pass an instance of a subclass of Agent")
+
+
+def common_rules(agents: Iterable[Agent]) -> Rules:
+    learned = list(dict.fromkeys(agent.rules for agent in agents if agent.rules))
+    if len(learned) > 1:
+        raise ValueError(
+            f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose"
+        )
+    return learned[0] if learned else STANDARD
+
+
+def data_of(agents: Iterable[Agent]) -> str:
+    return "; ".join(dict.fromkeys(agent.data for agent in agents if agent.data)) or "none, since no agent uses cases"
 
 
 @compiled

@@ -1,5 +1,6 @@
 """The vocabulary of play: the questions put to a player, his answers, and the actions that they become."""
 
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any
 
@@ -113,6 +114,15 @@ def is_raise(answer: int) -> bool:
 def is_about_tricks(question: Any) -> Any:
     """Truco and card play, as against envido and flor. It takes an array of questions too."""
     return (question >= Question.TRUCO_CALL.value) & (question <= Question.CARD.value)
+
+
+def by_key(keyed: Mapping[str, Any], default: Any, scenarios: Iterable[int], kind: str) -> dict[int, Any]:
+    """For each scenario, the entry under its name, else its question's, else its family's, else `default`."""
+    keys = {s: (name := SCENARIOS[s], name.partition("/")[0], name.partition("_")[0]) for s in scenarios}
+    known = {key for listed in keys.values() for key in listed}
+    if unknown := set(keyed) - known:
+        raise ValueError(f"no {kind} is called {unknown.pop()!r}; choose from {', '.join(sorted(known))}")
+    return {s: next((keyed[key] for key in listed if key in keyed), default) for s, listed in keys.items()}
 
 
 def answers_in(answers: int) -> list[Answer]:

@@ -114,6 +114,8 @@ def card_to_beat(views: np.ndarray) -> np.ndarray:
 
 def require_views(views: object) -> None:
     require_type("views", views, np.ndarray, "a batch of views, such as hand.view")
+    if views.ndim != 1 or "legal" not in (views.dtype.names or ()):  # type: ignore[attr-defined]
+        raise TypeError("views must be a batch of views, such as hand.view, not some other array")
 
 
 def as_views(records: np.ndarray) -> np.ndarray:

@@ -11,13 +11,15 @@ import pandas as pd
 from truco_lab.arena.statistics import ALPHA, Estimate
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, schemes_of
+from truco_lab.cbr.clustering import Clustering, has_paper_features
 from truco_lab.cbr.reuse import Policy, as_policy
 from truco_lab.display.style import PALETTE, caption, dots, even_line, finish, new_figure
 from truco_lab.lab.experiment import experiment
+from truco_lab.lab.replicate import Replicate
 from truco_lab.lab.results import Results
 from truco_lab.lab.schemes import CONTROLS, Trial
 from truco_lab.lab.summary import by_measure
+from truco_lab.support.cautions import held_back, warn_once_each
 from truco_lab.support.seeds import derive
 
 if TYPE_CHECKING:
@@ -102,11 +104,14 @@ def compare_clusterings(
     _check(base, schemes, options)
     trial, names = Trial(schemes, options), [*schemes, *CONTROLS]
     run = partial(experiment, replicates=replicates, matches=matches, n_jobs=n_jobs, progress=progress, strict=True)
-    whole_labels = {name: trial.labels(name, base, derive(seed, "whole base")) for name in names}
-    results = run(partial(trial.measure, whole_labels), base, {"scheme": names}, seed=seed)
-    table = _table(results, schemes)
-    best = table.loc[list(schemes), "win_rate"].idxmax()
-    again = run(trial.wins, base, {"scheme": [best]}, seed=derive(seed, "confirm"))
+    with held_back() as cautions:
+        whole = Replicate(base, derive(seed, "whole base"), False, matches)
+        measure = partial(trial.measure, {name: trial.labels(name, whole) for name in names})
+        results = run(measure, base, {"scheme": names}, seed=seed)
+        table = _table(results, schemes)
+        best = table.loc[list(schemes), "win_rate"].idxmax()
+        again = run(trial.wins, base, {"scheme": [best]}, seed=derive(seed, "confirm"))
+    warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
     if table.loc[best, "verdict"] == "better" and confirmation.low <= 0.5:
         table.loc[best, "verdict"] = "not confirmed"
@@ -137,11 +142,10 @@ def _table(results: Results, schemes: Mapping[str, Clustering]) -> pd.DataFrame:
         table = table.assign(**{name + end: corrected[name + end] for name in _CORRECTED})
         table = table.drop(columns=[name + end for name in _NO_INTERVAL])
     table.insert(2, "stability", table.pop("stability"))
-    own_features = [any(s.features is not None for s in schemes_of(schemes.get(name)).values()) for name in table.index]
     about = {
         "role": ["scheme" if name in schemes else "control" for name in table.index],
         "verdict": list(map(_verdict, table["win_rate_low"], table["win_rate_high"])),
-        "features": ["own" if is_own else "paper" for is_own in own_features],
+        "features": ["paper" if has_paper_features(schemes.get(name)) else "own" for name in table.index],
     }
     return pd.DataFrame(about, table.index).join(table)
 

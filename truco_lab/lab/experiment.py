@@ -19,6 +19,7 @@ from truco_lab.lab.fingerprint import fingerprint
 from truco_lab.lab.measurements import measurements
 from truco_lab.lab.replicate import Replicate
 from truco_lab.lab.results import VALUE_COLUMNS, Results, point_name
+from truco_lab.support.cautions import Caution, held_back, warn_once_each
 from truco_lab.support.checks import look_up, require_count, require_function, require_type
 from truco_lab.support.files import FileError, PathLike, read_parquet, write_parquet
 from truco_lab.support.seeds import derive
@@ -84,13 +85,16 @@ def experiment(
         for draw, own in missing.items()
     ]
     failures: dict[int, str] = {}
-    for draw, found in zip(missing, run_jobs(jobs, n_jobs, "replicates", progress), strict=True):
+    cautions: list[Caution] = []
+    for draw, (found, raised) in zip(missing, run_jobs(jobs, n_jobs, "replicates", progress), strict=True):
+        cautions += raised
         for point, part in zip(missing[draw], found, strict=True):
             if isinstance(part, str):
                 failures.setdefault(point, part)
             else:
                 parts[draw, point] = part
                 cached.write(draw, point, part)
+    warn_once_each(cautions)
     return _results(parts, points, failures, unit, seed)
 
 
@@ -130,23 +134,26 @@ def _maker(base: CaseBase, seed: int, draw: tuple[bool, int], matches: int) -> C
 
 def _run(
     function: Callable[..., Any], make: Callable[[], Replicate], points: list[_Point], strict: bool
-) -> list[pd.DataFrame | str]:
-    """Each point's measurements, or the text of its error."""
+) -> tuple[list[pd.DataFrame | str], list[Caution]]:
     rep = make()
-    parts: list[pd.DataFrame | str] = []
-    for point in points:
-        try:
-            part = measurements(function(rep, **point.arguments), rep.whole_base.data)
-            labels = part.columns[: part.columns.get_loc("measure")]
-            if clash := [name for name in labels if name in (*point.labels, *_TAKEN)]:
-                raise ValueError(f"the label {clash[0]!r} is taken by the grid or the results; rename one")
-            parts.append(part)
-        except Exception as error:
-            if strict:
-                error.add_note(f"in {point_name(point.labels)}, on the replicate with the seed {rep.seed}")
-                raise
-            parts.append(traceback.format_exc())
-    return parts
+    with held_back() as cautions:
+        parts = [_measure(function, rep, point, strict) for point in points]
+    return parts, cautions
+
+
+def _measure(function: Callable[..., Any], rep: Replicate, point: _Point, strict: bool) -> pd.DataFrame | str:
+    """The point's measurements, or the text of its error."""
+    try:
+        part = measurements(function(rep, **point.arguments), rep.whole_base.data)
+        labels = part.columns[: part.columns.get_loc("measure")]
+        if clash := [name for name in labels if name in (*point.labels, *_TAKEN)]:
+            raise ValueError(f"the label {clash[0]!r} is taken by the grid or the results; rename one")
+        return part
+    except Exception as error:
+        if strict:
+            error.add_note(f"in {point_name(point.labels)}, on the replicate with the seed {rep.seed}")
+            raise
+        return traceback.format_exc()
 
 
 def _results(

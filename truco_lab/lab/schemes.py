@@ -1,16 +1,17 @@
 """One replicate of a comparison of clustering schemes: what each scheme's clusters are like, and how they play."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from truco_lab.arena.rates import PAPER_RATES
 from truco_lab.arena.results import MATCH_MEASURES
-from truco_lab.cbr.agent import CBRAgent, without_a_vote
-from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, by_scenario, cluster_cases, schemes_of
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.clustering import Clustering, by_scenario, cluster_cases, feature_points, given_labels
+from truco_lab.cbr.retriever import without_a_vote
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.views import as_views
 from truco_lab.lab.replicate import Replicate
 from truco_lab.support.seeds import generator
@@ -21,25 +22,20 @@ _SILHOUETTE_CASES = 300
 
 
 @dataclass(frozen=True, eq=False)
-class _Clustered(CBRAgent):
-    """An agent whose clusters are given."""
-
-    labels: np.ndarray = field(kw_only=True)
-
-    @property
-    def clusters(self) -> np.ndarray:
-        return self.labels
-
-
-@dataclass(frozen=True, eq=False)
 class Trial:
     """Every scheme gets the replicate's seed and the reference another, so "k-means" shows what the seed alone does."""
 
     schemes: Mapping[str, Clustering]
     options: Mapping[str, Any]
 
-    def labels(self, scheme: str, base: CaseBase, seed: int) -> np.ndarray:
-        cases = base.records
+    @property
+    def _similarity(self) -> Similarity:
+        return self.options.get("similarity", PAPER_SIMILARITY)
+
+    def labels(self, scheme: str, rep: Replicate) -> np.ndarray:
+        base, seed, cases = rep.base, rep.seed, rep.base.records
+        if (given := given_labels(self.schemes.get(scheme), len(rep.whole_base))) is not None:
+            return given[rep.drawn_rows(rep.whole_base.origin["match"])]
         if scheme == "no clusters":
             return np.zeros(len(cases), np.int64)
         if scheme == "by answer":
@@ -51,7 +47,7 @@ class Trial:
             return shuffled
         if scheme == "k-means":
             return base.paper_clusters(seed)
-        return cluster_cases(cases, self.schemes[scheme], seed)
+        return cluster_cases(cases, self.schemes[scheme], seed, self._similarity, scheme)
 
     def wins(self, rep: Replicate, scheme: str) -> dict[str, np.ndarray]:
         return rep.duel(self._agent(rep, scheme), rep.once(self._reference)).pair_results()
@@ -78,7 +74,7 @@ class Trial:
         }
 
     def _agent(self, rep: Replicate, scheme: str) -> CBRAgent:
-        return _Clustered(rep.base, labels=self.labels(scheme, rep.base, rep.seed), **self.options)
+        return rep.agent(clusterer=self.labels(scheme, rep), **self.options)
 
     def _reference(self, rep: Replicate) -> CBRAgent:
         return rep.reference(**self.options)
@@ -89,13 +85,16 @@ class Trial:
     def _shape(self, rep: Replicate, scheme: str, labels: np.ndarray) -> dict[str, float]:
         from sklearn.metrics import silhouette_score
 
-        cases, schemes, rng = rep.base.records, schemes_of(self.schemes.get(scheme)), generator(rep.seed, "silhouette")
+        cases, rng = rep.base.records, generator(rep.seed, "silhouette")
 
         def silhouette(scenario: int, own: np.ndarray) -> float:
             sample = rng.permutation(len(own))[:_SILHOUETTE_CASES]
             if not 1 < len(set(labels[own[sample]])) < len(sample):
                 return np.nan
-            return silhouette_score(schemes[scenario].matrix(cases[own], scenario)[sample], labels[own[sample]])
+            points = feature_points(cases[own], scenario, self.schemes.get(scheme), self._similarity)[sample]
+            if points.shape[1] == len(own) > 2 and not points[np.arange(len(sample)), sample].any():  # distances
+                return silhouette_score(points[:, sample], labels[own[sample]], metric="precomputed")
+            return silhouette_score(points, labels[own[sample]])
 
         def purity(_: int, own: np.ndarray) -> float:
             counts = np.zeros((labels[own].max() + 1, cases["answer"][own].max() + 1))

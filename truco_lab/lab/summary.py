@@ -44,12 +44,12 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
 
 
 def _moments(values: pd.DataFrame, group: pd.Series, groups: int) -> pd.DataFrame:
-    """Where replicates agree exactly, the noise of the deals stands in for their spread, if it is known."""
+    """Replicates may agree by chance, so their spread is never less than the known noise of their deals."""
     by_group = values.groupby(group)
     found = by_group["value"].agg(mean="mean", sd="std", n="count").assign(variance=by_group["variance"].mean())
     found = found.reindex(range(groups)).fillna({"n": 0})
-    agreed = np.sqrt(found["variance"]).fillna(found["n"].map(lambda n: np.inf if n < _FEWEST_TO_AGREE else 0))
-    sd = found["sd"].where(found["sd"] > 1e-12, agreed)
+    sd = np.fmax(found["sd"], np.sqrt(found["variance"]))
+    sd = sd.where(sd > 1e-12, np.where(found["n"] < _FEWEST_TO_AGREE, np.inf, 0))
     return found.assign(sd=sd.where(found["n"] > 0))
 
 

@@ -32,7 +32,7 @@ class Memory:
     def covers(self, view: np.void, counters: np.ndarray) -> bool:
         """Whether any case reaches 0.98, with each counter as one more attribute compared by equality."""
         known = self._by_scenario[view["scenario"]]
-        weight = sum(weight for _, weight, _ in self._similarity.terms(view["scenario"]))
+        weight = sum(term.weight for term in self._similarity.terms(view["scenario"]))
         allowance = (1 - COVERED_AT) * (weight + counters.size) + 1e-9  # distances are far coarser than this margin
         # Unless the weights are large, one unequal counter is already too many.
         for key in known if allowance >= 1 else known.keys() & {counters.tobytes()}:
@@ -74,7 +74,7 @@ class Consultation:
 
     @cached_property
     def p(self) -> float:
-        return float(self._labelling.odds(self.views)[0])
+        return float(self._labelling.chances(self.views)[0])
 
     @property
     def is_weak(self) -> bool:

@@ -12,6 +12,7 @@ from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question
 from truco_lab.game.views import Side, cards_left
+from truco_lab.records.batches import as_batch
 from truco_lab.records.frames import encoded
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled, widen
@@ -49,12 +50,14 @@ class ImitationExpert(Agent):
         self._models  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views)
         drawn = (self.probabilities(views).cumsum(axis=1) > rng.random((len(views), 1)) * (1 - 1e-9)).argmax(axis=1)
         routine = routine_answers(views)
         return np.where(routine == UNDECIDED, drawn, routine)
 
     def probabilities(self, views: np.ndarray) -> np.ndarray:
         """The chance of each `Answer`. Where the model allows no legal one, they are equal."""
+        views = as_batch(views)
         features, by_class = _features(views, win_probability(views)), np.zeros((len(views), len(Answer)))
         for question in set(views["question"].tolist()) & self._models.keys():
             model, rows = self._models[question], np.flatnonzero(views["question"] == question)

@@ -30,7 +30,7 @@ def arm_points(sources: Sources) -> dict[str, list[tuple[str, str]]]:
     """By group, the pairs of a group and an expert. Only a run of our own says which moves its expert changed."""
     whole = [name for name in sources.names if name != RECORDED]
     return {
-        "arms": [(SIZE_MATCHED, sources.model.name), (SIZE_MATCHED, NO_EXPERT), *((CURVE, name) for name in whole)],
+        "arms": [*((CURVE, name) for name in whole), (SIZE_MATCHED, sources.model.name), (SIZE_MATCHED, NO_EXPERT)],
         SENSITIVITY: [(SENSITIVITY, name) for name in whole],
     }
 

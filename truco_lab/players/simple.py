@@ -22,6 +22,7 @@ from truco_lab.game.questions import (
     nth_answer,
 )
 from truco_lab.game.views import Side, cards_left
+from truco_lab.records.batches import as_batch
 from truco_lab.support.compiled import Record, compiled
 
 
@@ -33,6 +34,7 @@ class RandomAgent(Agent):
     name = "random"
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views)
         return _uniform_answers(views["legal"] & ~GIVING_UP, rng.random(len(views)))
 
 
@@ -74,6 +76,7 @@ class ScriptedAgent(Agent):
     name = "scripted"
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views)
         style = _Style(*(float(getattr(self, field)) for field in _Style._fields))
         chances, cards = self._judge(views)
         chances += rng.normal(0, self.noise, len(views))

@@ -10,6 +10,7 @@ from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
 from truco_lab.game.views import as_views
 from truco_lab.records.decisions import replay_states
+from truco_lab.support.checks import require_function
 from truco_lab.support.compiled import Record, compiled
 
 
@@ -37,13 +38,25 @@ class Labelling:
     odds: Callable[[np.ndarray], np.ndarray] = win_probability
 
     def __post_init__(self) -> None:
+        require_function("odds", self.odds, "a function from a batch of views to their p")
         if not 0 <= self.weak <= self.strong <= 1:
             raise ValueError(f"need 0 <= weak <= strong <= 1, not weak={self.weak} and strong={self.strong}")
+
+    def chances(self, views: np.ndarray) -> np.ndarray:
+        """`odds`, checked."""
+        if self.odds is win_probability:
+            return win_probability(views)
+        p = np.asarray(self.odds(as_views(views).copy()), float)
+        if p.shape != views.shape:
+            raise ValueError(f"odds must give one p for each of {len(views)} views, not the shape {p.shape}")
+        if len(wrong := p[~((p >= 0) & (p <= 1))]):
+            raise ValueError(f"odds must give chances from 0 to 1, not {wrong[0]}")
+        return p
 
     def decisions(self, finals: np.ndarray) -> np.ndarray:
         """The labelled decisions of finished hands."""
         decisions = replay_states(finals)
-        decisions["p"] = self.odds(decisions if self.odds is win_probability else as_views(decisions))
+        decisions["p"] = self.chances(decisions)
         _label(decisions, float(self.weak), float(self.strong))
         return decisions
 

@@ -1,14 +1,22 @@
 """Decisions as a DataFrame of readable values, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.game.cards import NAMES, NO_CARD
+from truco_lab.game.cards import CODES, NAMES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, SEATS, SECOND_ENVIDO
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, SCENARIOS, Answer, answers_in, is_about_tricks
+from truco_lab.game.questions import (
+    ANSWER_WORDS,
+    QUESTION_WORDS,
+    SCENARIOS,
+    VARIANTS,
+    Answer,
+    answers_in,
+    is_about_tricks,
+)
 from truco_lab.game.rules import Rules
 from truco_lab.game.views import UNKNOWN, Side
 from truco_lab.records.deception import COUNTERS, KIND_WORDS, PAPER, Labelling, counter_changes
@@ -38,6 +46,11 @@ _WORDS: dict[str, tuple[Mapping[int, str], int | None]] = {
     **dict.fromkeys(("rank_1", "rank_2", "rank_3"), ({1: "low", 2: "middle", 3: "high"}, 0)),
     **dict.fromkeys(("high_card", "middle_card", "low_card"), (dict(enumerate(NAMES)), None)),
     **dict.fromkeys(("opponent_card_1", "opponent_card_2", "opponent_card_3"), (dict(enumerate(NAMES)), NO_CARD)),
+}
+_RANGES = {
+    **dict.fromkeys(("target", "score", "opponent_score"), (0, 100)),
+    **{f"{side}_{trick}": (0, 52) for side in ("own", "opponent") for trick in (1, 2, 3)},
+    **{"table": (0, 5), "truco_level": (0, 3), "envido": (0, 38), "opponent_envido": (UNKNOWN, 38)},
 }
 _FLAGS = ("is_mao", "on_turn", "falta_by_leader")
 _FIRST = ("question", "scenario", "high_card", "middle_card", "low_card", "p", "answer", "won", "points", "deception")
@@ -133,18 +146,39 @@ def words_for(field: str, values: np.ndarray) -> Any:
     return pd.Categorical.from_codes(codes[values], list(words.values()))
 
 
-def encoded(frame: pd.DataFrame, origin: object) -> np.ndarray:
-    """The inverse of `readable`, for decisions."""
-    decisions = np.zeros(len(frame), DECISION)
-    if missing := [name for name in DECISION.names or () if name not in frame]:
+def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype = DECISION) -> np.ndarray:
+    """The inverse of `readable`. Errors name `origin`, the row's label and the column."""
+    records, names = np.zeros(len(frame), dtype), dtype.names or ()
+    if missing := [name for name in names if name not in frame]:
         raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
-    for name in DECISION.names or ():
-        numbers = numbers_for(name, frame[name])
-        if numbers.isna().any():
-            row = numbers.isna().argmax()
-            raise FileError(f"{origin}, row {frame.index[row]}, column {name}: cannot read {frame[name].iloc[row]!r}")
-        decisions[name] = numbers
-    return decisions
+    for name in names:
+        numbers = numbers_for(name, frame[name]).to_numpy(float, na_value=np.nan)
+        with np.errstate(invalid="ignore"):
+            records[name] = numbers
+        is_whole = np.isfinite(numbers) if dtype[name].kind == "f" else records[name] == numbers
+        refuse_rows(frame, ~is_whole, origin, name, "cannot read")
+    for name, is_wrong, cause in _impossible(records):
+        refuse_rows(frame, is_wrong, origin, name, cause)
+    return records
+
+
+def _impossible(records: np.ndarray) -> Iterator[tuple[str, np.ndarray, str]]:
+    """What compiled code relies on in a view: by column, the rows that break it and why."""
+    for name, (least, most) in _RANGES.items():
+        yield name, (records[name] < least) | (records[name] > most), f"must be from {least} to {most}, not"
+    question, variant = np.divmod(records["scenario"], VARIANTS)
+    is_other = (question != records["question"]) | (is_about_tricks(question) & (variant != records["table"]))
+    yield "scenario", is_other, "does not go with the question and the cards on the table:"
+    for place in ("high", "middle", "low"):
+        yield place, records[place] != CODES[records[f"{place}_card"]], f"is not the code of {place}_card:"
+
+
+def refuse_rows(frame: pd.DataFrame, is_wrong: np.ndarray, origin: object, column: str, cause: str) -> None:
+    if is_wrong.any():
+        row = is_wrong.argmax()
+        raise FileError(
+            f"{origin}, row {frame.index[row]}, column {column}: {cause} {frame[column].iloc[[row]].item()!r}"
+        )
 
 
 def numbers_for(field: str, cells: pd.Series) -> pd.Series:

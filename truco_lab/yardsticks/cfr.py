@@ -12,6 +12,8 @@ from truco_lab.game.agent import Agent
 from truco_lab.game.match import random_deals
 from truco_lab.game.questions import SCENARIOS, count_answers, nth_answer
 from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.values import match_values
+from truco_lab.records.batches import as_batch
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled
 from truco_lab.support.files import FileError, PathLike, cache_folder, read_parquet, write_parquet
@@ -20,7 +22,6 @@ from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import progress_bar
 from truco_lab.yardsticks import regret
 from truco_lab.yardsticks.abstraction import MOST_OPTIONS, information_key, options
-from truco_lab.yardsticks.values import match_values
 
 HANDS_A_ROUND = 10_000
 _KIND = "cfr agent"
@@ -53,6 +54,7 @@ class CFRAgent(Agent):
         self._strategy  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views)
         return _draw_answers(views, *self._strategy, rng.random(len(views)))
 
     @property

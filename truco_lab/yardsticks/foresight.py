@@ -12,17 +12,22 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from truco_lab.cbr.agent import CBRAgent, without_a_vote
-from truco_lab.cbr.explanation import Step
-from truco_lab.cbr.index import Index, build_index
-from truco_lab.cbr.retrieval import retrieve
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.explanation import Step, step_of
+from truco_lab.cbr.open_agent import OpenAgent
+from truco_lab.cbr.retrieval import Retrieved
+from truco_lab.cbr.retriever import Groups, Queries, Retriever, without_a_vote
 from truco_lab.cbr.similarity import Similarity
+from truco_lab.cbr.votes import STAGES, WHY, Why
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
-from truco_lab.game.questions import ANSWER_WORDS, GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
+from truco_lab.game.questions import GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
+from truco_lab.game.rules import Rules
+from truco_lab.game.solver import opponent_played, viewer_wins
+from truco_lab.game.values import match_values, value_after
 from truco_lab.game.views import UNKNOWN
+from truco_lab.records.batches import as_batch
+from truco_lab.records.frames import words_for
 from truco_lab.support.compiled import Record, compiled
-from truco_lab.yardsticks.solver import opponent_played, viewer_wins
-from truco_lab.yardsticks.values import match_values, value_after
 
 _PRIOR_CASES = 8
 _UNIQUE_CODE = 40  # from here up, one card has each code
@@ -38,45 +43,85 @@ def _public_attributes(scenario: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class ForesightAgent(CBRAgent):
+class ForesightAgent(OpenAgent):
     """Learns nothing from a case in which the opponent's cards, or for envido his value, were never seen."""
 
-    policy: str = field(default="NPS", init=False, repr=False)
+    base: CaseBase
     _: KW_ONLY
-    clusterer: None = field(default=None, init=False, repr=False)
     min_cases: int = 100
+    threshold: float = 0.98
     similarity: Similarity = field(default=Similarity(attributes=_public_attributes), repr=False)
+    seed: int = 0
     name = "foresight"
+
+    def __post_init__(self) -> None:
+        self._retriever  # noqa: B018
+
+    @property
+    def data(self) -> str:
+        return self.base.data
+
+    @property
+    def rules(self) -> Rules:
+        return self.base.rules
+
+    @property
+    def clusters(self) -> np.ndarray:
+        return np.zeros(len(self.base), np.int64)
 
     def prepare(self) -> None:
         self._opponents  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        answers, eligible = without_a_vote(views)
-        scores = self._forecasts(views, eligible)["score"]
+        answers, eligible = without_a_vote(views := as_batch(views))
+        scores = self._forecasts(views, self._opponents[0].tallies(views, _any_answer(eligible)))["score"]
         return np.where(scores.max(axis=1) > -np.inf, scores.round(9).argmax(axis=1), answers)
 
-    def explain_step(self, views: np.ndarray, answer: int) -> Step:
-        """The vote's `score` is the expected chance of winning the match."""
-        eligible = without_a_vote(views)[1]
-        vote = pd.DataFrame(self._forecasts(views, eligible)[0], pd.Index(ANSWER_WORDS, name="answer"))
-        vote = vote.assign(chosen=np.arange(len(vote)) == answer)[vote["score"] > -np.inf].astype({"count": int})
-        return self._step(views, answer, _any_answer(eligible), None, vote)
+    def neighbours_of(self, queries: Queries) -> pd.DataFrame:
+        return self._retriever.neighbours(queries, _any_answer(without_a_vote(queries.views)[1])).assign(cluster=0)
 
-    def _forecasts(self, views: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-        index, opponents = self._opponents
-        found = retrieve(index, views, _any_answer(eligible), self.min_cases)
+    def votes_of(self, queries: Queries, rng: np.random.Generator | None) -> pd.DataFrame:
+        """The `score` is the expected chance of winning the match."""
+        found = self._opponents[0].for_queries(queries, _any_answer(without_a_vote(queries.views)[1]))
+        forecasts = self._forecasts(queries.views, found)
+        scores = forecasts["score"].round(9)
+        view, answer = np.nonzero(scores > -np.inf)
+        is_tie, chosen = (
+            (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) > 1,
+            scores.argmax(axis=1)[view] == answer,
+        )
+        why = np.select([~chosen, is_tie[view], np.bincount(view)[view] == 1], [-1, Why.PASSIVE, Why.ONLY], Why.SCORE)
+        about = {
+            "stage": pd.Categorical(["answer"] * len(view), STAGES),
+            "cluster": 0,
+            "answer": words_for("answer", answer),
+        }
+        table = pd.DataFrame({"decision": queries.labels.take(view), **about}).join(
+            pd.DataFrame(forecasts[view, answer])
+        )
+        return table.astype({"count": int}).assign(chosen=chosen, why=pd.Categorical.from_codes(why, WHY))
+
+    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
+        queries = Queries(views, pd.RangeIndex(1))
+        vote = self.votes_of(queries, rng).set_index("answer").loc[:, "count":]
+        return step_of(self._retriever, views, answer, self.neighbours_of(queries), None, vote)
+
+    def _forecasts(self, views: np.ndarray, found: Retrieved) -> np.ndarray:
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
         forecasts["score"] = -np.inf
-        values = match_values(int(views["target"].max(initial=1)))
-        _forecast(views, found.starts, opponents.take(found.groups), found.sums[:, 0].copy(), values, forecasts)
+        values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.groups)
+        _forecast(views, found.starts, opponents, found.sums[:, 0].copy(), values, forecasts)
         return forecasts
 
     @cached_property
-    def _opponents(self) -> tuple[Index, np.ndarray]:
+    def _retriever(self) -> Retriever:
+        return Retriever(self.base, self.similarity, self.threshold, self.min_cases)
+
+    @cached_property
+    def _opponents(self) -> tuple[Groups, np.ndarray]:
         """Cases that tell the same about the opponent are retrieved as one group."""
         opponents, groups = np.unique(_opponents_in(self.base.records), return_inverse=True)
-        return build_index(self.base.records, groups, self.similarity, self.threshold), opponents
+        return self._retriever.grouped(groups), opponents
 
 
 def _any_answer(eligible: np.ndarray) -> np.ndarray:

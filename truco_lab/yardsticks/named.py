@@ -1,11 +1,12 @@
 """Agents by name, for the command line."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.dataset.data import Dataset
 from truco_lab.game.agent import Agent
 from truco_lab.players.simple import RandomAgent, ScriptedAgent
 from truco_lab.support.checks import look_up
@@ -14,10 +15,15 @@ from truco_lab.yardsticks.exploiter import Exploiter
 from truco_lab.yardsticks.foresight import ForesightAgent
 from truco_lab.yardsticks.sartre import SartreAgent
 from truco_lab.yardsticks.search import SearchAgent
+from truco_lab.yardsticks.tuned import TunedAgent
 
 
-def agents_named(names: tuple[str, str], base: Callable[[], CaseBase], seed: int) -> list[Agent]:
-    """`base` is called only for an agent that needs cases. An exploiter is trained against the other agent."""
+def agents_named(names: tuple[str, str], data: Dataset, seed: int) -> list[Agent]:
+    """The data are read only for an agent that needs cases. An exploiter is trained against the other agent."""
+    base = cache(lambda: CaseBase(data.hands))
+
+    def tuned() -> Agent:
+        return TunedAgent(base() if data.learning is None else base() + CaseBase(data.learning), seed=seed)
 
     def with_cases(kind: Callable[..., Agent], *arguments: str) -> Agent:
         return kind(base(), *arguments, seed=seed)
@@ -27,7 +33,7 @@ def agents_named(names: tuple[str, str], base: Callable[[], CaseBase], seed: int
     }
     makers |= {"random": RandomAgent, "scripted": ScriptedAgent, "search": SearchAgent}
     makers |= {"sartre": partial(with_cases, SartreAgent), "foresight": partial(with_cases, ForesightAgent)}
-    makers |= {"cfr": CFRAgent, "exploiter": None}  # one training of cfr serves every seed
+    makers |= {"tuned": tuned, "cfr": CFRAgent, "exploiter": None}  # one training of cfr serves every seed
     chosen = [look_up("agent", name, makers) for name in names]
     first, second = (make() if make else None for make in chosen)
     if not (victim := first or second):

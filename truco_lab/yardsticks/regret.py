@@ -11,10 +11,10 @@ from truco_lab.game import engine
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.match import scramble
 from truco_lab.game.questions import count_answers, most_passive, nth_answer
+from truco_lab.game.values import final_value
 from truco_lab.game.views import VIEW, look
 from truco_lab.support.compiled import Record, compiled, inner_loop, widen
 from truco_lab.yardsticks.abstraction import MOST_OPTIONS, information_key, options
-from truco_lab.yardsticks.values import final_value
 
 NODE = np.dtype([("key", "i8"), ("regrets", "f4", MOST_OPTIONS), ("played", "f4", MOST_OPTIONS)])
 """An information set, in a hash table whose size is a power of two. Key 0 marks a free place."""

@@ -3,17 +3,22 @@
 Each set of identical cases is a cluster here, and the extra-cluster criterion is nearness.
 """
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.cbr.mixed import Assembled
 from truco_lab.cbr.retrieval import Tally
 from truco_lab.cbr.reuse import Policy
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
+from truco_lab.game.agent import Agent
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.support.checks import look_up
+from truco_lab.support.records import distinct_rows
 
 _CRITERIA = {"majority": "majority", "probabilistic": "lottery", "best outcome": "NP"}
 
@@ -23,14 +28,25 @@ def _nearest(tally: Tally, rng: np.random.Generator) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class SartreAgent(CBRAgent):
-    """`policy` is "majority", "probabilistic" or "best outcome"."""
+class SartreAgent(Assembled):
+    """`policy` is "majority", "probabilistic" or "best outcome". `similarity` says which cases are identical."""
 
+    base: CaseBase
     policy: str = "majority"
     _: KW_ONLY
-    clusterer: None = field(default=None, init=False, repr=False)
-    min_cases: int = field(default=1, init=False, repr=False)
-    threshold: float = field(default=1.0, init=False, repr=False)
+    similarity: Similarity = field(default=PAPER_SIMILARITY, repr=False)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_base(self.base)
+        look_up("policy", self.policy, _CRITERIA)
+
+    def assemble(self) -> Mapping[int, Agent]:
+        policy = Policy(_nearest, look_up("policy", self.policy, _CRITERIA))
+        agent = CBRAgent(
+            self.base, policy, clusterer=self.clusters, min_cases=1, threshold=1, similarity=self.similarity
+        )
+        return dict.fromkeys(SCENARIOS, agent)
 
     @cached_property
     def name(self) -> str:
@@ -41,17 +57,14 @@ class SartreAgent(CBRAgent):
         """The merged case that each case belongs to."""
         cases, merged, count = self.base.records, np.zeros(len(self.base), np.int64), 0
         for scenario in SCENARIOS:
-            own = cases["scenario"] == scenario
-            attributes = pd.DataFrame({name: cases[name][own] for name, _, _ in self.similarity.terms(scenario)})
-            identical = attributes.groupby(list(attributes))
-            merged[own], count = count + identical.ngroup(), count + identical.ngroups
+            if len(own := np.flatnonzero(cases["scenario"] == scenario)):
+                rows = cases.take(own)
+                values = [term.attribute.whole_steps(rows) for term in self.similarity.terms(scenario)]
+                distinct, row_of, _ = distinct_rows(np.column_stack(values))
+                merged[own], count = count + row_of, count + len(distinct)
         return merged
 
     @property
     def merged_cases(self) -> int:
         """How many cases are left after merging."""
         return int(self.clusters.max(initial=-1)) + 1
-
-    @cached_property
-    def _policy(self) -> Policy:
-        return Policy(_nearest, look_up("policy", self.policy, _CRITERIA))

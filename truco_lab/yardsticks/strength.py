@@ -11,10 +11,10 @@ from truco_lab.game.engine import MAO
 from truco_lab.game.match import random_deals
 from truco_lab.game.odds import strength_of
 from truco_lab.game.rules import STANDARD
+from truco_lab.game.solver import open_winner
 from truco_lab.support.compiled import compiled
 from truco_lab.support.seeds import derive
 from truco_lab.support.workers import one_thread
-from truco_lab.yardsticks.solver import open_winner
 
 
 def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:

@@ -1,0 +1,83 @@
+"""What similarity can compare: a view's fields, values derived from it, and a user's own functions of views."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from truco_lab.game.hand import Hand
+from truco_lab.game.odds import win_probability
+from truco_lab.game.solved import solved_cards, solved_probability
+from truco_lab.game.views import UNKNOWN, VIEW_FIELDS, as_views, card_to_beat, cards_left
+from truco_lab.support.compiled import compiled
+
+Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
+SHARE_STEPS = 200  # a share is compared in steps of 0.005, so that it fits the byte that the index has for it
+LARGEST = 254
+
+
+@compiled
+def _codes_left(views: np.ndarray) -> np.ndarray:
+    """The unplayed cards' codes from the highest down, then 0s."""
+    codes = np.empty((len(views), 3), np.int64)
+    for i, v in enumerate(views):
+        low, middle, high = cards_left(v)
+        best, worst = max(low, middle, high), min(low, middle, high)
+        codes[i, 0], codes[i, 1], codes[i, 2] = best, low + middle + high - best - worst, worst
+    return codes
+
+
+def _lacking(views: np.ndarray, score: str, gained: str) -> np.ndarray:
+    return np.maximum(views["target"] - views[score] - views[gained], 0)
+
+
+DERIVED: dict[str, Function] = {
+    "p": win_probability,
+    "solved_p": solved_probability,
+    "solved_card": solved_cards,
+    "to_beat": card_to_beat,
+    "left_1": lambda views: _codes_left(views)[:, 0],
+    "left_2": lambda views: _codes_left(views)[:, 1],
+    "left_3": lambda views: _codes_left(views)[:, 2],
+    "lacking": lambda views: _lacking(views, "score", "gained"),
+    "opponent_lacking": lambda views: _lacking(views, "opponent_score", "conceded"),
+}
+NAMES = (*VIEW_FIELDS, *DERIVED)
+
+
+class Attribute(NamedTuple):
+    name: str
+    function: Function | None = None
+    """None for a field of the view."""
+    steps: int = 1
+    """How many whole steps make one of its units."""
+
+    @classmethod
+    def of(cls, listed: str | Function) -> "Attribute":
+        """A function that gives floats gives shares."""
+        if callable(listed):
+            sample = np.asarray(listed(Hand("3e 12c 6o", "1b 2o 2c").view))
+            steps = SHARE_STEPS if sample.dtype.kind == "f" else 1
+            return cls(getattr(listed, "__name__", type(listed).__name__), listed, steps)
+        if listed not in NAMES:
+            raise ValueError(f"a view has no {listed}; use a function of views, or one of {', '.join(NAMES)}")
+        return cls(listed, DERIVED.get(listed), SHARE_STEPS if listed in ("p", "solved_p") else 1)
+
+    def whole_steps(self, records: np.ndarray) -> np.ndarray:
+        """Its value for each view or case, from UNKNOWN to LARGEST."""
+        if self.function is None:
+            return records[self.name].astype(int)
+        values = np.asarray(self.function(as_views(records).copy()))
+        if values.shape != records.shape or values.dtype.kind not in "biuf":
+            raise ValueError(f"the attribute {self.name} must give one number for each of {len(records)} views")
+        least, most = (UNKNOWN, LARGEST) if self.steps == 1 else (0, 1)
+        if len(wrong := values[~((values >= least) & (values <= most))]):
+            raise ValueError(
+                f"the attribute {self.name} gave {wrong[0]}; it must give floats from 0 to 1, "
+                f"or integers from {UNKNOWN} to {LARGEST}"
+            )
+        return np.rint(values * self.steps).astype(int)
+
+    def in_units(self, whole_steps: np.ndarray) -> np.ndarray:
+        """What a measure is given."""
+        return whole_steps if self.steps == 1 else whole_steps / self.steps
