@@ -33,6 +33,7 @@ bench: $(READY)
 	$(SYNC) --group peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/intervals.py
 
 figures: $(READY)

@@ -34,7 +34,7 @@ def race(*works) -> list[float]:
 
 
 def show(work: str, ours: float, peer: str, theirs: float, target: str = "") -> None:
-    print(f"| {work} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:,.1f} | {target} |", flush=True)
+    print(f"| {work} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:,.2f} | {target} |", flush=True)
 
 
 def leduc(decisions: int) -> None:
@@ -121,6 +121,9 @@ def case_based(base) -> None:
     else:
         print("| retrieval and reuse | | CBRkit needs Python 3.13 | | | |")
     show("a whole CBR duel", len(views) / playing, "scikit-learn", len(views) / peer, "2")
+    some = rng.choice(views, 30_000, replace=False)
+    listing, answering = race(lambda: agent.neighbours(some), lambda: agent.answer(some, rng))
+    show("listing the neighbours", len(some) / listing, "our own answers", len(some) / answering, "0.05")
     simulated, some = tl.CaseBase(tl.simulate_hands(15_000)), views[:30_000]
     for times in (10, 100):
         larger = tl.CBRAgent(base + simulated[: (times - 1) * len(base)], "PVCNPS")

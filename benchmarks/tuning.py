@@ -29,16 +29,7 @@ LEAST_GAIN = 1.2  # standard errors
 CANDIDATES = {
     "envido": ["p", "envido", "envido_calls", "lacking", "opponent_lacking"],
     "truco": ["solved_p", "p", "truco_level", "winner_1", "lacking", "opponent_lacking"],
-    "card/0": [
-        "solved_card",
-        "solved_p",
-        "left_1",
-        "left_2",
-        "envido",
-        "envido_calls",
-        "truco_level",
-        "opponent_lacking",
-    ],
+    "card/0": ["solved_card", "solved_p", "left_1", "left_2", "envido", "envido_calls", "opponent_lacking"],
     "card": ["solved_card", "left_1", "left_2", "to_beat", "rank_1", "winner_1"],
 }
 

@@ -235,6 +235,18 @@ def test_odds_must_be_a_chance_for_each_view(hands, odds):
         tl.replay(hands, tl.Labelling(odds=odds))
 
 
+def test_tuned_beats_the_papers_agent_and_shows_the_cases_behind_every_vote(human):
+    people = tl.CaseBase(human.hands)
+    tuned = tl.TunedAgent(people + tl.CaseBase(human.learning))
+    result = tl.duel(tuned, tl.CBRAgent(people), 400, seed=5)
+    assert result.interval[0] > 0.62 and tuned.data == "human + expert (published)"
+    own = result.decisions.query("player == 'tuned' and match < 20 and table < 4 and question != 'showdown'")
+    own = own[~own.legal.str.contains("flor") & (own.question != "flor_reply")]
+    chosen = tuned.votes(own).query("chosen")
+    assert chosen.answer.tolist() == own.answer.tolist() and (chosen["count"] > 0).all()
+    assert len(tuned.explain(HAND).cases) >= 30
+
+
 def test_released_agents_play_the_hands_that_they_did():
     """The digests are from commit 5076bf2. k-means depends on the machine's arithmetic, so it is left out."""
     base = tl.CaseBase(tl.simulate_hands(60, seed=2))

@@ -23,6 +23,7 @@ from truco_lab.records.authors.taught import PUBLISHED
 SIZE_MATCHED, CURVE, SENSITIVITY = "size-matched", "learning matches", "sensitivity"
 DECEPTIVE, HONEST = "deceptive corrections", "honest corrections"
 _EXACT_ENVIDO = Similarity(measures={"envido": EQUAL})
+_FEWEST_LEARNING_MATCHES = 10
 _Arms = Iterator[tuple[str, Scores]]
 
 
@@ -89,7 +90,8 @@ def _corrections(reviews: pd.DataFrame) -> pd.DataFrame:
 def _curve(rep: Replicate, sources: Sources, expert: str) -> _Arms:
     learned = sources.learned(rep, expert)
     number = learned.origin["match"].astype(str).str.rpartition("-")[2].astype(int) if len(learned) else pd.Series()
-    for matches in sorted({max(sources.learning_matches // part, 1) for part in (8, 4, 2, 1)}):
+    parts = [sources.learning_matches // part for part in (8, 4, 2)]
+    for matches in (*(part for part in parts if part >= _FEWEST_LEARNING_MATCHES), sources.learning_matches):
         yield f"{matches} matches", _plus(rep, learned[(number < matches).to_numpy(bool)])
 
 

@@ -1,8 +1,9 @@
 """The strongest agent that we have found among those which only let similar cases vote.
 
 It differs from the paper's in two ways. Similarity compares what a position is worth, not which cards it has. And
-every retrieved case has one vote for its answer, plus a little for each point that it won, so that a lucky rare
-bet cannot outvote the rest. benchmarks/tuning.py found the settings.
+every retrieved case has one vote for its answer, and more if it won. Votes are summed where the paper takes a mean,
+so one lucky rare bet cannot outvote the rest.
+benchmarks/tuning.py found the settings.
 """
 
 from collections.abc import Mapping
@@ -52,44 +53,20 @@ class Setting:
         return tally.count + self.per_win * tally.wins + self.per_point * tally.points
 
 
+_SCORE = {"lacking": 0.5, "opponent_lacking": 0.5}
+_TRUCO = {"solved_p": 8, "p": 1, "truco_level": 2, "winner_1": 0.5, **_SCORE}
+_CARD = {"solved_card": 8, "left_1": 1, "left_2": 1, "to_beat": 1, "rank_1": 2, "winner_1": 2}
 SETTINGS = {
-    "envido_call": Setting(51, 0, 0, 0.06, {"p": 2.0, "envido_calls": 4, "lacking": 0.5, "opponent_lacking": 0.5}),
-    "envido_reply": Setting(
-        30, 4, 0, 0.0, {"p": 4, "envido": 1, "envido_calls": 4, "lacking": 0.5, "opponent_lacking": 0.5}
-    ),
+    "envido_call": Setting(51, 0, 0, 0.06, {"p": 2, "envido_calls": 4, **_SCORE}),
+    "envido_reply": Setting(30, 4, 0, 0, {"p": 4, "envido": 1, "envido_calls": 4, **_SCORE}),
     "envido_reply/falta_envido": Setting(16, 1, 0.2, 0.1, {"p": 16, "envido": 2, "opponent_lacking": 2}),
-    "truco_call": Setting(
-        20,
-        0,
-        0.2,
-        0,
-        {"solved_p": 8, "p": 1, "winner_1": 0.25, "lacking": 0.5, "opponent_lacking": 0.5, "truco_level": 2},
-    ),
-    "truco_call/1": Setting(
-        12,
-        2,
-        0,
-        0.04,
-        {"solved_p": 8, "p": 1, "truco_level": 2, "winner_1": 0.5, "lacking": 0.5, "opponent_lacking": 0.5},
-    ),
-    "truco_call/3": Setting(
-        20,
-        0,
-        0.4,
-        0,
-        {"solved_p": 8, "p": 1, "truco_level": 2, "winner_1": 0.5, "lacking": 0.5, "opponent_lacking": 0.5},
-    ),
+    "truco_call": Setting(20, 0, 0.2, 0, _TRUCO | {"winner_1": 0.25}),
+    "truco_call/1": Setting(12, 2, 0, 0.04, _TRUCO),
+    "truco_call/3": Setting(20, 0, 0.4, 0, _TRUCO),
     "truco_call/5": Setting(20, 0, 0, 0.04, {"solved_p": 8, "p": 1, "winner_1": 0.5}),
-    "truco_reply": Setting(
-        30,
-        0.2,
-        0.1,
-        0.04,
-        {"solved_p": 16, "p": 1, "winner_1": 0.5, "lacking": 0.5, "opponent_lacking": 0.5, "truco_level": 2},
-    ),
-    "card": Setting(
-        7, 0.8, 0.05, 0, {"solved_card": 8, "left_1": 1.0, "left_2": 1, "to_beat": 1, "rank_1": 2, "winner_1": 2}
-    ),
+    "truco_reply": Setting(30, 0.2, 0.1, 0.04, _TRUCO | {"solved_p": 16}),
+    "card": Setting(7, 0.8, 0.05, 0, _CARD),
+    # Points outweigh numbers here, so that with a hopeless hand the few who gave up at once carry the vote.
     "card/0": Setting(30, 0, 4.8, 0.04, {"solved_p": 0.5, "envido_calls": 4, "left_1": 2}),
 }
 
