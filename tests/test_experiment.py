@@ -31,6 +31,11 @@ def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_boo
     assert found == pytest.approx([m, m - wide, m + wide, m - narrow, m + narrow]) and abs(m) < 5
 
 
+def test_an_event_that_never_happened_keeps_an_interval(base):
+    found = tl.experiment(lambda rep: {"seen": np.zeros(20, bool)}, base, units={"seen": "share"}).table.iloc[0]
+    assert found.low == 0 < found.data_high < found.high < 0.25
+
+
 def test_a_bootstrap_draws_whole_matches_alike_from_tables_and_bases_and_holds_out_the_rest(base, hands):
     def check(rep):
         own, rest = set(rep.base.origin.match), set(rep.held_out.origin.match)

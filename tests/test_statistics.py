@@ -82,5 +82,5 @@ def test_studies_of_the_papers_size():
     noise = np.random.default_rng(0).normal(size=(2, 25 * 4000))
     both = at_paper_size([Contrast("C6", "", "", values) for values in noise])
     one = at_paper_size([Contrast("C6", "", "", noise[0])])
-    assert both["points that way"] == pytest.approx(0.25, abs=0.02)
-    assert one["significantly"] == pytest.approx(0.025, abs=0.008)
+    assert both["points that way"].mean() == pytest.approx(0.25, abs=0.02)
+    assert one["significantly"].mean() == pytest.approx(0.025, abs=0.008)

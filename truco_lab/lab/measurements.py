@@ -10,7 +10,7 @@ from truco_lab.arena.duels import Tournament
 from truco_lab.arena.rates import PAPER_RATES
 from truco_lab.arena.results import MATCH_MEASURES, DuelResult
 from truco_lab.arena.statistics import Z, mean_estimate
-from truco_lab.arena.units import unit_of
+from truco_lab.arena.units import SHARE, unit_of
 
 DUEL_MEASURES = (*MATCH_MEASURES, *PAPER_RATES, "successes_per_match")
 _WANTED = "a number, a dict of numbers by measure, a duel, a round robin, a Series or a DataFrame"
@@ -54,10 +54,10 @@ def _moments(measure: str, value: Any) -> dict[str, float]:
     values = np.atleast_1d(np.asarray(np.nan if value is pd.NA else value))
     if values.dtype.kind not in "biuf" or values.ndim > 1:
         raise TypeError(f"the measure {measure} is {type(value).__name__}, not a number; return {_WANTED}")
-    values = values.astype(float)
+    unit, values = SHARE if values.dtype == bool else unit_of(measure), values.astype(float)
     if len(values) < 2:
         return {"value": values[0] if len(values) else np.nan, "variance": np.nan}
     if np.ptp(values) == 0:  # pairs that agree still leave some doubt
-        mean, low, high = mean_estimate(values, unit=unit_of(measure))
+        mean, low, high = mean_estimate(values, unit)
         return {"value": mean, "variance": (np.fmax(mean - low, high - mean) / Z) ** 2}
     return {"value": values.mean(), "variance": values.var(ddof=1) / len(values)}

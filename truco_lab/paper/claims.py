@@ -124,8 +124,8 @@ def learning_contrasts(won: np.ndarray, hands: int, cases: int) -> Iterator[Cont
     yield Contrast("C11", "all", DECISIONS, np.array([cases], float))
 
 
-def at_paper_size(contrasts: list[Contrast]) -> dict[str, float]:
-    """The share of paper-sized studies in which all of a claim's contrasts point its way, and significantly so."""
+def at_paper_size(contrasts: list[Contrast]) -> dict[str, np.ndarray]:
+    """For each paper-sized study, whether all of a claim's contrasts point its way, and significantly so."""
     from scipy.stats import t
 
     points, is_significant = [], []
@@ -136,9 +136,7 @@ def at_paper_size(contrasts: list[Contrast]) -> dict[str, float]:
         margin = NEGLIGIBLE_RISE - studies.mean(axis=1) if is_no_rise else studies.mean(axis=1)
         points.append(margin > 0)
         is_significant.append(margin > t.ppf(1 - ALPHA / 2, size - 1) * studies.std(axis=1) / max(size - 1, 1) ** 0.5)
-    return {
-        name: np.all(found, axis=0).mean() for name, found in zip(_PAPER_SIZE, (points, is_significant), strict=True)
-    }
+    return {name: np.all(found, axis=0) for name, found in zip(_PAPER_SIZE, (points, is_significant), strict=True)}
 
 
 def with_verdicts(contrasts: pd.DataFrame) -> pd.DataFrame:

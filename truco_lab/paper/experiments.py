@@ -104,8 +104,8 @@ def _claimed(contrasts: Iterable[Contrast]) -> Iterator[Measurement]:
     yield from ((Key("claim", c.id, c.policy, c.measure), c.values) for c in listed)
     tested = [contrast for contrast in listed if claims.expected(contrast.id, contrast.measure) != claims.DESCRIPTIVE]
     for claim in dict.fromkeys(contrast.id for contrast in tested):
-        for measure, share in claims.at_paper_size([c for c in tested if c.id == claim]).items():
-            yield Key("paper size", claim, "all", measure), share
+        for measure, holds in claims.at_paper_size([c for c in tested if c.id == claim]).items():
+            yield Key("paper size", claim, "all", measure), holds
 
 
 def learning_blocks(matches: int) -> list[np.ndarray]:
