@@ -16,7 +16,7 @@ from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.mixed import Assembled
 from truco_lab.cbr.retrieval import Tally
 from truco_lab.cbr.reuse import Policy
-from truco_lab.cbr.similarity import Similarity
+from truco_lab.cbr.similarity import Measure, Similarity
 from truco_lab.game.agent import Agent
 from truco_lab.game.questions import SCENARIOS, by_key
 
@@ -36,7 +36,7 @@ class Setting:
     weights: Mapping[str, float]
 
     def agent(self, base: CaseBase) -> CBRAgent:
-        measures = {"lacking": _ratio, "opponent_lacking": _ratio}
+        measures: dict[str, Measure] = {"lacking": _ratio, "opponent_lacking": _ratio}
         if self.boldness:
             measures |= {"p": self.bolder, "solved_p": self.bolder}
         measures = {name: measure for name, measure in measures.items() if name in self.weights}
