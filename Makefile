@@ -18,8 +18,8 @@ reproduce: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile
-	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --nbmake --nbmake-timeout=600 $(filter-out $(COMPARED),$(wildcard notebooks/*.ipynb))
+	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --nbmake --nbmake-timeout=600 \
+		$(filter-out $(COMPARED),$(wildcard notebooks/*.ipynb)) tests truco_lab
 
 lint: $(READY)
 	$(BIN)/ruff check

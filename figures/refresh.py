@@ -47,6 +47,9 @@ def refresh_notebook(path: Path) -> None:
     for cell in notebook.cells:
         if PRIVATE in cell.metadata.get("tags", ()):
             cell.outputs = []
+        for output in [output for output in cell.get("outputs", ()) if output.get("name") == "stderr"]:
+            print(output.text, file=sys.stderr)  # a warning names paths of this machine, so it is not kept
+            cell.outputs.remove(output)
     with replacing(path) as scratch:
         nbformat.write(notebook, scratch)
 

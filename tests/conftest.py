@@ -15,6 +15,11 @@ settings.load_profile("seeded")
 AUTHORS_FOLDER = os.environ.get("TRUCO_LAB_DATA") and Path(os.environ["TRUCO_LAB_DATA"]).resolve()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that no worker is left alone with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_paper.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

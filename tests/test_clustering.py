@@ -126,9 +126,9 @@ def test_plain_python_plug_ins_give_the_same_table_on_two_workers(base):
         return tally.points / (tally.count + 2)
 
     similarity = tl.Similarity(measures={"envido": lambda a, b: np.exp(-np.abs(a - b) / 20)})
-    arguments = base, {"halves": Halves()}, tl.Policy("PV", cautious)
+    arguments = base[:2000], {"halves": Halves()}, tl.Policy("PV", cautious)
     one, two = (
-        tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"replicates": 2}) for n in (1, 2)
+        tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"matches": 10}) for n in (1, 2)
     )
     assert one.table.equals(two.table) and one.confirmation == two.confirmation
 

@@ -36,6 +36,12 @@ def test_an_event_that_never_happened_keeps_an_interval(base):
     assert found.low == 0 < found.data_high < found.high < 0.25
 
 
+def test_results_name_the_expert_whose_cases_played(base):
+    learned = tl.learn(base, tl.ScriptedAgent(), 2).learned
+    results = tl.experiment(lambda rep: rep.panel(rep.agent("NPS", rep.base + learned)), base, replicates=2, matches=2)
+    assert "Data: simulated; simulated + expert (scripted)." in results.caption
+
+
 def test_a_bootstrap_draws_whole_matches_alike_from_tables_and_bases_and_holds_out_the_rest(base, hands):
     def check(rep):
         own, rest = set(rep.base.origin.match), set(rep.held_out.origin.match)

@@ -1,6 +1,7 @@
 """What similarity can compare: a view's fields, values derived from it, and a user's own functions of views."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +28,10 @@ def _codes_left(views: np.ndarray) -> np.ndarray:
     return codes
 
 
+def _code_left(views: np.ndarray, place: int) -> np.ndarray:
+    return _codes_left(views)[:, place]
+
+
 def _lacking(views: np.ndarray, score: str, gained: str) -> np.ndarray:
     return np.maximum(views["target"] - views[score] - views[gained], 0)
 
@@ -36,11 +41,9 @@ DERIVED: dict[str, Function] = {
     "solved_p": solved_probability,
     "solved_card": solved_cards,
     "to_beat": card_to_beat,
-    "left_1": lambda views: _codes_left(views)[:, 0],
-    "left_2": lambda views: _codes_left(views)[:, 1],
-    "left_3": lambda views: _codes_left(views)[:, 2],
-    "lacking": lambda views: _lacking(views, "score", "gained"),
-    "opponent_lacking": lambda views: _lacking(views, "opponent_score", "conceded"),
+    **{f"left_{place + 1}": partial(_code_left, place=place) for place in range(3)},
+    "lacking": partial(_lacking, score="score", gained="gained"),
+    "opponent_lacking": partial(_lacking, score="opponent_score", gained="conceded"),
 }
 NAMES = (*VIEW_FIELDS, *DERIVED)
 

@@ -144,7 +144,10 @@ def _run(
 def _measure(function: Callable[..., Any], rep: Replicate, point: _Point, strict: bool) -> pd.DataFrame | str:
     """The point's measurements, or the text of its error."""
     try:
-        part = measurements(function(rep, **point.arguments), rep.whole_base.data)
+        rep.played.clear()
+        returned = function(rep, **point.arguments)
+        used = dict.fromkeys([rep.whole_base.data, *(agent.data for agent in rep.played if agent.data)])
+        part = measurements(returned, "; ".join(used))
         labels = part.columns[: part.columns.get_loc("measure")]
         if clash := [name for name in labels if name in (*point.labels, *_TAKEN)]:
             raise ValueError(f"the label {clash[0]!r} is taken by the grid or the results; rename one")

@@ -32,6 +32,8 @@ class Replicate:
     is_bootstrap: bool
     matches: int
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    played: list[Agent] = field(default_factory=list, init=False, repr=False)
+    """Internal: the agents of this grid point's matches, whose data its results name."""
 
     @cached_property
     def base(self) -> CaseBase:
@@ -76,11 +78,14 @@ class Replicate:
 
     def duel(self, first: Agent, second: Agent, matches: int | None = None) -> DuelResult:
         """A duel on this replicate's deals, by default of the experiment's `matches`."""
+        self.played.extend((first, second))
         return duel(first, second, matches or self.matches, seed=self.seed, n_jobs=1, progress=False)
 
     def round_robin(self, agents: Iterable[Agent] | Mapping[str, Agent], matches: int | None = None) -> Tournament:
         """Likewise, a round robin."""
-        return round_robin(agents, matches or self.matches, seed=self.seed, n_jobs=1, progress=False)
+        named = by_name(agents)
+        self.played.extend(named.values())
+        return round_robin(named, matches or self.matches, seed=self.seed, n_jobs=1, progress=False)
 
     def panel(
         self, agent: Agent, opponents: Iterable[Agent] | Mapping[str, Agent] | None = None, matches: int | None = None
