@@ -1,6 +1,5 @@
-"""The paper's agents beside those of an earlier commit, on one core. The two take turns, each in its own process."""
+"""The paper's agents beside those of an earlier commit. Each has its own process, and they take short turns."""
 
-import json
 import os
 import subprocess
 import sys
@@ -11,26 +10,35 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 COMMIT = sys.argv[1] if len(sys.argv) > 1 else "5076bf2"
-POLICIES, TURNS = ["NPS", "PVS", "PVCS", "PVCNPS"], 3
-TIMING = f"""
-import timeit
+MATCHES, TURNS = 1000, 31
+TIMER = f"""
+import functools, sys, timeit
 import truco_lab as tl
 base = tl.CaseBase(tl.load_data().hands)
-pairs = [[tl.CBRAgent(base, policy, seed=seed) for seed in (1, 2)] for policy in {POLICIES}]
-print([min(timeit.repeat(lambda: tl.duel(*pair, 2000, progress=False), number=1, repeat=4)) for pair in pairs])
+pair = functools.cache(lambda policy: [tl.CBRAgent(base, policy.strip(), seed=seed) for seed in (1, 2)])
+for policy in sys.stdin:
+    print(timeit.timeit(lambda: tl.duel(*pair(policy), {MATCHES}, progress=False), number=1), flush=True)
 """
 
 
-def seconds(tree) -> list[float]:
+def timer(tree) -> subprocess.Popen:
     environment = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
-    return json.loads(subprocess.check_output([sys.executable, "-c", TIMING], cwd=tree, env=environment))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", TIMER], cwd=tree, env=environment, **pipes)
+
+
+def seconds(process: subprocess.Popen, policy: str) -> float:
+    print(policy, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
 
 
 if __name__ == "__main__":
+    print(f"| a policy against itself | matches a second | at {COMMIT} | median ratio (quartiles) |\n|---|--:|--:|---|")
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.check_output(["git", "archive", COMMIT, "truco_lab"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
-        now, then = 2000 / np.min([[seconds(ROOT), seconds(earlier)] for _ in range(TURNS)], axis=0)
-    print(f"| a policy against itself | matches a second | at {COMMIT} | ratio |\n|---|--:|--:|--:|")
-    for policy, ours, theirs in zip(POLICIES, now, then, strict=True):
-        print(f"| {policy} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |")
+        with timer(ROOT) as ours, timer(earlier) as theirs:
+            for policy in ("NPS", "PVS", "PVCS", "PVCNPS"):
+                now, then = MATCHES / np.array([[seconds(p, policy) for p in (ours, theirs)] for _ in range(TURNS)]).T
+                ratios = "{1:.2f} ({0:.2f} to {2:.2f})".format(*np.percentile(now / then, [25, 50, 75]))
+                print(f"| {policy} | {np.median(now):,.0f} | {np.median(then):,.0f} | {ratios} |", flush=True)

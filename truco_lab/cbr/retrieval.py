@@ -120,12 +120,12 @@ def _search(
                 scratch.nearest[leaf] = _measure_leaf(index, query, index.values[leaf], distances)
             for start in range(0, size if scratch.nearest[leaf] <= limit else 0, 64):
                 newcomers = _rows_between(distances[start : start + 64], last_limit, limit)
+                if left_out >= 0:
+                    newcomers &= ~_rows_of(index.matches[leaf * size + start :][:64], left_out)
                 while newcomers:
                     row = leaf * size + start + lowest_bit(newcomers)
                     newcomers &= newcomers - 1
                     is_eligible = index.rows[row].answer_bit & eligible != 0
-                    if left_out >= 0 and index.matches[row] == left_out:
-                        continue
                     scratch.hits[found] = row
                     found, cases = found + is_eligible, cases + is_eligible * index.rows[row].count
         if cases >= min_cases:
@@ -145,6 +145,14 @@ def _rows_between(distances: np.ndarray, above: int, limit: int) -> int:
     rows = 0
     for row in range(len(distances)):
         rows |= ((above < distances[row]) & (distances[row] <= limit)) << row
+    return rows
+
+
+@inner_loop
+def _rows_of(matches: np.ndarray, match: int) -> int:
+    rows = 0
+    for row in range(len(matches)):
+        rows |= (matches[row] == match) << row
     return rows
 
 
