@@ -1,9 +1,8 @@
 """The strongest agent that we have found among those which only let similar cases vote.
 
-It differs from the paper's in two ways. Similarity compares what a position is worth, not which cards it has. And
-every retrieved case has one vote for its answer, and more if it won. Votes are summed where the paper takes a mean,
-so one lucky rare bet cannot outvote the rest.
-benchmarks/tuning.py found the settings.
+Its similarity compares what a position is worth, not which cards it has, and for some bets looks for slightly better
+hands than its own. Every retrieved case has one vote for its answer, and more if it won. Votes are summed where the
+paper takes a mean, so one lucky rare bet cannot outvote the rest. benchmarks/tuning.py searches for the settings.
 """
 
 from collections.abc import Mapping
