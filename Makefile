@@ -35,6 +35,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/luck.py
 
 figures: $(READY)
 	$(BIN)/python figures/refresh.py figures

@@ -7,9 +7,10 @@ dependencies:
   - python=3.12
   - pip
   - pip:
-      - --editable .[dask]
+      - --editable .[dask,pettingzoo]
       - hypothesis
       - nbmake
+      - openpyxl
       - playwright
       - pytest
       - pytest-xdist

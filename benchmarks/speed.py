@@ -120,7 +120,7 @@ def case_based(base) -> None:
         show("retrieval and reuse", len(views) / answering, "CBRkit", cbrkit_rate(agent, rng.choice(views, 200)))
     else:
         print("| retrieval and reuse | | CBRkit needs Python 3.13 | | | |")
-    show("a whole CBR duel", len(views) / playing, "scikit-learn", len(views) / peer, "2")
+    show("a whole CBR duel", len(views) / playing, "scikit-learn", len(views) / peer, "3.5")
     some = rng.choice(views, 30_000, replace=False)
     listing, answering = race(lambda: agent.neighbours(some), lambda: agent.answer(some, rng))
     show("listing the neighbours", len(some) / listing, "our own answers", len(some) / answering, "0.05")

@@ -4,7 +4,7 @@ import pytest
 from helpers import log_of
 
 import truco_lab as tl
-from truco_lab.records.deception import COUNTERS
+from truco_lab.game.counters import COUNTERS
 
 WEAK, STRONG, PLAIN = "4e 5b 6o", "1e 7o 6e", "3c 12c 11b"  # PLAIN is middling for envido and truco alike
 HIGH_ENVIDO = "7c 6c 4b"

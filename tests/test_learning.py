@@ -10,33 +10,31 @@ from helpers import log_of
 
 import truco_lab as tl
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
-from truco_lab.learning.consultation import Consultation, Memory, no_coverage, opportunity, paper_trigger
-from truco_lab.records.deception import COUNTERS, PAPER
+from truco_lab.game.counters import COUNTERS
+from truco_lab.learning.coverage import Memory
 
-NO_COUNTS = np.zeros((3, 4), np.int16)
+NO_COUNTS = np.zeros((1, 24), np.int16)
 
 
 def boldest(asked):
     return asked.legal[-1]
 
 
-def consultation(cards, memory=None, counters=NO_COUNTS, score=(0, 0)):
-    view = tl.Hand(cards, "1b 2o 12c", score).view
-    return Consultation(view, "pass", counters, memory or Memory(PAPER_SIMILARITY), PAPER, (0,))
+@pytest.mark.parametrize(("weight", "gap", "counter_decides"), [(1, 7, True), (40, 26, False)])
+def test_the_coverage_trigger(weight, gap, counter_decides):
+    """With 4 attributes and 12 counters, 0.98 allows a distance of 0.32: a score 7 away, but not 8."""
+    memory = Memory(PAPER_SIMILARITY if weight == 1 else tl.Similarity({"is_mao": weight}))
 
+    def covers(score=0, counters=NO_COUNTS):
+        return memory.covers(
+            tl.Hand("4e 5b 6o", "1b 2o 12c", (min(score, 23), score // 24 * (score - 23))).view, counters
+        )[0]
 
-def test_the_opportunity_trigger():
-    assert [opportunity(consultation(cards)) for cards in ("4e 5b 6o", "3c 11c 2b", "7c 6c 4b")] == [True, False, True]
-
-
-def test_the_coverage_trigger():
-    memory = Memory(PAPER_SIMILARITY)
-    assert paper_trigger(consultation("4e 5b 6o", memory))
+    assert not covers()
     memory.add(tl.CaseBase(log_of(("4e 5b 6o", "1b 2o 12c", "envido refuse deck"))).records[:1], NO_COUNTS)
-    assert not paper_trigger(consultation("4e 5b 6o", memory))
-    # With 4 attributes and 12 counters, 0.98 allows a distance of 0.32: a score 7 away, but not 8.
-    assert [no_coverage(consultation("4e 5b 6o", memory, score=(gap, 0))) for gap in (7, 8)] == [False, True]
-    assert no_coverage(consultation("4e 5b 6o", memory, NO_COUNTS + np.eye(3, 4, dtype=np.int16) * [1, 0, 0, 0]))
+    assert [covers(), covers(gap), covers(gap + 1)] == [True, True, False]
+    envido, truco = np.eye(24, dtype=np.int16)[[[0], [12]]]
+    assert covers(counters=truco) and covers(counters=envido) != counter_decides
 
 
 @pytest.fixture(scope="module")

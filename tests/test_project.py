@@ -20,6 +20,7 @@ LAYERS = [
     "arena",
     "players",
     "learning",
+    "people",
     "display",
     "dataset",
     "lab",

@@ -31,10 +31,10 @@ def entries(path):
 def test_the_expert_sees_only_what_the_player_may_know_and_resumes_where_he_was(base):
     screen = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
     for _ in range(25):
-        session = screen._session
-        view = session.pending.view
+        asked = screen._session.advance()
+        view = asked.view
         known = {
-            *session.pending.cards.values(),
+            *asked.cards.values(),
             *(NAMES[c] for i in (1, 2, 3) if (c := view[f"opponent_card_{i}"]) >= 0),
         }
         assert faces(screen.children[0].value) == known
@@ -99,20 +99,87 @@ def test_a_hand_that_could_not_be_saved_is_not_lost():
     buttons(screen)["deck"].click()
     assert "no header" in text(screen)
     Path("games.csv").unlink()
-    buttons(screen)["Try saving again"].click()
+    buttons(screen)["Try again"].click()
     assert tl.read_hands("games.csv").actions.tolist() == ["deck"]
 
 
 def test_the_browser_filters_and_steps(hands):
     browser = tl.CaseBrowser(hands.assign(mao_player=NAME))
-    (question, _, deception, *_), (case, step) = (row.children for row in browser.children[:2])
+    (question, _, deception, *_), (case, _, _, step, *_) = (row.children for row in browser.children[:2])
     deception.value, case.value = "truco_bluff", 2
-    assert f"Case 2 of {(tl.replay(hands).deception == 'truco_bluff').sum()}" in text(browser)
+    assert f"Case 2 of {(tl.CaseBase(hands).cases.deception == 'truco_bluff').sum()}" in text(browser)
     assert "truco_bluff" in text(browser) and "<img" not in text(browser)
     step.value = step.max
     assert "The hand is over" in text(browser)
     question.value = "card"
     assert "No decision" in text(browser)
+
+
+def test_the_browser_takes_a_base_or_a_table_and_gives_back_its_selection(hands, base):
+    long = hands.assign(match="x" * 36 + hands.match.astype(str))
+    cases = tl.CaseBase(long).cases
+    for browser in (tl.CaseBrowser(long), tl.CaseBrowser(tl.CaseBase(long)), tl.CaseBrowser(cases, long)):
+        assert len(browser.selection) == len(base) and "x" * 20 not in text(browser)
+        browser.children[0].children[3].value = "False"
+        failed = cases[cases.deception.notna() & ~cases.succeeded]
+        assert browser.selection.index.equals(failed.index)
+        browser.children[1].children[2].click()
+        assert f"Case 2 of {len(failed)}" in text(browser) and failed.high_card.iloc[1] in faces(text(browser))
+    assert tl.CaseBrowser(cases.query("p > 0.9")).selection.equals(cases.query("p > 0.9"))
+
+
+def test_the_expert_takes_back_his_last_answers(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", seed=1)
+    seen = []
+    for _ in range(6):
+        seen.append(text(screen))
+        list(buttons(screen).values())[-1].click()
+    for earlier in seen[:1:-1]:
+        screen.children[3].children[0].click()
+        assert text(screen) == earlier
+    next(iter(buttons(screen).values())).click()
+    assert "Answers saved: 3." in text(tl.TeachScreen(base, "ana", "answers.jsonl", seed=1))
+    assert len(entries("answers.jsonl")) == 7
+
+
+@pytest.mark.parametrize("opponent", [tl.ScriptedAgent(), "bia"], ids=["agent", "person"])
+def test_running_the_cell_again_goes_on_with_the_match(opponent):
+    for _ in range(25):
+        screen = tl.PlayScreen(opponent, "ana", "games.csv")
+        if "Show my cards" in buttons(screen):
+            buttons(screen)["Show my cards"].click()
+        next(iter(buttons(screen).values())).click()
+        assert tl.PlayScreen(opponent, "ana", "games.csv")._hand == screen._hand
+    hands = tl.read_hands("games.csv")
+    assert hands.match.nunique() == 1 and hands.hand.tolist() == list(range(len(hands))) and len(hands) > 2
+    assert tl.PlayScreen(opponent, "cris", "games.csv")._hand.score == (0, 0)
+
+
+def test_a_hands_end_and_a_bets_stakes_are_put_in_words():
+    hand = tl.Hand("7c 6c 4b", "1e 1b 5o", (22, 23))
+    assert "Accepted, the envido is worth 5 points; refused, 2." in hand.play("envido", "real_envido").drawn()
+    assert "Accepted, the tricks are worth 3 points; refused, 2." in hand.play("truco", "retruco").drawn()
+    ending = hand.play("envido", "accept", "hide", "deck").drawn(["ana", "bia"])
+    assert "Envido: 2 points to ana. Tricks: 1 point to bia. The match goes to ana, 24 to 24." in ending
+
+
+def test_the_log_tells_a_taught_agent_and_an_agents_name_is_no_person(base):
+    taught = tl.CBRAgent(base + tl.learn(base, tl.ScriptedAgent(), 1).learned, "NPS")
+    assert "NPS + expert (scripted)" in text(tl.PlayScreen(taught, "ana", "games.csv"))
+    with pytest.warns(UserWarning, match="second person"):
+        tl.PlayScreen("PVCNPS", "ana", "games.csv")
+
+
+def test_redrawing_leaks_no_widgets_and_a_relative_journal_survives_a_change_of_folder(base, monkeypatch):
+    screen, journal = tl.TeachScreen(base, "ana", "answers.jsonl"), Path("answers.jsonl").resolve()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    others = []
+    for _ in range(5):
+        next(iter(buttons(screen).values())).click()
+        others.append(len(ipywidgets.widgets.widget._instances) - len(buttons(screen)))
+    assert len(set(others)) == 1 and len(entries(journal)) == 5
+    assert len(screen.run.matches) == screen.run.hands.match.nunique()
 
 
 def test_plots_draw_their_numbers_on_labelled_axes(base, hands):

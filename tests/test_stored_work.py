@@ -47,7 +47,9 @@ def test_format_2_hand_logs_and_case_bases_open_whole():
     parquet, csv = (tl.read_hands(STORED / f"2/hands.{kind}") for kind in ("parquet", "csv"))
     assert parquet.to_csv() == csv.to_csv() and parquet.pe_cards[0] == "6e ? ?" and parquet.open_order[1] == "pe"
     stored = tl.CaseBase.load(STORED / "2/learning.parquet")
-    assert stored.cases.to_csv() == tl.CaseBase(csv).cases.to_csv() and stored.cases.uncertain.any()
+    assert (
+        stored.cases.to_csv() == tl.CaseBase(csv).cases[stored.cases.columns].to_csv() and stored.cases.uncertain.any()
+    )
 
 
 def test_a_format_1_journal_resumes_to_the_stored_learning_base():

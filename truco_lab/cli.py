@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from truco_lab.support.names import AGENT_NAMES
+
 app = typer.Typer(
     help="Case-based reasoning, active learning and deception in the card game Truco.",
     no_args_is_help=True,
@@ -19,7 +21,7 @@ Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the auth
 Seed = Annotated[int, Option(help="Decides everything, on any number of workers.")]
 Jobs = Annotated[int, Option(help="Worker processes; -1 is one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
-_AGENTS = "NPS, PVS, PVCS, PVCNPS, random, scripted, sartre, search, cfr, foresight, tuned or exploiter."
+_AGENTS = f"One of {', '.join(AGENT_NAMES)}."
 
 
 @app.command()

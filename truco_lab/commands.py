@@ -11,7 +11,7 @@ from truco_lab.dataset.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 from truco_lab.paper.claims import NO_EXPERT
 from truco_lab.paper.report import Report
 from truco_lab.paper.study import QUICK_RUN, Study
-from truco_lab.records.files import import_hands, log_format, write_hands
+from truco_lab.records.appending import import_into
 from truco_lab.support.files import replacing
 from truco_lab.yardsticks.named import agents_named
 
@@ -66,13 +66,9 @@ def play_duel(
 
 
 def import_files(paths: list[Path], out: Path) -> None:
-    log_format(out)
-    if out.exists() and not any(out.samefile(path) for path in paths if path.exists()):
-        print(f"{out} exists, so its hands are kept and come first.")
-        paths = [out, *paths]
-    found = import_hands(*paths)
-    write_hands(found.hands, out)
-    print(f"{found}\nWrote {out}")
+    if out.exists():
+        print(f"{out} exists, so its hands are kept.")
+    print(f"{import_into(paths, out)}\nWrote {out}")
 
 
 def copy_notebooks(folder: Path) -> None:

@@ -5,22 +5,25 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from html import escape
-from itertools import combinations, islice
+from itertools import combinations, count, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.matches import play_matches
 from truco_lab.arena.results import MOST_MATCHES_KEPT, DuelResult, hand_log
 from truco_lab.arena.statistics import averaged, mean_estimate, mean_share
+from truco_lab.arena.tables import Tables
 from truco_lab.arena.units import unit_of
 from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
+from truco_lab.game.engine import NOBODY
 from truco_lab.game.rules import Rules, require_rules
+from truco_lab.records.deception import PAPER
 from truco_lab.records.files import hand_writer
 from truco_lab.support.checks import require_count
 from truco_lab.support.files import PathLike
 from truco_lab.support.records import join
+from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import run_jobs
 
 CHUNK_MATCHES = 2000
@@ -62,13 +65,18 @@ def round_robin(
     return Tournament(_play(by_name(agents), matches, seed, n_jobs, rules, progress))
 
 
-def by_name(agents: Iterable[Agent] | Mapping[str, Agent]) -> dict[str, Agent]:
+def by_name(agents: Iterable[Agent] | Mapping[str, Agent], taken: Iterable[str] = ()) -> dict[str, Agent]:
+    """An agent whose name is taken gets the first number that no other has."""
     listed = list(agents.values() if isinstance(agents, Mapping) else agents)
     for agent in listed:
         require_agent(agent)
     names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
-    numbered = [f"{name} ({names[: i + 1].count(name)})" if name in names[:i] else name for i, name in enumerate(names)]
-    return dict(zip(numbered, listed, strict=True))
+    named: dict[str, Agent] = {}
+    for name, agent in zip(names, listed, strict=True):
+        if name in (*named, *taken):
+            name = next(free for n in count(2) if (free := f"{name} ({n})") not in (*names, *named, *taken))
+        named[name] = agent
+    return named
 
 
 def _play(
@@ -117,8 +125,15 @@ def _play(
 def _chunk(
     agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    matches, finals = play_matches(agents, numbers, seed, rules)
-    return matches, finals if keep else finals[:0].copy()
+    """Play the matches in step, each agent answering all the questions that wait for it at once."""
+    labelling = PAPER if any(agent.uses_counters for agent in agents) else None
+    tables = Tables(numbers, derive(seed, "deals"), rules, paired=True, labelling=labelling)
+    rngs = [generator(seed, "player", player, numbers.start) for player in range(2)]
+    while (tables.to_act != NOBODY).any():
+        for player, agent in enumerate(agents):
+            if len(waiting := tables.waiting_for(player)):
+                tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
+    return tables.matches, tables.finals() if keep else tables.states[:0].copy()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

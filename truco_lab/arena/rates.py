@@ -7,8 +7,8 @@ import pandas as pd
 
 from truco_lab.arena.statistics import linearised, mean_estimate, share
 from truco_lab.arena.units import unit_of
+from truco_lab.game.counters import KIND_WORDS, Kind
 from truco_lab.game.questions import RAISES, Answer, Question
-from truco_lab.records.deception import KIND_WORDS, Kind
 from truco_lab.records.frames import numbers_for
 from truco_lab.support.checks import require_count
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.matches import hand_places
 from truco_lab.arena.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_rates
 from truco_lab.arena.statistics import holm, mean_estimate, mean_share, mean_test
+from truco_lab.arena.tables import hand_places
 from truco_lab.arena.units import SHARE, Unit, unit_of
 from truco_lab.game.rules import Rules
 from truco_lab.records.deception import PAPER
@@ -23,7 +23,7 @@ MOST_MATCHES_KEPT = 200_000
 MATCH_MEASURES = ("win_rate", "hands_per_match", "falta_share")
 
 
-def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, str], rules: Rules) -> pd.DataFrame:
+def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, ...], rules: Rules) -> pd.DataFrame:
     match, hand, mao = hand_places(matches)
     players = pd.array(names, "str")
     seats = {

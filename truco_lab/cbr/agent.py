@@ -10,24 +10,28 @@ import pandas as pd
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import Clustering, cluster_cases, given_labels, schemes_of
 from truco_lab.cbr.explanation import Step, step_of
-from truco_lab.cbr.open_agent import OpenAgent
-from truco_lab.cbr.retriever import Groups, Queries, Retriever, blocks, without_a_vote
-from truco_lab.cbr.reuse import NONE_FOUND, Policy, as_policy, reuse
+from truco_lab.cbr.open_agent import Retrieving
+from truco_lab.cbr.plain_votes import answers_by_means, means_of
+from truco_lab.cbr.retriever import Groups, Queries, without_a_vote
+from truco_lab.cbr.reuse import Policy, as_policy, put_winners, reuse
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.cbr.votes import STAGES, vote_table
 from truco_lab.game.questions import Answer
-from truco_lab.game.rules import Rules
 from truco_lab.records.batches import as_batch
+from truco_lab.support.records import as_bytes
+
+BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
 
 
 class _Fitted(NamedTuple):
     groups: Groups
     cluster_of: np.ndarray  # by group
     answer_of: np.ndarray
+    means: tuple[int, int] | None
 
 
 @dataclass(frozen=True, eq=False)
-class CBRAgent(OpenAgent):
+class CBRAgent(Retrieving):
     """Plays by reusing the cases of `base`.
 
     `policy` is NPS, PVS, PVCS, PVCNPS or a `Policy`. `clusterer` is a scikit-learn clusterer, a `Scheme`, or a dict
@@ -45,21 +49,13 @@ class CBRAgent(OpenAgent):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self._retriever, self._policy  # noqa: B018
+        self.retriever, self._policy  # noqa: B018
         given_labels(self.clusterer, len(self.base))
         schemes_of(self.clusterer)
 
     @cached_property
     def name(self) -> str:
         return str(self._policy)
-
-    @property
-    def data(self) -> str:
-        return self.base.data
-
-    @property
-    def rules(self) -> Rules:
-        return self.base.rules
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -68,26 +64,33 @@ class CBRAgent(OpenAgent):
             return np.zeros(len(self.base), np.int64)
         if self.clusterer is None:
             return self.base.paper_clusters(self.seed)
-        return cluster_cases(self.base.records, self.clusterer, self.seed, self.similarity)
+        return cluster_cases(self.retriever.records, self.clusterer, self.seed, self.similarity)
 
     def prepare(self) -> None:
         self._fitted  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        views, (groups, cluster_of, answer_of) = as_batch(views), self._fitted
+        views = as_batch(views, self.uses_counters)
+        if len(views) > BLOCK_VIEWS:
+            blocks = np.split(views, range(BLOCK_VIEWS, len(views), BLOCK_VIEWS))
+            return np.concatenate([self._answer_block(block, rng) for block in blocks])
+        return self._answer_block(views, rng)
+
+    def _answer_block(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        groups, cluster_of, answer_of, means = self._fitted
+        if means and not (index := groups.index).derived:
+            return answers_by_means(index.plain, views, as_bytes(views), self.min_cases, cluster_of, answer_of, *means)
         answers, eligible = without_a_vote(views)
-        for block in blocks(views):
-            _, vote = reuse(groups.tallies(views[block], eligible[block]), cluster_of, answer_of, self._policy, rng)
-            is_found = vote.winners != NONE_FOUND
-            answers[block][is_found] = vote.labels[vote.winners[is_found]]
+        _, vote = reuse(groups.tallies(views, eligible), cluster_of, answer_of, self._policy, rng)
+        put_winners(vote.labels, vote.winners, answers)
         return answers
 
     def neighbours_of(self, queries: Queries) -> pd.DataFrame:
-        found = self._retriever.neighbours(queries, without_a_vote(queries.views)[1])
+        found = self.retriever.neighbours(queries, without_a_vote(queries.views)[1])
         return found.assign(cluster=self.clusters[found["case"]])
 
     def votes_of(self, queries: Queries, rng: np.random.Generator) -> pd.DataFrame:
-        groups, cluster_of, answer_of = self._fitted
+        groups, cluster_of, answer_of, _ = self._fitted
         found = groups.for_queries(queries, without_a_vote(queries.views)[1])
         extra, intra = reuse(found, cluster_of, answer_of, self._policy, rng)
         return vote_table(extra, intra, cluster_of.max(initial=0) + 1, queries.labels)
@@ -100,11 +103,7 @@ class CBRAgent(OpenAgent):
             for stage in STAGES
         }
         cluster_vote = None if self._policy.extra is None else by_stage["cluster"]
-        return step_of(self._retriever, views, answer, self.neighbours_of(queries), cluster_vote, by_stage["answer"])
-
-    @cached_property
-    def _retriever(self) -> Retriever:
-        return Retriever(self.base, self.similarity, self.threshold, self.min_cases)
+        return step_of(self.retriever, views, answer, self.neighbours_of(queries), cluster_vote, by_stage["answer"])
 
     @cached_property
     def _policy(self) -> Policy:
@@ -113,4 +112,5 @@ class CBRAgent(OpenAgent):
     @cached_property
     def _fitted(self) -> _Fitted:
         keys, groups = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
-        return _Fitted(self._retriever.grouped(groups), *np.divmod(keys, len(Answer)))
+        cluster_of, answer_of = np.divmod(keys, len(Answer))
+        return _Fitted(self.retriever.grouped(groups), cluster_of, answer_of, means_of(self._policy))

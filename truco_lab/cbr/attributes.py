@@ -1,4 +1,4 @@
-"""What similarity can compare: a view's fields, values derived from it, and a user's own functions of views."""
+"""What similarity can compare: a view's fields, values derived from it, counters, and a user's own functions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,11 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab.game.counters import COUNTERS, views_for
 from truco_lab.game.hand import Hand
 from truco_lab.game.odds import win_probability
 from truco_lab.game.solved import solved_cards, solved_probability
-from truco_lab.game.views import UNKNOWN, VIEW_FIELDS, as_views, card_to_beat, cards_left
+from truco_lab.game.views import UNKNOWN, VIEW_FIELDS, card_to_beat, cards_left
 from truco_lab.support.compiled import compiled
+from truco_lab.support.records import join
 
 Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
 SHARE_STEPS = 200  # a share is compared in steps of 0.005, so that it fits the byte that the index has for it
@@ -45,7 +47,14 @@ DERIVED: dict[str, Function] = {
     "lacking": partial(_lacking, score="score", gained="gained"),
     "opponent_lacking": partial(_lacking, score="opponent_score", gained="conceded"),
 }
-NAMES = (*VIEW_FIELDS, *DERIVED)
+NAMES = (*VIEW_FIELDS, *DERIVED, *COUNTERS)
+
+
+def _count(views: np.ndarray, counter: str) -> np.ndarray:
+    return np.minimum(views[counter], LARGEST)
+
+
+_COUNTS = {counter: partial(_count, counter=counter) for counter in COUNTERS}
 
 
 class Attribute(NamedTuple):
@@ -54,14 +63,21 @@ class Attribute(NamedTuple):
     """None for a field of the view."""
     steps: int = 1
     """How many whole steps make one of its units."""
+    uses_counters: bool = False
 
     @classmethod
     def of(cls, listed: str | Function) -> "Attribute":
-        """A function that gives floats gives shares."""
+        """A function that gives floats gives shares, and one that reads a counter gets the counters."""
         if callable(listed):
-            sample = np.asarray(listed(Hand("3e 12c 6o", "1b 2o 2c").view))
-            steps = SHARE_STEPS if sample.dtype.kind == "f" else 1
-            return cls(getattr(listed, "__name__", type(listed).__name__), listed, steps)
+            view = Hand("3e 12c 6o", "1b 2o 2c").view
+            try:
+                sample, uses_counters = listed(view), False
+            except (ValueError, KeyError):  # it may have read a counter
+                sample, uses_counters = listed(views_for(view, uses_counters=True)), True
+            steps = SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1
+            return cls(getattr(listed, "__name__", type(listed).__name__), listed, steps, uses_counters)
+        if listed in COUNTERS:
+            return cls(listed, _COUNTS[listed], uses_counters=True)
         if listed not in NAMES:
             raise ValueError(f"a view has no {listed}; use a function of views, or one of {', '.join(NAMES)}")
         return cls(listed, DERIVED.get(listed), SHARE_STEPS if listed in ("p", "solved_p") else 1)
@@ -70,7 +86,7 @@ class Attribute(NamedTuple):
         """Its value for each view or case, from UNKNOWN to LARGEST."""
         if self.function is None:
             return records[self.name].astype(int)
-        values = np.asarray(self.function(as_views(records).copy()))
+        values = np.asarray(self.function(join(views_for(records, self.uses_counters))))
         if values.shape != records.shape or values.dtype.kind not in "biuf":
             raise ValueError(f"the attribute {self.name} must give one number for each of {len(records)} views")
         least, most = (UNKNOWN, LARGEST) if self.steps == 1 else (0, 1)

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.cbr.clustering import cluster_cases
-from truco_lab.cbr.edited import checked_cases
+from truco_lab.cbr.edited import checked_cases, counters_in
+from truco_lab.cbr.similarity import Similarity
+from truco_lab.game.counters import COUNTERS, with_counters
 from truco_lab.game.rules import STANDARD, Rules
+from truco_lab.game.views import UNKNOWN
 from truco_lab.records.deception import PAPER, Labelling
 from truco_lab.records.frames import encoded, log_decisions, origins, readable
 from truco_lab.records.hands import SOURCES, check_log
@@ -24,20 +27,20 @@ _KIND = "case base"
 
 
 class CaseBase:
-    """One case for each decision in a hand log, or for those of some `source`s only. It never changes; bases add.
+    """One case for each decision in the log `hands`. It never changes, but bases add: `a + b`.
 
-    `cases` is the readable table. Edited, it may be passed in place of `hands`, and is checked. `records`
-    holds the same cases as the compiled code reads them.
+    `source` keeps only the decisions of "human", "agent", "expert" or "simulated" players, and `labelling` says which
+    are deceptive. `cases` is the readable table. Edited, it may be passed in place of `hands`, and is checked.
     """
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
     ) -> None:
         if isinstance(hands, pd.DataFrame) and "actions" not in hands and {"scenario", "answer"} & set(hands):
-            decisions, origin, rules = checked_cases(hands)
+            decisions, counters, origin, rules = checked_cases(hands)
         else:
             log = check_log(hands)
-            decisions, rules = log_decisions(log, labelling), log.rules
+            (decisions, counters), rules = log_decisions(log, labelling), log.rules
             origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
         if source is not None:
@@ -47,19 +50,19 @@ class CaseBase:
             if len(keep) and not keep.any():
                 found = ", ".join(origin["source"].unique())
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
-        self._fill(decisions[keep], origin[keep], rules)
+        self._fill(decisions[keep], counters[keep], origin[keep], rules)
 
-    def _fill(self, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
-        self.records, self.origin, self.rules = records, origin.reset_index(drop=True), rules
+    def _fill(self, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
+        self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
 
     @cached_property
     def _paper_clusters(self) -> dict[int, np.ndarray]:
         return {}
 
     @classmethod
-    def _of(cls, records: np.ndarray, origin: pd.DataFrame, rules: Rules) -> "CaseBase":
+    def _of(cls, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> "CaseBase":
         base = cls.__new__(cls)
-        base._fill(records, origin, rules)
+        base._fill(records, counters, origin, rules)
         return base
 
     @classmethod
@@ -68,13 +71,33 @@ class CaseBase:
         records = encoded(reviews, "reviews")
         keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
         kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
-        return learned_base(records[keep], kept["match"].to_numpy(), kept["expert"].to_numpy(), rules)
+        who = kept["match"].to_numpy(), kept["expert"].to_numpy()
+        return learned_base(records[keep], counters_in(kept, "reviews"), *who, rules, reviewed=True)
 
     @property
     def cases(self) -> pd.DataFrame:
-        cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case")], axis="columns")
+        counters = pd.DataFrame(self.counters, columns=COUNTERS) if self._has_counters else None
+        cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case"), counters], axis="columns")
         cases.attrs["rules"] = str(self.rules)
         return cases
+
+    @property
+    def views(self) -> np.ndarray:
+        """Internal: the records with their counters."""
+        return with_counters(self.records, self.counters)
+
+    @property
+    def _has_counters(self) -> bool:
+        """Older saved bases, and the real expert's reviews, have none."""
+        return not len(self) or bool((self.counters != UNKNOWN).any())
+
+    def records_for(self, similarity: Similarity) -> np.ndarray:
+        """Internal: the records, with all that a similarity compares."""
+        if not similarity.uses_counters:
+            return self.records
+        if not self._has_counters:
+            raise ValueError("the similarity compares counters, which these cases lack; make the base from its hands")
+        return self.views
 
     @cached_property
     def data(self) -> str:
@@ -105,17 +128,18 @@ class CaseBase:
                 values = rows.sort_index().to_numpy()  # a mask may come from a sorted copy of `cases`
             rows = values.astype(bool) if is_mask else values
         positions = np.atleast_1d(np.arange(len(self))[rows])
-        return self._of(self.records[positions], self.origin.iloc[positions], self.rules)
+        return self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
 
     def __add__(self, other: "CaseBase") -> "CaseBase":
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
         if other.rules != self.rules:
             raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
         origin = pd.concat([self.origin, other.origin]).astype({"match": "string", "player": "string"})
-        if "uncertain" in origin:
-            origin["uncertain"] = origin["uncertain"].eq(True)
+        for flag in {"uncertain", "reviewed"} & set(origin):
+            origin[flag] = origin[flag].eq(True)
         labels = dict.fromkeys(("match", "player", "source"), "category")
-        return self._of(join(self.records, other.records), origin.astype(labels), self.rules)
+        counters = np.concatenate([self.counters, other.counters])
+        return self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
 
     def __deepcopy__(self, memo: object) -> "CaseBase":
         return self
@@ -145,11 +169,13 @@ def require_base(base: object) -> None:
     require_type("base", base, CaseBase, "a CaseBase, as in CaseBase(hands)")
 
 
-def learned_base(records: np.ndarray, matches: np.ndarray, expert: object, rules: Rules) -> CaseBase:
-    """Cases that an expert reviewed, in matches of their own."""
+def learned_base(
+    records: np.ndarray, counters: np.ndarray, matches: np.ndarray, expert: object, rules: Rules, reviewed: object
+) -> CaseBase:
+    """Cases that an expert taught, in matches of their own. `reviewed` marks those that he was asked about."""
     origin = pd.DataFrame({"match": [f"learning-{match}" for match in matches], "player": expert, "source": "expert"})
     origin["seat"] = np.where(records["is_mao"], "mao", "pe")
-    return CaseBase._of(records, origin.astype("category"), rules)
+    return CaseBase._of(records, counters, origin.astype("category").assign(reviewed=reviewed), rules)
 
 
 def bootstrap_rows(matches: pd.Series, seed: int) -> np.ndarray:

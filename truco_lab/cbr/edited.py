@@ -3,15 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from truco_lab.game.counters import COUNTERS
+from truco_lab.game.engine import rules_of
 from truco_lab.game.rules import Rules
-from truco_lab.records.deception import COUNTERS
+from truco_lab.game.views import UNKNOWN
 from truco_lab.records.decisions import DECISION
 from truco_lab.records.frames import encoded, refuse_rows
 from truco_lab.support.files import FileError
 
 
-def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, pd.DataFrame, Rules]:
-    """The records, the columns that say where each came from, and the rules. Errors name the row and the column."""
+def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:
+    """The records, their counters, the columns that say where each came from, and the rules."""
     if missing := [name for name in ("match", "player", "source") if name not in cases]:
         raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
     records = encoded(cases if "is_case" in cases else cases.assign(is_case=True), origin)
@@ -25,14 +27,24 @@ def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.nda
         refuse_rows(cases, is_wrong, origin, column, cause)
     described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS], errors="ignore")
     described.attrs = {}
-    return records, described, _rules(records, Rules.parse(cases.attrs.get("rules", str(Rules()))))
+    rules = _rules(records, Rules.parse(cases.attrs.get("rules", str(Rules()))))
+    return records, counters_in(cases, origin), described, rules
 
 
-_RULES = ("target", "falta_by_leader")
+def counters_in(table: pd.DataFrame, origin: object) -> np.ndarray:
+    """UNKNOWN where a table has none."""
+    cells = table.reindex(columns=list(COUNTERS))
+    numbers = cells.fillna(UNKNOWN).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    for name, column in zip(COUNTERS, numbers.T, strict=True):
+        refuse_rows(cells, ~((column >= UNKNOWN) & (column < 2**15) & (column % 1 == 0)), origin, name, "cannot read")
+    return numbers.astype(np.int16)
+
+
+_RULES = ("target", "falta_by_leader", "best_two")
 
 
 def _rules(records: np.ndarray, noted: Rules) -> Rules:
     """No column says whether flor is played, so that comes from the table's `attrs`."""
     if not len(records):
         return noted
-    return Rules(int(records["target"][0]), "leader" if records["falta_by_leader"][0] else "loser", noted.flor)
+    return rules_of({name: records[name][0] for name in _RULES} | {"with_flor": noted.flor})

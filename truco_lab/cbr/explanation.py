@@ -78,7 +78,7 @@ def step_of(
     rows, base = neighbours["case"].to_numpy(), retriever.base
     parts = {
         "similarity": neighbours["similarity"].to_numpy(),
-        **retriever.similarity.parts(views[0], base.records[rows]),
+        **retriever.similarity.parts(views[0], retriever.records[rows]),
     }
     cases = base[rows].cases.set_axis(rows).assign(cluster=neighbours["cluster"].to_numpy())
     is_routine = routine_answers(views)[0] != UNDECIDED

@@ -16,9 +16,10 @@ import numpy as np
 
 from truco_lab.cbr.attributes import LARGEST, Attribute
 from truco_lab.cbr.similarity import Interval, Similarity, Term
+from truco_lab.game.counters import views_for
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.game.views import UNKNOWN, VIEW, as_views
-from truco_lab.support.records import join
+from truco_lab.game.views import UNKNOWN, VIEW
+from truco_lab.support.records import as_bytes, join
 
 LEAF_ROWS = 128
 THRESHOLD_STEP = Fraction(1, 50)
@@ -44,9 +45,14 @@ class Index(NamedTuple):
     matches: np.ndarray  # by row, where each is one case
     derived: tuple[tuple[Attribute, np.ndarray], ...]  # each attribute that is no field, and its scenarios as flags
 
+    @property
+    def plain(self) -> tuple:
+        """For compiled code, which takes a plain tuple faster than a named one."""
+        return (*self[:-1], ())
+
     def queries(self, views: np.ndarray, is_asked: np.ndarray) -> np.ndarray:
         """A row of bytes for each view: its own, then its derived attributes, computed only where they count."""
-        own = as_views(views).view(np.uint8).reshape(len(views), VIEW.itemsize)
+        own = as_bytes(views_for(views, uses_counters=False))
         if not self.derived:
             return own
         extra = np.zeros((len(views), len(self.derived)), np.uint8)

@@ -40,12 +40,16 @@ class Assembled(OpenAgent):
     def rules(self) -> Rules | None:
         return common_rules(self._agents[0]) if any(agent.rules for agent in self._agents[0]) else None
 
+    @cached_property
+    def uses_counters(self) -> bool:
+        return any(agent.uses_counters for agent in self._agents[0])
+
     def prepare(self) -> None:
         for agent in self._agents[0]:
             agent.prepare_once()
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        views = as_batch(views)
+        views = as_batch(views, self.uses_counters)
         answers = np.empty(len(views), np.int64)
         for agent, rows in self._shares(views):
             answers[rows] = agent.checked_answer(views.take(rows), rng)

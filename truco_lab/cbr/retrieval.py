@@ -6,7 +6,7 @@ import numpy as np
 
 from truco_lab.cbr.index import TABULATED, Index, offset_of
 from truco_lab.game.views import UNKNOWN
-from truco_lab.support.compiled import inner_loop, lowest_bit
+from truco_lab.support.compiled import compiled, inner_loop, lowest_bit
 
 _SCENARIO = offset_of("scenario")
 _NO_MATCHES = np.zeros(0, np.int64)
@@ -19,6 +19,9 @@ class Tally(NamedTuple):
     wins: np.ndarray
     points: np.ndarray
     similarity: np.ndarray
+
+
+_TALLIED = len(Tally._fields)
 
 
 class Retrieved(NamedTuple):
@@ -35,18 +38,7 @@ def retrieve(
 ) -> Retrieved:
     """For each view, `eligible` is the set of answers whose cases count, and `left_out` a match whose do not."""
     queries, left_out = index.queries(views, eligible), _NO_MATCHES if left_out is None else left_out
-    starts, lowerings = np.zeros(len(views) + 1, np.int64), np.zeros(len(views), np.int64)
-    leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
-    by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
-    scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
-    groups, sums, done = np.empty(0, np.int64), np.empty((0, len(Tally._fields))), 0
-    while True:  # plain tuples reach compiled code faster than named ones
-        size = 2 * len(groups) + 4 * len(views) + index.groups
-        groups, sums = _grown(groups, size), _grown(sums, size)
-        results = starts, groups, sums, lowerings
-        done = _retrieve((*index[:-1], ()), tuple(scratch), queries, eligible, left_out, min_cases, done, *results)
-        if done == len(views):
-            return Retrieved(starts, groups[: starts[-1]], sums[: starts[-1]], lowerings)
+    return Retrieved(*retrieve_all(index.plain, queries, eligible, left_out, min_cases))
 
 
 class _Scratch(NamedTuple):
@@ -57,16 +49,32 @@ class _Scratch(NamedTuple):
     place_of: np.ndarray  # by group: its latest place in the results
 
 
-def _grown(array: np.ndarray, size: int) -> np.ndarray:
-    larger = np.empty((size, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+@compiled
+def retrieve_all(
+    index_fields: tuple, queries: np.ndarray, eligible: np.ndarray, left_out: np.ndarray, min_cases: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    index = Index(*index_fields)
+    leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
+    by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
+    scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
+    starts, lowerings = np.zeros(len(queries) + 1, np.int64), np.zeros(len(queries), np.int64)
+    groups, sums, done = np.empty(0, np.int64), np.empty((0, _TALLIED)), 0
+    while done < len(queries):
+        used, size = starts[done], 2 * len(groups) + 4 * len(queries) + index.groups
+        more_groups, more_sums = np.empty(size, np.int64), np.empty((size, _TALLIED))
+        for place in range(used):
+            more_groups[place] = groups[place]
+            for field in range(_TALLIED):
+                more_sums[place, field] = sums[place, field]
+        groups, sums = more_groups, more_sums
+        done = _retrieve(index, scratch, queries, eligible, left_out, min_cases, done, starts, groups, sums, lowerings)
+    return starts, groups[: starts[-1]], sums[: starts[-1]], lowerings
 
 
 @inner_loop
 def _retrieve(
-    index_fields: tuple,
-    scratch_fields: tuple,
+    index: Index,
+    scratch: _Scratch,
     queries: np.ndarray,
     eligible: np.ndarray,
     left_out: np.ndarray,
@@ -78,7 +86,6 @@ def _retrieve(
     lowerings: np.ndarray,
 ) -> int:
     """Answer queries from `first` on until the results may run out of room, and return the next one."""
-    index, scratch = Index(*index_fields), _Scratch(*scratch_fields)
     for i in range(first, len(queries)):
         end, found = starts[i], 0
         if end + index.groups > len(groups):

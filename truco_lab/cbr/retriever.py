@@ -1,6 +1,5 @@
 """Retrieval as a part that any agent may hold."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,8 +17,6 @@ from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
 from truco_lab.records.frames import words_for
 from truco_lab.support.checks import require_count, require_type
 from truco_lab.support.compiled import compiled
-
-_BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
 
 
 class Queries(NamedTuple):
@@ -56,12 +53,17 @@ class Retriever:
         if not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")
         require_count("min_cases", self.min_cases)
+        self.records  # noqa: B018
+
+    @cached_property
+    def records(self) -> np.ndarray:
+        return self.base.records_for(self.similarity)
 
     def grouped(self, groups: np.ndarray) -> "Groups":
         """Retrieval that tallies together the cases which `groups` numbers alike."""
         key = id(self.base), id(self.similarity), self.threshold, groups.tobytes()
         if (built := _IN_USE.get(key)) is None:
-            index = build_index(self.base.records, groups, self.similarity, self.threshold)
+            index = build_index(self.records, groups, self.similarity, self.threshold)
             built = _IN_USE[key] = _Built(index, self.base, self.similarity)
         return Groups(self, groups, built)
 
@@ -91,7 +93,7 @@ class Retriever:
     @cached_property
     def _case_index(self) -> tuple[Index, pd.Index]:
         match, matches = pd.factorize(self.base.origin["match"].astype(str))
-        cases = self.base.records
+        cases = self.records
         return build_index(cases, np.arange(len(cases)), self.similarity, self.threshold, match), pd.Index(matches)
 
 
@@ -101,23 +103,23 @@ class Groups:
     of_case: np.ndarray
     _built: _Built
 
+    @property
+    def index(self) -> Index:
+        return self._built.index
+
     def tallies(self, views: np.ndarray, eligible: np.ndarray) -> Retrieved:
-        return retrieve(self._built.index, views, eligible, self.retriever.min_cases)
+        return retrieve(self.index, views, eligible, self.retriever.min_cases)
 
     def for_queries(self, queries: Queries, eligible: np.ndarray) -> Retrieved:
         """`tallies`. A group mixes matches, so to leave one out the cases are found singly and added up."""
         if queries.left_out is None:
             return self.tallies(queries.views, eligible)
-        found, groups = self.retriever.cases(queries, eligible), self._built.index.groups
+        found, groups = self.retriever.cases(queries, eligible), self.index.groups
         view = np.arange(len(eligible)).repeat(np.diff(found.starts))
         keys, place = np.unique(view * groups + self.of_case[found.groups], return_inverse=True)
         sums = np.column_stack([np.bincount(place, field, len(keys)) for field in found.sums.T]).astype(float)
         starts = np.searchsorted(keys, np.arange(len(eligible) + 1) * groups)
         return Retrieved(starts, keys % groups, sums, found.lowerings)
-
-
-def blocks(views: np.ndarray) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_VIEWS) for start in range(0, len(views), _BLOCK_VIEWS))
 
 
 @compiled

@@ -86,31 +86,31 @@ def reuse(
     """The vote among clusters, if the policy has one, and the vote among answers."""
     starts, groups, sums, extra = found.starts, found.groups, found.sums, None
     if policy.extra is not None:
-        pooled_starts, clusters, passivity, pooled = _pool(starts, groups, sums, cluster_of, answer_of)
-        extra = _vote(policy.extra, pooled_starts, clusters, Tally(*pooled.T), passivity, rng)
-        starts, kept = _within(starts, cluster_of[groups], clusters, extra.winners)
-        groups, sums = groups[kept], sums.take(kept, axis=0)
+        pooled_starts, clusters, passivity, pooled = pool(starts, groups, sums, cluster_of, answer_of)
+        extra = _vote(policy.extra, pooled_starts, clusters, pooled, passivity, rng)
+        starts, groups, sums = within(starts, groups, sums, cluster_of, clusters, extra.winners)
     answers = answer_of[groups]
-    return extra, _vote(policy.intra, starts, answers, Tally(*sums.T), answers, rng)
+    return extra, _vote(policy.intra, starts, answers, sums, answers, rng)
 
 
 def _vote(
     criterion: str | Criterion,
     starts: np.ndarray,
     labels: np.ndarray,
-    tally: Tally,
+    sums: np.ndarray,
     order: np.ndarray,
     rng: np.random.Generator,
 ) -> Vote:
+    tally = Tally(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3])
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != labels.shape or np.isnan(scores).any():
         raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
-    return Vote(starts, labels, tally, scores, order, _best(starts, scores, tally.count.copy(), order))
+    return Vote(starts, labels, tally, scores, order, best_of(starts, scores, sums, order))
 
 
 @compiled
-def _best(starts: np.ndarray, scores: np.ndarray, count: np.ndarray, order: np.ndarray) -> np.ndarray:
-    winners = np.full(len(starts) - 1, NONE_FOUND)
+def best_of(starts: np.ndarray, scores: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.ndarray:
+    winners, count = np.full(len(starts) - 1, NONE_FOUND), sums[:, 0]
     for view in range(len(winners)):
         best = starts[view]
         for i in range(starts[view], starts[view + 1]):
@@ -121,7 +121,14 @@ def _best(starts: np.ndarray, scores: np.ndarray, count: np.ndarray, order: np.n
 
 
 @compiled
-def _pool(
+def put_winners(labels: np.ndarray, winners: np.ndarray, answers: np.ndarray) -> None:
+    for view, winner in enumerate(winners):
+        if winner != NONE_FOUND:
+            answers[view] = labels[winner]
+
+
+@compiled
+def pool(
     starts: np.ndarray, groups: np.ndarray, sums: np.ndarray, cluster_of: np.ndarray, answer_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Add up each view's groups by cluster. Clusters rank by their most passive answer, then by their number."""
@@ -144,14 +151,21 @@ def _pool(
 
 
 @compiled
-def _within(
-    starts: np.ndarray, cluster_of_found: np.ndarray, clusters: np.ndarray, winners: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the groups in each view's winning cluster."""
-    kept_starts, kept, end = np.zeros_like(starts), np.empty_like(cluster_of_found), 0
+def within(
+    starts: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+    cluster_of: np.ndarray,
+    clusters: np.ndarray,
+    winners: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The groups in each view's winning cluster."""
+    kept_starts, kept, kept_sums, end = np.zeros_like(starts), np.empty_like(groups), np.empty_like(sums), 0
     for view, winner in enumerate(winners):
         for i in range(starts[view], starts[view + 1]):
-            kept[end] = i
-            end += cluster_of_found[i] == clusters[winner]
+            kept[end] = groups[i]
+            for field in range(sums.shape[1]):
+                kept_sums[end, field] = sums[i, field]
+            end += cluster_of[groups[i]] == clusters[winner]
         kept_starts[view + 1] = end
-    return kept_starts, kept[:end]
+    return kept_starts, kept[:end], kept_sums[:end]

@@ -80,8 +80,9 @@ class Term(NamedTuple):
 class Similarity:
     """The paper's similarity, with any `weights` (default 1), `measures` or `attributes` of your own.
 
-    `attributes` gives, for a scenario's name, a list of view fields, derived values such as "p", and functions of a
-    batch of views. `weights` and `measures` go by an attribute's name, which for a function is its `__name__`.
+    `attributes` gives, for a scenario's name, a list of view fields, derived values such as "p", counters such as
+    "truco_bluff_detected", and functions of a batch of views. `weights` and `measures` go by an attribute's name,
+    which for a function is its `__name__`.
     """
 
     weights: Mapping[str, float] = field(default_factory=dict)
@@ -105,14 +106,19 @@ class Similarity:
 
         Both are tables of cases or decisions, or views, all of one scenario.
         """
-        rows = as_batch(cases)
-        columns = rows if others is None else as_batch(others)
+        rows = as_batch(cases, self.uses_counters)
+        columns = rows if others is None else as_batch(others, self.uses_counters)
         scenarios = np.union1d(rows["scenario"], columns["scenario"])
         if len(scenarios) != 1:
             raise ValueError(f"only cases of one scenario are compared, but these are of {len(scenarios)}")
         terms = self.terms(scenarios[0])
         total = sum(term.weight * (1 - term(rows, columns)) for term in terms)
         return np.asarray(total, float) / sum(term.weight for term in terms)
+
+    @cached_property
+    def uses_counters(self) -> bool:
+        """Internal."""
+        return any(term.attribute.uses_counters for terms in self._terms.values() for term in terms)
 
     def terms(self, scenario: int) -> list[Term]:
         """Internal: each attribute that counts in a scenario, with its weight and measure."""
@@ -125,11 +131,6 @@ class Similarity:
             name = term.attribute.name
             parts[f"{name} ({number})" if name in parts else name] = term(np.atleast_1d(view), cases)[0]
         return parts
-
-    def between(self, view: np.void, cases: np.ndarray) -> np.ndarray:
-        """Internal: how similar each case is to a view."""
-        weights = np.array([term.weight for term in self.terms(view["scenario"])])
-        return weights @ np.array(list(self.parts(view, cases).values()), float) / weights.sum()
 
     @cached_property
     def _attributes(self) -> dict[int, list[Attribute]]:

@@ -18,8 +18,9 @@ from truco_lab.players.standin import simulate_hands
 from truco_lab.records.authors.reviews import ExpertLog, read_expert_log
 from truco_lab.records.authors.table import Recovered, recover_learning
 from truco_lab.records.authors.transcript import parse_transcript
-from truco_lab.records.files import Import, import_hands, read_cells
+from truco_lab.records.files import Import, import_hands
 from truco_lab.records.hands import check_log
+from truco_lab.records.sheets import read_cells
 from truco_lab.support.files import FileError, PathLike, cache_folder, read_text
 
 CHECKOUT_DATA = Path(__file__).parents[2] / "data"  # found even from the notebooks' folder

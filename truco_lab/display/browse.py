@@ -1,72 +1,130 @@
 """The case browser."""
 
+from collections.abc import Callable
+
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
+from truco_lab.cbr.casebase import CaseBase
 from truco_lab.display.screen import as_typed
+from truco_lab.game.drawing import view_html
+from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
+from truco_lab.records.batches import as_batch
 from truco_lab.records.frames import replay
 from truco_lab.records.hands import check_log
 
-_FILTERS = ("question", "answer", "deception", "source")
-_SHOWN = ["seat", "question", "p", "answer", "deception", "succeeded", "won", "points"]
+_FILTERS = ("question", "answer", "deception", "succeeded", "source")
+_LISTED = ["match", "player", "question", "p", "answer", "deception", "succeeded", "won", "points"]
 _ANY = "any"
+_PAGE = 8
+_LONGEST_NAME = 14
 
 
 class CaseBrowser(widgets.VBox):
-    """Filter the decisions of a hand log, pick one, and step through its hand."""
+    """Filter cases, list them, and look at each.
 
-    def __init__(self, hands: pd.DataFrame) -> None:
-        self._hands = check_log(hands).hands
-        self._decisions = replay(self._hands)
+    `hands` is a hand log, a case base or any table of decisions. A case of a hand log can be stepped through its hand.
+    So can the others, given the `log` that they came from. `selection` is the table of those that pass the filters.
+    """
+
+    def __init__(self, hands: pd.DataFrame | CaseBase, log: pd.DataFrame | None = None) -> None:
+        table = hands.cases if isinstance(hands, CaseBase) else hands
+        if not (isinstance(table, pd.DataFrame) and "scenario" in table):
+            log, decisions = table, replay(table)
+            table = decisions[decisions["is_case"]].reset_index(drop=True)
+        self._table, self._views = table, as_batch(table)
+        self._hands = None if log is None else check_log(log).hands
         self._filters = {
-            name: widgets.Dropdown(description=name, options=[_ANY, *sorted(self._decisions[name].dropna().unique())])
+            name: widgets.Dropdown(description=name, options=[_ANY, *sorted(map(str, table[name].dropna().unique()))])
             for name in _FILTERS
+            if name in table
         }
         self._p = widgets.FloatRangeSlider(
             value=(0, 1), min=0, max=1, step=0.05, description="p", continuous_update=False
         )
-        self._case = widgets.BoundedIntText(value=1, min=1, max=1, description="case")
-        self._step, self._picture = widgets.IntSlider(description="actions"), widgets.HTML()
-        controls = [*self._filters.values(), self._p]
-        wrapped = {"flex_flow": "row wrap"}
-        super().__init__(
-            [widgets.HBox(controls, layout=wrapped), widgets.HBox([self._case, self._step]), self._picture]
-        )
+        self._case = widgets.BoundedIntText(value=1, min=1, max=1, description="case", layout={"width": "170px"})
+        self._step = widgets.IntSlider(description="actions")
+        self._picture, self._list = widgets.HTML(), widgets.HTML()
+        controls = [*self._filters.values(), *([self._p] if "p" in table else [])]
+        steppers = [self._case, *self._buttons(self._case, "case")]
+        if self._hands is not None:
+            steppers += [self._step, *self._buttons(self._step, "action")]
+        rows = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls, steppers)]
+        super().__init__([*rows, self._picture, self._list])
         for control in controls:
             control.observe(self._filter, "value")
         self._case.observe(self._pick, "value")
         self._step.observe(self._draw, "value")
         self._filter()
 
+    @property
+    def selection(self) -> pd.DataFrame:
+        return self._table.iloc[self._found].copy()
+
+    def _buttons(self, counter: widgets.ValueWidget, thing: str) -> list[widgets.Button]:
+        def stepper(change: int) -> Callable[[object], None]:
+            return lambda _: setattr(counter, "value", counter.value + change)
+
+        buttons = [
+            widgets.Button(description=f"{way} {thing}", layout={"width": "auto"}) for way in ("Previous", "Next")
+        ]
+        for button, change in zip(buttons, (-1, 1), strict=True):
+            button.on_click(stepper(change))
+        return buttons
+
     def _filter(self, _: object = None) -> None:
-        passes = self._decisions["p"].between(*self._p.value)
+        table = self._table
+        passes = table["p"].between(*self._p.value).to_numpy() if "p" in table else np.ones(len(table), bool)
         for name, control in self._filters.items():
             if control.value != _ANY:
-                passes &= self._decisions[name] == control.value
-        self._found = self._decisions[passes]
+                passes = passes & (table[name].astype(str) == control.value).to_numpy()
+                if name == "succeeded" and "deception" in table:  # only a deception can fail
+                    passes = passes & table["deception"].notna().to_numpy()
+        self._found = np.flatnonzero(passes)
         self._case.value, self._case.max = 1, max(len(self._found), 1)
         self._pick()
 
     def _pick(self, _: object = None) -> None:
-        if len(self._found):
-            case = self._found.iloc[self._case.value - 1]
-            self._step.max = len(self._hands["actions"].iloc[case["hand_id"]].split())
-            self._step.value = case["step"]
+        if len(self._found) and (row := self._logged_hand()) is not None:
+            self._step.max = len(row["actions"].split())
+            self._step.value = self._table["step"].iloc[self._found[self._case.value - 1]]
         self._draw()
 
+    def _logged_hand(self) -> pd.Series | None:
+        """None without a log, and for a case that came from another one."""
+        place = self._found[self._case.value - 1]
+        case = self._table.iloc[place]
+        if self._hands is None or not 0 <= case.get("hand_id", -1) < len(self._hands):
+            return None
+        row, cards = self._hands.iloc[case["hand_id"]], {case[f"{rank}_card"] for rank in ("high", "middle", "low")}
+        return row if set(row["mao_cards" if case["is_mao"] else "pe_cards"].split()) == cards else None
+
     def _draw(self, _: object = None) -> None:
-        if self._found.empty:
-            self._picture.value = "No decision passes these filters."
+        if not len(self._found):
+            self._picture.value, self._list.value = "No decision passes these filters.", ""
             return
-        hand_id, step = self._found["hand_id"].iloc[self._case.value - 1], self._step.value
-        row = self._hands.iloc[hand_id]
-        hand = Hand.from_log(row).rewound(step)
-        names = [str(name) if pd.notna(name := row.get(f"{seat}_player")) else "" for seat in ("mao", "pe")]
-        own = self._decisions.iloc[slice(*np.searchsorted(self._decisions["hand_id"], [hand_id, hand_id + 1]))]
-        asked = own.loc[own["step"] == step, _SHOWN].round(2)
-        self._picture.value = as_typed(
-            f"<p>Case {self._case.value:,} of {len(self._found):,}, in hand {hand_id:,} of the log.</p>"
-            f"{hand.drawn(names)}{asked.to_html(index=False, na_rep='') if len(asked) else ''}"
+        number = self._case.value
+        if (row := self._logged_hand()) is None:
+            picture = view_html(self._views[self._found[number - 1]], ("the player", "the opponent"))
+        else:
+            names = [_short(row.get(f"{seat}_player")) for seat in SEATS]
+            picture = Hand.from_log(row).rewound(self._step.value).drawn(names)
+        self._picture.value = as_typed(f"<p>Case {number:,} of {len(self._found):,}.</p>{picture}")
+        self._list.value = as_typed(self._page(number - 1))
+
+    def _page(self, place: int) -> str:
+        first = place - place % _PAGE
+        page = self._table.iloc[self._found[first : first + _PAGE]].filter(_LISTED).round(2)
+        page = page.assign(
+            **{name: [_short(cell) for cell in page[name]] for name in ("match", "player") if name in page}
         )
+        numbers = [f"{'▶ ' * (first + i == place)}{first + i + 1}" for i in range(len(page))]
+        return page.astype(object).fillna("").set_axis(numbers).to_html()
+
+
+def _short(name: object) -> str:
+    """A long id by its two ends, which are where such ids differ."""
+    text = "" if pd.isna(name) else str(name)
+    return text if len(text) <= _LONGEST_NAME else f"{text[:6]}…{text[-6:]}"

@@ -1,122 +1,106 @@
 """The play screen."""
 
-import uuid
+import warnings
+from collections.abc import Callable
 from functools import partial
 from html import escape
 from pathlib import Path
 
-from truco_lab.display.screen import Choice, Screen, pseudonym
+from truco_lab.display.screen import KEYS, Choice, Screen, going_on, pseudonym
 from truco_lab.game.agent import Agent, common_rules
-from truco_lab.game.cards import CARD_NUMBERS, card_names
+from truco_lab.game.cards import CARD_NUMBERS
 from truco_lab.game.drawing import table_html
-from truco_lab.game.engine import NOBODY, SEATS
+from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
-from truco_lab.game.match import dealt_cards, match_winner
 from truco_lab.game.rules import Rules
-from truco_lab.records.files import append_hands, log_format, read_hands
-from truco_lab.records.hands import table_of
+from truco_lab.game.wording import spoken
+from truco_lab.people.sitting import PERSON, Sitting
 from truco_lab.support.files import PathLike
-from truco_lab.support.seeds import derive
+from truco_lab.support.names import AGENT_NAMES
 
 
 class PlayScreen(Screen):
     """Play under the pseudonym `name` against an agent, or against the person whose pseudonym `opponent` is.
 
-    Every finished hand is added to `log`. Without a `seed`, each match's deals follow from its id in the log, so
-    that nobody meets the same cards twice.
+    Every finished hand is added to the file `log`, and the same call goes on with the match in progress. `rules` are
+    by default the agent's. Without a `seed`, each match's deals follow from its id in the log, so that nobody meets
+    the same cards twice. The log calls an agent `opponent_name`: by default its name, with any expert who taught it.
     """
 
     def __init__(
-        self, opponent: Agent | str, name: str, log: PathLike, *, rules: Rules | None = None, seed: int | None = None
+        self,
+        opponent: Agent | str,
+        name: str,
+        log: PathLike,
+        *,
+        rules: Rules | None = None,
+        seed: int | None = None,
+        opponent_name: str | None = None,
     ) -> None:
         super().__init__()
         self._agent = opponent if isinstance(opponent, Agent) else None
-        self._names = [pseudonym(name), opponent.name if isinstance(opponent, Agent) else pseudonym(opponent)]
+        self._names = [pseudonym(name), pseudonym(opponent_name or _name_of(opponent))]
         if self._names[0] == self._names[1]:
             raise ValueError(f"both players are called {self._names[0]!r}; the log needs to tell them apart")
+        if not self._agent and self._names[1].lower() in map(str.lower, AGENT_NAMES):
+            warnings.warn(
+                f"{opponent!r} is taken as a second person's pseudonym. To play the agent, pass the agent itself, "
+                "as in CBRAgent(base, 'PVCNPS')",
+                stacklevel=2,
+            )
         self._rules = rules or common_rules([self._agent] if self._agent else [])
-        self._log, self._seed, self._matches = Path(log).expanduser().resolve(), seed, 0
-        log_format(log)
-        if self._log.exists():  # better to learn now than after a hand that it cannot be added to
-            read_hands(log, self._rules)
-        self._start_match()
+        self._log, self._seed = Path(log).expanduser().resolve(), seed
+        self._open()
 
-    def _start_match(self) -> None:
-        self._match, self._number, self._matches = f"match-{uuid.uuid4().hex[:12]}", 0, self._matches + 1
-        self._deals = derive(0, self._match) if self._seed is None else derive(self._seed, "play", self._matches)
-        self._start_hand((0, 0))
+    @property
+    def _hand(self) -> Hand:
+        return self._sitting.hand
 
-    def _start_hand(self, score: tuple[int, int]) -> None:
-        mao, pe = map(card_names, dealt_cards(self._deals, 0, self._number))
-        self._hand, self._viewer = Hand(mao, pe, score, self._rules), None
-        self._go_on()
+    def _open(self) -> None:
+        self._sitting = Sitting(self._agent, self._names, self._log, self._rules, self._seed)
+        self._draw(note="Going on where you left off. " if self._sitting.is_resumed else "")
 
-    def _player_in(self, seat: int) -> int:
-        return (self._matches + 1 + self._number + seat) % 2
+    def _then_draw(self, act: Callable[[], None], viewer: int | None = None) -> None:
+        act()
+        self._draw(viewer)
 
-    def _play(self, action: str) -> None:
-        self._hand = self._hand.play(action)
-        self._go_on()
-
-    def _go_on(self) -> None:
-        while self._agent and self._hand.to_act and self._player_in(SEATS.index(self._hand.to_act)) == 1:
-            self._hand = self._hand.play(self._agent.choose(self._hand))
-        if self._hand.to_act is None:
-            self._finish_hand()
-            return
-        seat = SEATS.index(self._hand.to_act)
-        if self._agent or self._viewer == seat:
-            self._show(
-                self._table([seat]),
-                [Choice(_label(a), partial(self._play, a), a in CARD_NUMBERS) for a in self._hand.legal_actions],
+    def _draw(self, viewer: int | None = None, note: str = "") -> None:
+        """Between two people, `viewer` is the one who has asked to see his cards."""
+        sitting, hand = self._sitting, self._hand
+        viewer = PERSON if self._agent else viewer
+        if hand.to_act is None:
+            saved = f"<p>The hand is saved in {escape(self._log.name)}.</p>"
+            label, act = (
+                ("New match", sitting.next_match) if sitting.match.is_over else ("Next hand", sitting.next_hand)
             )
+            table = self._table(PERSON if self._agent else None, note)
+            self._show(table + saved, [going_on(label, partial(self._then_draw, act))])
+        elif (player := sitting.mao ^ SEATS.index(hand.to_act)) == viewer:
+            self._show(self._table(viewer, note), [self._choice(action, viewer) for action in hand.legal_actions])
         else:
-            name = self._names[self._player_in(seat)]
-            self._show(
-                f"{self._table([])}<p>Pass the screen to {escape(name)}.</p>",
-                [Choice("Show my cards", partial(self._reveal, seat), True)],
-            )
+            handing_over = f"<p>Pass the screen to {escape(self._names[player])}.</p>"
+            self._show(self._table(None, note) + handing_over, [going_on("Show my cards", partial(self._draw, player))])
 
-    def _reveal(self, seat: int) -> None:
-        self._viewer = seat  # type: ignore[assignment]
-        self._go_on()
+    def _choice(self, action: str, viewer: int) -> Choice:
+        act = partial(self._then_draw, partial(self._sitting.play, action), viewer)
+        if action in CARD_NUMBERS:
+            held = [
+                card for card in getattr(self._hand, str(self._hand.to_act)).split() if card in self._hand.legal_actions
+            ]
+            return Choice(f"play {action}", act, True, str(held.index(action) + 1), action)
+        if action.startswith("down:"):
+            return Choice(f"{action.removeprefix('down:')} face down", act)
+        return Choice(spoken(action), act, key=KEYS[action])
 
-    def _finish_hand(self) -> None:
-        table = self._table([seat for seat in range(2) if self._agent and self._player_in(seat) == 0])
-        players: dict[str, str] = {}
-        for seat, word in enumerate(SEATS):
-            player = self._player_in(seat)
-            players |= {
-                f"{word}_player": self._names[player],
-                f"{word}_source": "agent" if self._agent and player else "human",
-            }
-        finished = table_of(self._hand.state(), self._rules, match=self._match, hand=self._number, **players)
-        try:
-            append_hands(finished, self._log)
-        except Exception:
-            self._show(table, [Choice("Try saving again", self._finish_hand, True)])
-            raise
-        saved, winner = f"<p>The hand is saved in {escape(self._log.name)}.", match_winner(self._hand.state()[0])
-        if winner == NOBODY:
-            self._show(f"{table}{saved}</p>", [Choice("Next hand", self._next_hand, True)])
-        else:
-            name = escape(self._names[self._player_in(winner)])
-            self._show(
-                f"{table}{saved} <b>{name} wins the match.</b></p>", [Choice("New match", self._start_match, True)]
-            )
-
-    def _next_hand(self) -> None:
-        (mao, pe), (mao_points, pe_points) = self._hand.score, self._hand.points
-        self._number += 1
-        self._start_hand((pe + pe_points, mao + mao_points))
-
-    def _table(self, visible: list[int]) -> str:
-        names = [self._names[self._player_in(seat)] for seat in range(2)]
-        table = table_html(self._hand.state(), visible, names)
-        return f"<p>Hand {self._number + 1}. First to {self._rules.target}.</p>{table}"
+    def _table(self, viewer: int | None, note: str) -> str:
+        mao = self._sitting.mao
+        visible, names = [] if viewer is None else [mao ^ viewer], (self._names[mao], self._names[1 - mao])
+        table = table_html(self._hand.state(), visible, names, bottom=mao ^ PERSON)
+        return f"<p>{note}Hand {self._sitting.number + 1}. First to {self._rules.target}.</p>{table}"
 
 
-def _label(action: str) -> str:
-    if action.startswith("down:"):
-        return f"{action.removeprefix('down:')} face down"
-    return f"play {action}" if action in CARD_NUMBERS else action.replace("_", " ")
+def _name_of(opponent: Agent | str) -> str:
+    if not isinstance(opponent, Agent):
+        return opponent
+    sources = (opponent.data or "").replace("; ", " + ").split(" + ")
+    return " + ".join([opponent.name, *dict.fromkeys(source for source in sources if source.startswith("expert"))])

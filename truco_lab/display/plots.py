@@ -76,7 +76,9 @@ def plot_bet_curves(
 def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
     """A scenario's cases on the first two principal components of their features. A marker's area counts its cases."""
     number, rows = scenario_rows(agent, scenario)
-    matrix = feature_points(agent.base.records[rows], number, getattr(agent, "clusterer", None), agent.similarity)
+    matrix = feature_points(
+        agent.base.records_for(agent.similarity)[rows], number, getattr(agent, "clusterer", None), agent.similarity
+    )
     projected = np.pad(matrix @ np.linalg.svd(matrix, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
     points = pd.DataFrame(projected.round(9), columns=["x", "y"]).assign(cluster=agent.clusters[rows])
     points = points.value_counts().reset_index()

@@ -2,80 +2,104 @@
 
 from functools import partial
 from html import escape
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.open_agent import OpenAgent
-from truco_lab.display.screen import Choice, Screen, pseudonym
+from truco_lab.display.screen import PROMPTS, Screen, answer_choices, going_on, pseudonym
 from truco_lab.game.drawing import table_html
+from truco_lab.game.wording import outcome
 from truco_lab.learning.consultation import Consultation
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.session import Session
+from truco_lab.records.batches import as_batch
 from truco_lab.support.files import PathLike
-
-_PROMPTS = {
-    "envido_call": "Open envido?",
-    "envido_reply": "Your reply to the envido?",
-    "truco_call": "Call the next level of truco?",
-    "truco_reply": "Your reply to the truco?",
-    "card": "Which card?",
-}
 
 
 class TeachScreen(Screen):
-    """Be the expert under the pseudonym `name`. Each answer goes to `journal` at once, and the same call resumes.
+    """Be the expert for agents on `base`, under the pseudonym `name`.
 
-    With `blind`, p, the reason, the proposal and the cases appear only after the answer. `options` are `learn`'s.
+    Each answer goes to the file `journal` at once, and the same call resumes. With `blind`, p, the reason, the
+    proposal and the cases appear only after the answer. `options` are `learn`'s.
     """
 
     def __init__(self, base: CaseBase, name: str, journal: PathLike, *, blind: bool = False, **options: Any) -> None:
         super().__init__()
-        self._session, self._blind = Session(base, pseudonym(name), journal=journal, **options), blind
-        self._ask()
+        path = Path(journal).expanduser().resolve()
+        self._new_session, self._blind = partial(Session, base, pseudonym(name), journal=path, **options), blind
+        self._open()
 
     @property
     def run(self) -> LearningRun:
         """What the finished hands have taught so far."""
-        return self._session.run()
+        if not self._is_stale:
+            return self._session.run()
+        session = self._new_session()
+        session.catch_up()
+        return session.run()
+
+    def _open(self) -> None:
+        self._session, self._is_stale = self._new_session(), False
+        self._ask()
+
+    def _recover(self, error: BaseException) -> None:
+        self._is_stale = True
+        super()._recover(error)
 
     def _ask(self) -> None:
-        asked = self._session.pending
+        asked, take_back = self._session.advance(), self._take_back if self._session.consultations else None
         if asked is None:
-            self._show(f"<p><b>All the matches are done.</b></p><p>{self.run._repr_html_()}</p>", [])
+            summary = f"<p><b>All the matches are done.</b></p><p>{self.run._repr_html_()}</p>"
+            self._show(self._news() + summary, [], self._last_hand(), take_back)
             return
         picture, advice = self._picture_of(asked), self._advice(asked)
-        choices = []
-        for word in asked.legal:
-            is_proposal = word == asked.proposal and not self._blind
-            choices.append(
-                Choice(
-                    "Keep: " * is_proposal + _label(asked, word),
-                    partial(self._answer, word, picture, advice),
-                    is_proposal,
-                )
-            )
-        self._show(picture, choices, "" if self._blind else advice + self._last_hand())
+        choices = answer_choices(asked.view, partial(self._answer, asked, picture, advice))
+        if not self._blind:
+            proposal = choices[asked.proposal]
+            choices[asked.proposal] = proposal._replace(label=f"Keep: {proposal.label}", highlighted=True)
+        self._show(picture, choices.values(), self._last_hand() + ("" if self._blind else advice), take_back)
 
-    def _answer(self, word: str, picture: str, advice: str) -> None:
-        self._session.answer(word, blind=self._blind)
+    def _answer(self, asked: Consultation, picture: str, advice: str, word: str) -> None:
+        # An answer given again after the advice was shown is no longer blind.
+        is_blind = self._blind and not (self._session.transcript and self._session.transcript.was_just_taken_back)
+        self._session.answer([asked.resolve(word)], blind=is_blind)
         if self._blind:
-            self._show(
-                f"{picture}<p>Saved: <b>{word}</b>.</p>", [Choice("Next", self._ask, True)], advice + self._last_hand()
-            )
+            self._show(f"{picture}<p>Saved: <b>{word}</b>.</p>", [going_on("Next", self._ask)], advice, self._take_back)
         else:
             self._ask()
 
+    def _take_back(self) -> None:
+        assert self._session.transcript
+        self._session.transcript.take_back()
+        self._open()
+
     def _picture_of(self, asked: Consultation) -> str:
-        session = self._session
+        session, table = self._session, self._session.asking_table
+        match, hand = session.place(table)
         return (
-            f"<p>Match {session.match + 1} of {session.matches}, hand {session.hand + 1}. "
+            f"<p>Match {match + 1} of {session.matches}, hand {hand + 1}. "
             f"Answers saved: {session.consultations}. Expert: {escape(session.expert)}. "
-            f"Data: {escape(session.base.data)}. Seed: {session.seed}.</p>"
-            f"{self._table(session.states, session.seat)}<p><b>{_PROMPTS[asked.question]}</b></p>"
+            f"Data: {escape(session.base.data)}. Seed: {session.seed}.</p>{self._news()}"
+            f"{_table(session.tables.states[[table]], match, hand)}<p><b>{PROMPTS[asked.question]}</b></p>"
         )
 
-    def _table(self, states: Any, seat: int) -> str:
-        return table_html(states, [seat], ("you", "opponent")[:: 1 if seat == 0 else -1])
+    def _news(self) -> str:
+        """How the last hand ended, and the last match if that was an earlier hand."""
+        finals, places = self._session.ledger.last_hands()
+        lines = [
+            f"Match {match + 1}, hand {hand + 1}. {outcome(final, _names(match, hand))}"
+            for final, (match, hand) in zip(finals, places, strict=True)
+        ]
+        return f"<p><i>{'<br>'.join(lines)}</i></p>" if lines else ""
+
+    def _last_hand(self) -> str:
+        finals, places = self._session.ledger.last_hands()
+        if not len(finals):
+            return ""
+        return f"<details><summary>The cards of the last hand</summary>{_table(finals[-1:], *places[-1])}</details>"
 
     def _advice(self, asked: Consultation) -> str:
         reasons = {
@@ -84,23 +108,17 @@ class TeachScreen(Screen):
             "no case that you taught covers it": not asked.is_covered,
         }
         why = " and ".join(reason for reason, holds in reasons.items() if holds) or "the trigger chose this decision"
-        learner = self._session.learner
-        cases = (
-            learner.explain_step(asked.views, asked.resolve(None))._repr_html_()
-            if isinstance(learner, OpenAgent)
-            else ""
-        )
-        proposal = f"{escape(learner.name)} proposes <b>{_label(asked, asked.proposal)}</b>."
+        learner, cases = asked.learner, ""
+        if isinstance(learner, OpenAgent):
+            cases = learner.explain_step(as_batch(asked, learner.uses_counters), asked.resolve(None))._repr_html_()
+        proposal = f"{escape(learner.name)} proposes <b>{answer_choices(asked.view, str)[asked.proposal].label}</b>."
         return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
 
-    def _last_hand(self) -> str:
-        last = self._session.last_hand
-        return f"<details><summary>How the last hand ended</summary>{self._table(*last)}</details>" if last else ""
+
+def _names(match: int, hand: int) -> tuple[str, str]:
+    return ("you", "the opponent") if (match + hand) % 2 == 0 else ("the opponent", "you")
 
 
-def _label(asked: Consultation, word: str) -> str:
-    return (
-        f"play {asked.cards[word]}"
-        if word in asked.cards
-        else {"face_down": "lowest card face down"}.get(word, word.replace("_", " "))
-    )
+def _table(states: np.ndarray, match: int, hand: int) -> str:
+    seat = (match + hand) % 2
+    return table_html(states, [seat], _names(match, hand), bottom=seat)

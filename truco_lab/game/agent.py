@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from truco_lab.game import engine
+from truco_lab.game.counters import views_for
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import (
     ACTION_WORDS,
@@ -24,6 +25,7 @@ from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.game.views import views_of
 from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.records import join
 from truco_lab.support.seeds import generator
 
 UNDECIDED = -1
@@ -50,6 +52,11 @@ class Agent(ABC):
     def name(self) -> str:
         return type(self).__name__
 
+    @cached_property
+    def uses_counters(self) -> bool:
+        """Set it to True, and views also hold the 24 counters of the match so far."""
+        return False
+
     @property
     def data(self) -> str | None:
         """Where the agent's cases come from, if it has any."""
@@ -68,16 +75,17 @@ class Agent(ABC):
 
     def deliberate(self, hand: Hand) -> Iterator[tuple[np.ndarray, int, str]]:
         """The view, the answer and the action word at each question, until an answer is an action."""
-        views, states = hand.view, hand.state()
-        while (answer := int(self.checked_answer(views, self._rng)[0])) == Answer.PASS:
+        views, states = views_for(hand.view, self.uses_counters), hand.state()
+        while (answer := int(self.checked_answer(join(views), self._rng)[0])) == Answer.PASS:
             yield views, answer, "pass"
             engine.respond(states[0], answer)
-            views = views_of(states)
+            views = views_for(views_of(states), self.uses_counters)
         yield views, answer, ACTION_WORDS[engine.action_for(states[0], answer)]
 
     def checked_answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`answer`, refusing anything but one legal answer a view."""
         self.prepare_once()
+        views = views_for(views, self.uses_counters)
         legal = views["legal"].copy()
         answers = np.asarray(self.answer(views, rng))
         if answers.shape != legal.shape or answers.dtype.kind not in "iu":

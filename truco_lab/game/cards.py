@@ -58,6 +58,14 @@ def card_names(cards: Iterable[int]) -> str:
 
 
 @compiled
+def in_order(a: int, b: int, c: int) -> tuple[int, int, int]:
+    """Three cards from low to high. Of equal codes, the lower number comes first."""
+    x, y, z = CODES[a] * 64 + a, CODES[b] * 64 + b, CODES[c] * 64 + c
+    low, high = min(x, y, z), max(x, y, z)
+    return low % 64, (x + y + z - low - high) % 64, high % 64
+
+
+@compiled
 def same_suit(a: int, b: int) -> bool:
     return a // 10 == b // 10
 
@@ -68,10 +76,16 @@ def is_flor(a: int, b: int, c: int) -> bool:
 
 
 @compiled
-def envido_value(a: int, b: int, c: int) -> int:
+def envido_value(a: int, b: int, c: int, best_two: int = False) -> int:
     if is_flor(a, b, c):
-        return 20 + _PIPS[a] + _PIPS[b] + _PIPS[c]
+        left_out = min(_PIPS[a], _PIPS[b], _PIPS[c]) if best_two else 0
+        return 20 + _PIPS[a] + _PIPS[b] + _PIPS[c] - left_out
     for first, second in ((a, b), (a, c), (b, c)):
         if same_suit(first, second):
             return 20 + _PIPS[first] + _PIPS[second]
     return max(_PIPS[a], _PIPS[b], _PIPS[c])
+
+
+@compiled
+def envido_values(holdings: np.ndarray, best_two: bool) -> np.ndarray:
+    return np.array([envido_value(cards[0], cards[1], cards[2], best_two) for cards in holdings])

@@ -9,7 +9,10 @@ from truco_lab.game import engine
 from truco_lab.game.cards import NAMES, NO_CARD
 from truco_lab.game.engine import MAO, NOBODY, PE, TIE
 from truco_lab.game.questions import ACTION_WORDS, PLAY_DOWN
+from truco_lab.game.solver import opponent_played
 from truco_lab.game.unseen import NO_DOUBTS, Doubts
+from truco_lab.game.views import UNKNOWN, Side, views_of
+from truco_lab.game.wording import bets, outcome, stakes
 
 _SEAT_WORDS = ("mão", "pé")
 _SUIT_NAMES = {"e": "espadas", "b": "bastos", "o": "ouros", "c": "copas"}
@@ -29,8 +32,11 @@ _GUESS_MARK = (
 )
 
 
-def card_svg(card: int, faded: bool = False, guessed: bool = False) -> str:
-    """A card's face, or its back for NO_CARD. A `guessed` one has a broken edge and a question mark."""
+def card_svg(card: int, faded: bool = False, guessed: bool = False, held: bool = False) -> str:
+    """A card's face, or its back for NO_CARD. A `guessed` one has a broken edge and a question mark.
+
+    A screen lets a `held` one be clicked.
+    """
     if card == NO_CARD:
         title = "a hidden card"
         face = '<rect x="6" y="6" width="42" height="68" rx="3" fill="#52688f"/>'
@@ -45,31 +51,74 @@ def card_svg(card: int, faded: bool = False, guessed: bool = False) -> str:
         )
     if guessed:
         title, face = f"{title} (a guess)", face + _GUESS_MARK
+    name = f' data-card="{NAMES[card]}"' if held and card != NO_CARD else ""
     return (
-        f'<svg width="54" height="80" viewBox="0 0 54 80" role="img" style="margin:2px;vertical-align:middle;'
+        f'<svg width="54" height="80" viewBox="0 0 54 80" role="img"{name} '
+        f'style="max-width:100%;height:auto;margin:0;vertical-align:middle;'
         f'opacity:{0.5 if faded else 1}"><title>{title}</title>'
         f'<rect x="1" y="1" width="52" height="78" rx="6" fill="#fffdf5" stroke="#777"/>{face}</svg>'
     )
 
 
 def cards_html(cards: Iterable[int]) -> str:
-    return "".join(card_svg(card) for card in cards)
+    return " ".join(card_svg(card) for card in cards)
 
 
 def table_html(
-    states: np.ndarray, visible: Iterable[int] = (MAO, PE), names: Iterable[str] = ("", ""), doubts: Doubts = NO_DOUBTS
+    states: np.ndarray,
+    visible: Iterable[int] = (MAO, PE),
+    names: Iterable[str] = ("", ""),
+    doubts: Doubts = NO_DOUBTS,
+    bottom: int = PE,
 ) -> str:
     """The one hand in `states`. Only the `visible` seats show their unplayed and face-down cards."""
     s, visible = states[0], tuple(visible)
-    titles = [f"{escape(name)} ({seat})" if name else seat for name, seat in zip(names, _SEAT_WORDS, strict=True)]
-    header = "".join(_cell(text) for text in ("", "in hand", "trick 1", "trick 2", "trick 3"))
-    rows = "".join(f"<tr>{_seat_cells(s, seat, titles[seat], seat in visible, doubts)}</tr>" for seat in (MAO, PE))
-    status = "The hand is over." if s["to_act"] == NOBODY else f"{titles[s['to_act']]} to act."
-    return (
-        f'<div style="line-height:1.4"><table style="border-collapse:collapse;margin:0;table-layout:auto">'
-        f"<tr>{header}</tr>{rows}</table>"
-        f'<p style="margin:6px 0">{_story(states, visible, titles)}<b>{status}</b></p>{_doubts_html(doubts)}</div>'
+    called = [escape(name) or seat for name, seat in zip(names, _SEAT_WORDS, strict=True)]
+    rows = [_seat_cells(s, seat, called[seat], seat in visible, doubts) for seat in (1 - bottom, bottom)]
+    if s["to_act"] == NOBODY:
+        status = f"<b>The hand is over. {outcome(s, called)}</b>"
+    else:
+        status = f"<b>To act: {called[s['to_act']]}.</b> {outcome(s, called)} {stakes(views_of(states)[0])}"
+    return _grid(rows, _story(states, visible, called), status) + _doubts_html(doubts)
+
+
+def view_html(v: np.void, names: tuple[str, str] = ("you", "the opponent")) -> str:
+    """A position as the player to act sees it. A view keeps the bets that stand, but not when they were made."""
+    dealt, won = [v[f"{place}_card"] for place in ("low", "middle", "high")], (v["winner_1"], v["winner_2"], 0)
+    ranks, count = [v[f"rank_{trick}"] for trick in (1, 2, 3)], opponent_played(v)
+    own = [card_svg(dealt[rank - 1], held=True) for rank in (3, 2, 1) if rank not in ranks]
+    other = [card_svg(NO_CARD)] * (3 - count)
+    own, other = [*own, "", "", ""][:3], [*other, "", "", ""][:3]
+    for trick, rank in enumerate(ranks):
+        card = dealt[rank - 1] if v[f"own_{trick + 1}"] else NO_CARD
+        own.append(card_svg(card, won[trick] == Side.OPPONENT) if rank else "")
+        other.append(card_svg(v[f"opponent_card_{trick + 1}"], won[trick] == Side.OWN) if trick < count else "")
+    known = None if v["opponent_envido"] == UNKNOWN else v["opponent_envido"]
+    rows = [
+        [_about(names[1], v["is_mao"], v["opponent_score"], v["conceded"], known), *other],
+        [_about(names[0], 1 - v["is_mao"], v["score"], v["gained"], v["envido"]), *own],
+    ]
+    return _grid(rows, bets(v, names), stakes(v))
+
+
+def _grid(rows: list[list[str]], *lines: str) -> str:
+    """The cards' columns shrink on a narrow page, and the cards with them."""
+    header = (
+        '<div></div><div style="grid-column:span 3">in hand</div><div>trick 1</div><div>trick 2</div><div>trick 3</div>'
     )
+    cells = "".join(f"<div>{cell}</div>" for row in rows for cell in row)
+    style = (
+        "display:grid;grid-template-columns:minmax(76px,150px) repeat(6,minmax(0,56px));gap:4px;"
+        "align-items:center;text-align:center;overflow-wrap:anywhere"
+    )
+    below = "".join(f'<p style="margin:6px 0">{line}</p>' for line in lines if line)
+    return f'<div style="line-height:1.4"><div style="{style}">{header}{cells}</div>{below}</div>'
+
+
+def _about(name: str, seat: int, score: int, points: int, envido: object) -> str:
+    title = name if name == _SEAT_WORDS[seat] else f"{name} ({_SEAT_WORDS[seat]})"
+    value = "" if envido is None else f"<br>envido {envido}"
+    return f"<b>{title}</b><br>score {score}{f' + {points}' if points else ''}{value}"
 
 
 def _doubts_html(doubts: Doubts) -> str:
@@ -85,32 +134,27 @@ def _doubts_html(doubts: Doubts) -> str:
     return f'<p style="margin:6px 0"><i>{" ".join(notes)}</i></p>' if notes else ""
 
 
-def _cell(content: str) -> str:
-    return f'<td style="text-align:center;padding:2px 8px;white-space:nowrap">{content}</td>'
-
-
-def _seat_cells(s: np.void, seat: int, title: str, is_visible: bool, doubts: Doubts) -> str:
+def _seat_cells(s: np.void, seat: int, name: str, is_visible: bool, doubts: Doubts) -> list[str]:
     cards, ranks = [NO_CARD if card in doubts.stand_ins else card for card in s["cards"][seat]], s["ranks"][seat]
+    envido = "unknown" if doubts.open_envido == seat else s["envido"][seat]
     points = s["envido_points"][seat] + s["truco_points"][seat]
-    about = f"<b>{title}</b><br>score {s['score'][seat]}" + (f" + {points}" if points else "")
-    if is_visible or s["announced"][seat]:
-        about += f"<br>envido {'unknown' if doubts.open_envido == seat else s['envido'][seat]}"
+    about = _about(name, seat, s["score"][seat], points, envido if is_visible or s["announced"][seat] else None)
     held = [cards[rank - 1] if is_visible else NO_CARD for rank in (3, 2, 1) if rank not in ranks]
     held.sort(key=lambda card: card == NO_CARD)  # an unseen card has no rank
-    cells = [about, "".join(card_svg(card, guessed=card in doubts.guessed) for card in held)]
+    cells = [about, *(card_svg(card, guessed=card in doubts.guessed, held=True) for card in held), "", "", ""][:4]
     for rank, code, winner in zip(ranks, s["shown"][seat], s["winners"], strict=True):
         card = cards[rank - 1] if code else NO_CARD
         cells.append(card_svg(card, winner not in (seat, TIE, NOBODY), card in doubts.guessed) if rank else "")
-    return "".join(map(_cell, cells))
+    return cells
 
 
 def _story(states: np.ndarray, visible: tuple[int, ...], titles: list[str]) -> str:
     s = states.copy()[0]
     actions = s["actions"][: s["length"]].tolist()
     engine.restart(s)
-    story = ""
+    story = []
     for action in actions:
         is_secret = action >= PLAY_DOWN and s["to_act"] not in visible
-        story += f"{titles[s['to_act']]}: <i>{'a card face down' if is_secret else ACTION_WORDS[action]}</i> &middot; "
+        story.append(f"{titles[s['to_act']]}: <i>{'a card face down' if is_secret else ACTION_WORDS[action]}</i>")
         engine.follow(s, action)
-    return story
+    return " &middot; ".join(story)

@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from truco_lab.game.cards import CODES, envido_value, is_flor
+from truco_lab.game.cards import CODES, envido_value, in_order, is_flor
 from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question, bit
 from truco_lab.game.rules import Rules
 from truco_lab.support.compiled import Record, compiled, widen
@@ -18,6 +18,7 @@ NOBODY, MAO, PE, TIE = -1, 0, 1, 2
 SEATS = ("mao", "pe")
 MAX_ACTIONS = 20  # a withdrawn truco, six for envido, six for truco and six cards make 19
 FIRST_ENVIDO, SECOND_ENVIDO, REAL_ENVIDO, FALTA_ENVIDO = 1, 2, 4, 8  # the bits of `envido_calls`
+LADDER = {FIRST_ENVIDO: "envido", SECOND_ENVIDO: "envido", REAL_ENVIDO: "real_envido", FALTA_ENVIDO: "falta_envido"}
 
 
 class Waiting(IntEnum):
@@ -37,6 +38,7 @@ STATE = np.dtype(
         ("target", "i1"),
         ("falta_by_leader", "i1"),
         ("with_flor", "i1"),
+        ("best_two", "i1"),
         ("score", "i1", 2),
         ("cards", "i1", (2, 3)),  # by seat, from low to high
         ("envido", "i1", 2),
@@ -68,12 +70,18 @@ def new_states(cards: ArrayLike, scores: ArrayLike, rules: Rules) -> np.ndarray:
     states = np.zeros(len(np.asarray(cards)), STATE)
     states["cards"], states["score"] = cards, scores
     states["target"], states["falta_by_leader"], states["with_flor"] = rules.target, rules.falta == "leader", rules.flor
-    _restart_all(states)
+    states["best_two"] = rules.envido == "best_two"
+    restart_all(states)
     return states
 
 
+def rules_of(state: Record) -> Rules:
+    falta, envido = "leader" if state["falta_by_leader"] else "loser", "best_two" if state["best_two"] else "all"
+    return Rules(int(state["target"]), falta, bool(state["with_flor"]), envido)
+
+
 @compiled
-def _restart_all(states: np.ndarray) -> None:
+def restart_all(states: np.ndarray) -> None:
     for state in states:
         restart(state)
 
@@ -82,12 +90,9 @@ def _restart_all(states: np.ndarray) -> None:
 def restart(s: Record) -> None:
     """Begin the hand from its cards, score and rules."""
     for seat in range(2):
-        for left in (0, 1, 0):
-            a, b = s.cards[seat, left], s.cards[seat, left + 1]
-            if (CODES[a], a) > (CODES[b], b):
-                s.cards[seat, left], s.cards[seat, left + 1] = b, a
-        low, middle, high = s.cards[seat, 0], s.cards[seat, 1], s.cards[seat, 2]
-        s.envido[seat] = envido_value(low, middle, high)
+        low, middle, high = in_order(s.cards[seat, 0], s.cards[seat, 1], s.cards[seat, 2])
+        s.cards[seat, 0], s.cards[seat, 1], s.cards[seat, 2] = low, middle, high
+        s.envido[seat] = envido_value(low, middle, high, s.best_two != 0)
         s.has_flor[seat] = s.with_flor and is_flor(low, middle, high)
         s.announced[seat] = s.envido_points[seat] = s.truco_points[seat] = 0
         for trick in range(3):
@@ -162,7 +167,7 @@ def _unplayed(s: Record, seat: int) -> int:
 @compiled
 def action_for(s: Record, answer: int) -> int:
     """The action that an answer stands for. Face down means the lowest card left."""
-    if answer >= Answer.LOW:
+    if Answer.LOW <= answer <= Answer.HIGH:
         return PLAY + s.cards[s.to_act, answer - Answer.LOW]
     if answer == Answer.FACE_DOWN:
         for place in range(3):
@@ -193,7 +198,7 @@ def _rank_of(s: Record, action: int) -> int:
 
 @compiled
 def respond(s: Record, answer: int) -> None:
-    """Give a legal answer to the open question."""
+    """Give a legal answer to the open question. The action of playing a certain card face down is one too."""
     if answer == Answer.PASS:
         _ask(s, widen(s.question))
     else:
@@ -367,6 +372,8 @@ def _bet_flor(s: Record, action: int) -> None:
     else:
         s.flor_calls |= bit(action)
         if s.has_flor[other]:
+            for seat in range(2):  # between flors, all three cards count under any rules
+                s.envido[seat] = envido_value(s.cards[seat, 0], s.cards[seat, 1], s.cards[seat, 2], False)
             s.waiting, s.to_act = Waiting.FLOR, other
         else:
             s.envido_points[s.to_act] = 3

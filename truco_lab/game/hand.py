@@ -18,10 +18,13 @@ from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.unseen import NO_DOUBTS, NO_FIT, Doubts, deal_stand_ins
 from truco_lab.game.views import UNKNOWN, views_of
 from truco_lab.support.compiled import compiled
+from truco_lab.support.records import join
 
 
 class Hand:
-    """A deal, the score before it, and the actions so far. Pairs are (mão, pé).
+    """A deal, the `score` before it, and the actions so far, under some `rules`. Pairs are (mão, pé).
+
+    `mao` and `pe` are the three cards of the player who leads, and of the other.
 
     >>> hand = Hand(mao="3e 12c 6o", pe="1b 2o 2c").play("envido").play("refuse").play("3e")
     >>> hand.to_act, hand.points
@@ -60,6 +63,13 @@ class Hand:
         stand_ins, guessed = frozenset(np.setdiff1d(dealt, seen).tolist()), parse_cards(row.get("guessed_cards", ""))
         hand._doubts = Doubts(bool(row.get("uncertain")), stand_ins, frozenset(guessed), open_envido, open_order)
         return hand.play(*actions)
+
+    @classmethod
+    def of_state(cls, states: np.ndarray) -> "Hand":
+        """Internal: the hand in a batch of one state."""
+        hand = cls.__new__(cls)
+        hand._states, hand._doubts = join(states), NO_DOUBTS
+        return hand
 
     def play(self, *actions: str) -> "Hand":
         """The hand after these actions."""
@@ -149,8 +159,7 @@ class Hand:
 
     @property
     def rules(self) -> Rules:
-        state = self._states[0]
-        return Rules(int(state["target"]), "leader" if state["falta_by_leader"] else "loser", bool(state["with_flor"]))
+        return engine.rules_of(self._states[0])
 
     @property
     def view(self) -> np.ndarray:
@@ -161,7 +170,7 @@ class Hand:
 
     def state(self) -> np.ndarray:
         """A copy of the engine's state, as a batch of one. Internal: it shows both players' cards."""
-        return self._states.view(np.uint8).copy().view(engine.STATE)  # bytes copy far faster than fields
+        return join(self._states)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Hand) and repr(self) == repr(other)

@@ -29,12 +29,6 @@ def deal(cards: np.ndarray, seed: int, match: int, hand: int) -> None:
             dealt += 1
 
 
-def dealt_cards(seed: int, match: int, hand: int) -> np.ndarray:
-    cards = np.empty((2, 3), np.int8)
-    deal(cards, seed, match, hand)
-    return cards
-
-
 @compiled
 def random_deals(count: int, seed: int) -> np.ndarray:
     cards = np.empty((count, 2, 3), np.int8)

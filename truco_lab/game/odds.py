@@ -11,14 +11,15 @@ from itertools import permutations
 
 import numpy as np
 
-from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_value, parse_cards, parse_holding, require_distinct
+from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import hand_winner, trick_winner
 from truco_lab.game.questions import is_about_tricks
+from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.views import Side, cards_left, require_views, seat_of
 from truco_lab.support.compiled import Record, compiled
 
 _POSSIBLE = (7770, 630, 35, 1)  # the opponent's holdings, by the number of his cards seen
-_TRUCO, _ENVIDO = 0, 1
+_TRUCO, _ENVIDO, _BEST_TWO = 0, 1, 2
 _ANY = 40
 
 
@@ -38,7 +39,9 @@ def hand_strength(cards: str | Iterable[str]) -> float:
 
 
 def truco_probability(cards: str | Iterable[str], mao: bool, seen: str | Iterable[str] = "") -> float:
-    """The share of the opponent's possible hands that are weaker than ours. The mão wins ties.
+    """The share of the opponent's possible hands that are weaker in the tricks than our three `cards`.
+
+    `mao` says whether we are mão, who wins ties. `seen` are the cards that he has shown.
 
     >>> truco_probability("3e 12c 6o", mao=False) == 5106 / 7770
     True
@@ -46,9 +49,15 @@ def truco_probability(cards: str | Iterable[str], mao: bool, seen: str | Iterabl
     return _probability(_TRUCO, cards, mao, seen)
 
 
-def envido_probability(cards: str | Iterable[str], mao: bool, seen: str | Iterable[str] = "") -> float:
-    """The share of the opponent's possible hands whose envido value ours beats. The mão wins ties."""
-    return _probability(_ENVIDO, cards, mao, seen)
+def envido_probability(
+    cards: str | Iterable[str], mao: bool, seen: str | Iterable[str] = "", rules: Rules = STANDARD
+) -> float:
+    """The share of the opponent's possible hands whose envido value our three `cards` beat, under these `rules`.
+
+    `mao` says whether we are mão, who wins ties. `seen` are the cards that he has shown.
+    """
+    require_rules(rules)
+    return _probability(_BEST_TWO if rules.envido == "best_two" else _ENVIDO, cards, mao, seen)
 
 
 def win_probability(views: np.ndarray) -> np.ndarray:
@@ -73,10 +82,10 @@ def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | It
 @cache
 def _tables() -> tuple[np.ndarray, np.ndarray]:
     """By bet: each holding's level, and the number of holdings under each level that include two, one or no cards."""
-    values = strength_of(HOLDINGS), np.array([envido_value(*holding) for holding in HOLDINGS])
+    values = strength_of(HOLDINGS), envido_values(HOLDINGS, False), envido_values(HOLDINGS, True)
     ranked = [np.unique(value, return_inverse=True)[1] for value in values]
-    levels = np.zeros((2, 40, 40, 40), np.int16)
-    counts = np.zeros((2, _ANY + 1, _ANY + 1, ranked[_TRUCO].max() + 2), np.int16)
+    levels = np.zeros((len(values), 40, 40, 40), np.int16)
+    counts = np.zeros((len(values), _ANY + 1, _ANY + 1, ranked[_TRUCO].max() + 2), np.int16)
     for bet, level in enumerate(ranked):
         for a, b, c in permutations(HOLDINGS.T):
             levels[bet, a, b, c] = level
@@ -123,6 +132,6 @@ def _view_probabilities(views: np.ndarray, levels: np.ndarray, below: np.ndarray
             continue
         cards[0], cards[1], cards[2] = v.high_card, v.middle_card, v.low_card
         cards[3], cards[4], cards[5] = v.opponent_card_1, v.opponent_card_2, v.opponent_card_3
-        bet = _TRUCO if is_about_tricks(v.question) else _ENVIDO
+        bet = _TRUCO if is_about_tricks(v.question) else _BEST_TWO if v.best_two else _ENVIDO
         p[i] = _share_beaten(cards, v.is_mao == 1, levels[bet], below[bet])
     return p

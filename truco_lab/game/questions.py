@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from functools import cache
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -125,8 +127,15 @@ def by_key(keyed: Mapping[str, Any], default: Any, scenarios: Iterable[int], kin
     return {s: next((keyed[key] for key in listed if key in keyed), default) for s, listed in keys.items()}
 
 
-def answers_in(answers: int) -> list[Answer]:
-    return [answer for answer in Answer if answers >> answer & 1]
+@cache
+def answers_in(answers: int) -> tuple[Answer, ...]:
+    return tuple(answer for answer in Answer if answers >> answer & 1)
+
+
+def word_of(move: object) -> str:
+    """An answer or an action as it was given, by number or by word."""
+    is_number = isinstance(move, Integral) and not isinstance(move, bool) and 0 <= int(move) < len(Answer)
+    return ANSWER_WORDS[move] if is_number else str(move).strip().lower()  # type: ignore[call-overload]
 
 
 def allows(views: np.ndarray, answer: int | np.ndarray) -> np.ndarray:

@@ -9,11 +9,15 @@ from truco_lab.support.checks import require_type
 
 @dataclass(frozen=True)
 class Rules:
-    """`target` points win a match; a falta pays what its `"loser"` or the `"leader"` lacks; `flor` may be off."""
+    """`target` points win a match; a falta pays what its `"loser"` or the `"leader"` lacks; `flor` may be off.
+
+    Of three cards of one suit, the `envido` counts `"all"`, or as in Argentina the `"best_two"`.
+    """
 
     target: int = 24
     falta: str = "loser"
     flor: bool = True
+    envido: str = "all"
 
     def __post_init__(self) -> None:
         if not isinstance(self.target, Integral) or not 1 <= self.target <= 100:
@@ -22,17 +26,21 @@ class Rules:
             raise ValueError(f"falta must be 'loser' or 'leader', not {self.falta!r}")
         if self.flor not in (True, False):
             raise ValueError(f"flor must be True or False, not {self.flor!r}")
+        if self.envido not in ("all", "best_two"):
+            raise ValueError(f"envido must be 'all' or 'best_two', not {self.envido!r}")
 
     def __str__(self) -> str:
-        return f"target={self.target} falta={self.falta} flor={'on' if self.flor else 'off'}"
+        envido = "" if self.envido == "all" else f" envido={self.envido}"
+        return f"target={self.target} falta={self.falta} flor={'on' if self.flor else 'off'}{envido}"
 
     @classmethod
     def parse(cls, text: str) -> "Rules":
         """The inverse of `str`."""
-        found = re.fullmatch(r"target=([0-9]{1,3}) falta=(\w+) flor=(on|off)", " ".join(text.lower().split()))
+        pattern = r"target=([0-9]{1,3}) falta=(\w+) flor=(on|off)(?: envido=(\w+))?"
+        found = re.fullmatch(pattern, " ".join(text.lower().split()))
         if not found:
             raise ValueError(f"{text!r} names no rules; write them as in '{cls()}'")
-        return cls(int(found[1]), found[2], found[3] == "on")
+        return cls(int(found[1]), found[2], found[3] == "on", found[4] or "all")
 
 
 STANDARD = Rules()

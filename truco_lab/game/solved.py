@@ -108,4 +108,5 @@ def _count_holdings(v: Record, unseen: np.ndarray, ways: np.ndarray) -> int:
 @compiled
 def _fits_announcements(v: Record, a: int, b: int, c: int) -> bool:
     fits_flor = v.opponent_flor == UNKNOWN or v.opponent_flor == is_flor(a, b, c)
-    return fits_flor and (v.opponent_envido == UNKNOWN or v.opponent_envido == envido_value(a, b, c))
+    best_two = v.best_two and v.opponent_flor == UNKNOWN
+    return fits_flor and (v.opponent_envido == UNKNOWN or v.opponent_envido == envido_value(a, b, c, best_two))

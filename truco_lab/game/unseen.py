@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from truco_lab.game import engine
-from truco_lab.game.cards import HOLDINGS, NO_CARD, UNSEEN, envido_value, is_flor
+from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, UNSEEN, envido_value, in_order, is_flor
 from truco_lab.game.engine import MAO, NOBODY, PE
-from truco_lab.game.questions import PLAY, PLAY_DOWN
+from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question
 from truco_lab.game.views import UNKNOWN
-from truco_lab.support.compiled import Record, compiled, widen
+from truco_lab.support.compiled import Record, compiled, lowest_bit, widen
 
 
 class Doubts(NamedTuple):
@@ -32,16 +32,48 @@ NO_FIT = (
 )
 
 
+_HELD = (1 << HOLDINGS.astype(np.int64)).sum(axis=1)
+
+
 @compiled
-def possible_holdings(seen: np.ndarray, taken: np.ndarray, envido: int) -> np.ndarray:
+def possible_holdings(seen: np.ndarray, taken: np.ndarray, envido: int, best_two: bool = False) -> np.ndarray:
     """The holdings with all the `seen` cards, no other of the `taken` ones, and this envido value unless UNKNOWN."""
     needed = _as_bits(seen)
-    barred, fits = _as_bits(taken) & ~needed, np.zeros(len(HOLDINGS), np.bool_)
+    watched, fits, count = _as_bits(taken) | needed, np.empty_like(HOLDINGS), 0
     for i in range(len(HOLDINGS)):
-        a, b, c = widen(HOLDINGS[i, 0]), widen(HOLDINGS[i, 1]), widen(HOLDINGS[i, 2])
-        held = 1 << a | 1 << b | 1 << c
-        fits[i] = held & needed == needed and not held & barred and envido in (UNKNOWN, envido_value(a, b, c))
-    return HOLDINGS[fits]
+        if _HELD[i] & watched == needed:
+            a, b, c = HOLDINGS[i, 0], HOLDINGS[i, 1], HOLDINGS[i, 2]
+            fits[count, 0], fits[count, 1], fits[count, 2] = a, b, c
+            count += envido == UNKNOWN or envido == envido_value(a, b, c, best_two)
+    return fits[:count].copy()
+
+
+@compiled
+def hold(v: Record, cards: np.ndarray, played: tuple[int, int, int]) -> None:
+    """Make `v` the view of a player who was dealt these `cards` instead, and of them has `played` one in each trick.
+
+    For a card that went face down, `played` has NO_CARD, and it is taken to be the lowest of the rest.
+    """
+    low, middle, high = in_order(cards[0], cards[1], cards[2])
+    v.low_card, v.middle_card, v.high_card = low, middle, high
+    v.low, v.middle, v.high = CODES[low], CODES[middle], CODES[high]
+    v.envido = envido_value(low, middle, high, v.best_two != 0 and v.opponent_flor != 1)
+    unshown = (low not in played) << 1 | (middle not in played) << 2 | (high not in played) << 3
+    v.rank_1, unshown = _rank(v, v.rank_1, played[0], unshown)
+    v.rank_2, unshown = _rank(v, v.rank_2, played[1], unshown)
+    v.rank_3, unshown = _rank(v, v.rank_3, played[2], unshown)
+    if v.question == Question.CARD:
+        used = (1 << v.rank_1 | 1 << v.rank_2 | 1 << v.rank_3) >> 1
+        v.legal = (0b111 & ~used) << Answer.LOW | GIVING_UP
+
+
+@compiled
+def _rank(v: Record, rank: int, card: int, unshown: int) -> tuple[int, int]:
+    if rank == 0:
+        return 0, unshown
+    if card == NO_CARD:
+        return lowest_bit(unshown), unshown & (unshown - 1)
+    return 1 if card == v.low_card else 2 if card == v.middle_card else 3, unshown
 
 
 @compiled
@@ -61,7 +93,8 @@ def deal_stand_ins(s: Record, cards: np.ndarray, envido: int, actions: np.ndarra
     """
     seat = MAO if cards[MAO].min() == NO_CARD else PE
     played = (actions[actions >= PLAY].astype(np.int64) - PLAY) % (PLAY_DOWN - PLAY)
-    holdings = possible_holdings(cards[seat], np.concatenate((cards[1 - seat].astype(np.int64), played)), envido)
+    taken, best_two = np.concatenate((cards[1 - seat].astype(np.int64), played)), s.best_two != 0
+    holdings = possible_holdings(cards[seat], taken, envido, best_two and not (actions == Answer.FLOR.value).any())
     for with_flor in (False, True):
         for holding in holdings:
             if is_flor(holding[0], holding[1], holding[2]) == with_flor:

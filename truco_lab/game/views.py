@@ -9,6 +9,7 @@ from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TI
 from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
 from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.records import as_bytes, from_bytes
 
 UNKNOWN = -1
 
@@ -29,6 +30,7 @@ VIEW_FIELDS = (
     *("own_1", "own_2", "own_3", "rank_1", "rank_2", "rank_3", "winner_1", "winner_2"),
     *("opponent_1", "opponent_2", "opponent_3", "opponent_card_1", "opponent_card_2", "opponent_card_3"),
     *("truco_level", "truco_caller", "envido_calls", "envido_caller", "opponent_envido", "opponent_flor"),
+    "best_two",
 )
 # One byte would hold each field, but an agent's sum of three card codes would overflow it.
 VIEW = np.dtype([("legal", "i4"), *((name, "i2") for name in VIEW_FIELDS)], align=True)
@@ -40,7 +42,7 @@ def look(s: Record, v: Record) -> None:
     own, other = s.to_act, 1 - s.to_act
     v.legal, v.question, v.scenario = s.legal, s.question, _scenario(s)
     v.is_mao, v.on_turn, v.table = own == MAO, own == s.turn, s.table
-    v.target, v.falta_by_leader = s.target, s.falta_by_leader
+    v.target, v.falta_by_leader, v.best_two = s.target, s.falta_by_leader, s.best_two
     v.score, v.opponent_score = s.score[own], s.score[other]
     v.gained, v.conceded = s.envido_points[own], s.envido_points[other]
     v.low_card, v.middle_card, v.high_card = s.cards[own, 0], s.cards[own, 1], s.cards[own, 2]
@@ -50,9 +52,9 @@ def look(s: Record, v: Record) -> None:
     v.rank_1, v.rank_2, v.rank_3 = s.ranks[own, 0], s.ranks[own, 1], s.ranks[own, 2]
     v.winner_1, v.winner_2 = _side(s.winners[0], own), _side(s.winners[1], own)
     v.opponent_1, v.opponent_2, v.opponent_3 = s.shown[other, 0], s.shown[other, 1], s.shown[other, 2]
-    v.opponent_card_1 = _face_up(s, other, 0)
-    v.opponent_card_2 = _face_up(s, other, 1)
-    v.opponent_card_3 = _face_up(s, other, 2)
+    v.opponent_card_1 = face_up(s, other, 0)
+    v.opponent_card_2 = face_up(s, other, 1)
+    v.opponent_card_3 = face_up(s, other, 2)
     v.truco_level, v.truco_caller = s.truco_level, _side(s.truco_caller, own)
     v.envido_calls, v.envido_caller = s.envido_calls, _side(s.envido_caller, own)
     v.opponent_envido = s.envido[other] if s.announced[other] else UNKNOWN
@@ -80,7 +82,7 @@ def _scenario(s: Record) -> int:
 
 
 @compiled
-def _face_up(s: Record, seat: int, trick: int) -> int:
+def face_up(s: Record, seat: int, trick: int) -> int:
     return s.cards[seat, s.ranks[seat, trick] - 1] if s.shown[seat, trick] else NO_CARD
 
 
@@ -120,4 +122,8 @@ def require_views(views: object) -> None:
 
 def as_views(records: np.ndarray) -> np.ndarray:
     """The views alone, from records that hold more."""
-    return np.ascontiguousarray(records) if records.dtype == VIEW else records[["legal", *VIEW_FIELDS]].astype(VIEW)
+    if records.dtype is VIEW:
+        return np.ascontiguousarray(records)
+    if records.dtype == VIEW:  # compiled code returns a copy of the type, which is slow to compare
+        return from_bytes(as_bytes(records), VIEW)
+    return records[["legal", *VIEW_FIELDS]].astype(VIEW)

@@ -12,7 +12,7 @@ from truco_lab.game.agent import Agent
 from truco_lab.lab.experiment import experiment
 from truco_lab.lab.replicate import Replicate
 from truco_lab.lab.summary import by_measure
-from truco_lab.learning.session import Expert
+from truco_lab.learning.learn import Expert
 
 
 def compare_experts(

@@ -15,8 +15,8 @@ from truco_lab.cbr.casebase import CaseBase, bootstrap_rows
 from truco_lab.cbr.reuse import POLICIES, Policy
 from truco_lab.game.agent import Agent
 from truco_lab.learning.imitation import ImitationExpert
+from truco_lab.learning.learn import Expert, learn
 from truco_lab.learning.run import LearningRun
-from truco_lab.learning.session import Expert, learn
 from truco_lab.players.simple import RandomAgent, ScriptedAgent
 from truco_lab.support.seeds import derive
 

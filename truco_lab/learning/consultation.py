@@ -1,137 +1,209 @@
-"""A decision that the expert may be asked about, and the triggers that decide whether he is."""
+"""The decisions that the expert may be asked about: a batch for a query strategy, and one for a trigger or expert."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from truco_lab.cbr.similarity import Similarity
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.open_agent import OpenAgent
+from truco_lab.cbr.retriever import Queries
+from truco_lab.game.agent import Agent
 from truco_lab.game.cards import NAMES
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, answers_in
-from truco_lab.records.deception import Labelling
-from truco_lab.support.records import join
+from truco_lab.game.counters import COUNTED, views_for, with_counters
+from truco_lab.game.questions import (
+    ANSWER_WORDS,
+    QUESTION_WORDS,
+    Answer,
+    Question,
+    answers_in,
+    is_about_tricks,
+    word_of,
+)
+from truco_lab.records.frames import readable, words_for
+from truco_lab.support.compiled import compiled
 from truco_lab.support.seeds import generator
 
-COVERED_AT = 0.98
+
+@compiled
+def is_candidate(question: Any, proposal: Any) -> Any:
+    """Flor and showdowns are routine, so nobody is asked about them. It takes arrays too."""
+    return (question <= Question.CARD.value) & (proposal != Answer.FLOR.value)
 
 
-class Memory:
-    """The LEARNING cases so far, each with the deception counters that its match had for its family of bet."""
+class Facts(NamedTuple):
+    """What is known of each decision in a batch. Users get copies, so that an edit cannot reach the run."""
 
-    def __init__(self, similarity: Similarity) -> None:
-        self._similarity = similarity
-        self._by_scenario: dict[int, dict[bytes, np.ndarray]] = defaultdict(dict)
+    views: np.ndarray
+    counters: np.ndarray
+    proposals: np.ndarray
+    p: np.ndarray
+    is_weak: np.ndarray
+    is_strong: np.ndarray
+    is_covered: np.ndarray
+    learners: np.ndarray
 
-    def add(self, case: np.ndarray, counters: np.ndarray) -> None:
-        known, key = self._by_scenario[case["scenario"][0]], counters.tobytes()
-        known[key] = join(known[key], case) if key in known else case
 
-    def covers(self, view: np.void, counters: np.ndarray) -> bool:
-        """Whether any case reaches 0.98, with each counter as one more attribute compared by equality."""
-        known = self._by_scenario[view["scenario"]]
-        weight = sum(term.weight for term in self._similarity.terms(view["scenario"]))
-        allowance = (1 - COVERED_AT) * (weight + counters.size) + 1e-9  # distances are far coarser than this margin
-        # Unless the weights are large, one unequal counter is already too many.
-        for key in known if allowance >= 1 else known.keys() & {counters.tobytes()}:
-            unequal = np.count_nonzero(np.frombuffer(key, counters.dtype) != counters.ravel())
-            if weight * (1 - self._similarity.between(view, known[key]).max()) + unequal <= allowance:
-                return True
-        return False
+@dataclass(frozen=True, eq=False, repr=False)
+class Candidates:
+    """What a query strategy scores. It holds only what the learner may know."""
+
+    facts: Facts
+    _agents: Sequence[Agent]
+    _learned: Callable[[], CaseBase]
+    _stream: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.facts.views)
+
+    def __getitem__(self, row: int) -> "Consultation":
+        return Consultation(self, range(len(self))[row])
+
+    @property
+    def views(self) -> np.ndarray:
+        return with_counters(self.facts.views, self.facts.counters)
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        """The views in words, with `p` and the `proposal`."""
+        return readable(self.views).assign(p=self.p, proposal=words_for("answer", self.proposals))
+
+    @property
+    def proposals(self) -> np.ndarray:
+        return self.facts.proposals.copy()
+
+    @property
+    def p(self) -> np.ndarray:
+        return self.facts.p.copy()
+
+    @property
+    def is_weak(self) -> np.ndarray:
+        return self.facts.is_weak.copy()
+
+    @property
+    def is_strong(self) -> np.ndarray:
+        return self.facts.is_strong.copy()
+
+    @property
+    def is_covered(self) -> np.ndarray:
+        return self.facts.is_covered.copy()
+
+    @property
+    def learned(self) -> CaseBase:
+        """LEARNING so far."""
+        return self._learned()
+
+    @cached_property
+    def neighbours(self) -> pd.DataFrame:
+        """The learner's, with each `decision` numbered by its place in the batch."""
+        return self._of_learners(lambda agent, queries: agent.neighbours_of(queries))
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        """Likewise."""
+        return self._of_learners(lambda agent, queries: agent.votes_of(queries, self.rng))
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """This batch's own stream of chance."""
+        return generator(*self._stream)
+
+    def learner(self, row: int) -> Agent:
+        """Internal."""
+        return self._agents[self.facts.learners[row]]
+
+    def _of_learners(self, table_of: Callable[[OpenAgent, Queries], pd.DataFrame]) -> pd.DataFrame:
+        tables = []
+        for learner in np.unique(self.facts.learners):
+            agent, rows = self._agents[learner], np.flatnonzero(self.facts.learners == learner)
+            if not isinstance(agent, OpenAgent):
+                raise TypeError(f"{agent.name} uses no cases, so it has no neighbours or votes")
+            views = views_for(self.views.take(rows), agent.uses_counters)
+            tables.append(table_of(agent, Queries(views, pd.Index(rows))))
+        if len(tables) == 1:
+            return tables[0]
+        return pd.concat(tables).sort_values("decision", kind="stable", ignore_index=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Consultation:
-    """What a trigger and an expert are shown. It holds only what the learner may know."""
+    """One of the candidates, as a trigger and an expert are shown it."""
 
-    views: np.ndarray = field(repr=False)
-    """The decision as a batch of one view, as agents take it."""
-    proposal: str
-    counters: np.ndarray = field(repr=False)
-    """The match's counters for this family of bet: bluff, slow play and fishing, by the four things counted."""
-    _memory: Memory = field(repr=False)
-    _labelling: Labelling = field(repr=False)
-    _stream: tuple[int, ...] = field(repr=False)
+    _batch: Candidates = field(repr=False)
+    _row: int = field(repr=False)
+
+    @property
+    def views(self) -> np.ndarray:
+        """The decision as a batch of one view, as agents take it."""
+        own = slice(self._row, self._row + 1)
+        return with_counters(self._batch.facts.views[own], self._batch.facts.counters[own])
 
     @property
     def view(self) -> np.void:
         return self.views[0]
 
     @property
+    def counters(self) -> np.ndarray:
+        """The match's counters for this family of bet: bluff, slow play and fishing, by the four things counted."""
+        by_family = self._batch.facts.counters[self._row].reshape(2, -1, len(COUNTED))
+        return by_family[int(is_about_tricks(self._field("question")))].copy()
+
+    @property
+    def proposal(self) -> str:
+        return ANSWER_WORDS[self._batch.facts.proposals[self._row]]
+
+    @property
     def question(self) -> str:
-        return QUESTION_WORDS[self.view["question"]]
+        return QUESTION_WORDS[self._field("question")]
 
     @property
     def legal(self) -> tuple[str, ...]:
-        return tuple(ANSWER_WORDS[answer] for answer in answers_in(int(self.view["legal"])))
+        return tuple(ANSWER_WORDS[answer] for answer in answers_in(self._field("legal")))
 
     @property
     def cards(self) -> dict[str, str]:
         """The learner's dealt cards, under the answers that play them."""
-        return {place: NAMES[self.view[f"{place}_card"]] for place in ("high", "middle", "low")}
+        return {place: NAMES[self._field(f"{place}_card")] for place in ("high", "middle", "low")}
 
-    @cached_property
+    @property
     def p(self) -> float:
-        return float(self._labelling.chances(self.views)[0])
+        return float(self._batch.facts.p[self._row])
 
     @property
     def is_weak(self) -> bool:
-        return self.p < self._labelling.weak
+        return bool(self._batch.facts.is_weak[self._row])
 
     @property
     def is_strong(self) -> bool:
-        return self.p > self._labelling.strong
+        return bool(self._batch.facts.is_strong[self._row])
 
-    @cached_property
+    @property
     def is_covered(self) -> bool:
-        return self._memory.covers(self.view, self.counters)
+        return bool(self._batch.facts.is_covered[self._row])
 
-    @cached_property
+    @property
     def rng(self) -> np.random.Generator:
-        """This decision's own stream of chance."""
-        return generator(*self._stream)
+        return self._batch.rng
+
+    @property
+    def learner(self) -> Agent:
+        """Internal."""
+        return self._batch.learner(self._row)
 
     def resolve(self, answer: object) -> int:
         """The legal `Answer` that a word, a card, an `Answer` or None (keep the proposal) stands for."""
-        if isinstance(answer, int | np.integer) and not isinstance(answer, bool) and 0 <= answer < len(Answer):
-            answer = ANSWER_WORDS[answer]
-        word = self.proposal if answer is None else str(answer).strip().lower()
-        word = {card: place for place, card in self.cards.items()}.get(word, word)
-        if word not in self.legal:
-            raise ValueError(
-                f"the expert answered {answer!r} to {self.question}; legal: {', '.join(self.legal)}, or None"
-            )
+        word, legal = self.proposal if answer is None else word_of(answer), self.legal
+        if word not in legal:
+            word = {card: place for place, card in self.cards.items()}.get(word, word)
+        if word not in legal:
+            raise ValueError(f"the expert answered {answer!r} to {self.question}; legal: {', '.join(legal)}, or None")
         return ANSWER_WORDS.index(word)
 
+    def _field(self, name: str) -> int:
+        return int(self._batch.facts.views[name][self._row])
 
-Trigger: TypeAlias = Callable[[Consultation], bool]
-
-
-def opportunity(consultation: Consultation) -> bool:
-    """The hand is weak enough to bluff, or strong enough to play slowly."""
-    return consultation.is_weak or consultation.is_strong
-
-
-def no_coverage(consultation: Consultation) -> bool:
-    """LEARNING has no case like this one yet."""
-    return not consultation.is_covered
-
-
-def paper_trigger(consultation: Consultation) -> bool:
-    return opportunity(consultation) and no_coverage(consultation)
-
-
-@dataclass(frozen=True)
-class AtRandom:
-    """The control: consult on a `rate` of all decisions, whatever they are."""
-
-    rate: float
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.rate <= 1:
-            raise ValueError(f"rate is a share from 0 to 1, not {self.rate}")
-
-    def __call__(self, consultation: Consultation) -> bool:
-        return consultation.rng.random() < self.rate
+    def __repr__(self) -> str:
+        return f"<Consultation: {self.question}, proposing {self.proposal}>"

@@ -10,7 +10,7 @@ import pandas as pd
 from truco_lab.arena.statistics import share
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.odds import win_probability
-from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question
+from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
 from truco_lab.game.views import Side, cards_left
 from truco_lab.records.batches import as_batch
 from truco_lab.records.frames import encoded
@@ -51,22 +51,17 @@ class ImitationExpert(Agent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         views = as_batch(views)
-        drawn = (self.probabilities(views).cumsum(axis=1) > rng.random((len(views), 1)) * (1 - 1e-9)).argmax(axis=1)
-        routine = routine_answers(views)
-        return np.where(routine == UNDECIDED, drawn, routine)
+        return _drawn(views, self.probabilities(views), rng.random(len(views)))
 
     def probabilities(self, views: np.ndarray) -> np.ndarray:
         """The chance of each `Answer`. Where the model allows no legal one, they are equal."""
         views = as_batch(views)
         features, by_class = _features(views, win_probability(views)), np.zeros((len(views), len(Answer)))
-        for question in set(views["question"].tolist()) & self._models.keys():
-            model, rows = self._models[question], np.flatnonzero(views["question"] == question)
-            # A tree's input check takes longer than the tree does.
-            unchecked = {"check_input": False} if hasattr(model, "tree_") else {}
-            by_class[rows[:, None], model.classes_] = model.predict_proba(features[rows], **unchecked)
-        legal, answers = views["legal"][:, None], np.arange(len(Answer))
-        chances = by_class[:, _CLASS_OF] * (legal >> answers & 1) + 1e-12 * ((legal & ~GIVING_UP) >> answers & 1)
-        return chances / chances.sum(axis=1, keepdims=True)
+        questions = views["question"]
+        for question in set(questions.tolist()) & self._models.keys():
+            model, rows = self._models[question], (questions == question).nonzero()[0]
+            _put(by_class, rows, model.classes_, _predicted(model, features.take(rows, axis=0)))
+        return _among_legal(views, by_class)
 
     @cached_property
     def _models(self) -> dict[int, Any]:
@@ -133,6 +128,39 @@ class ImitationExpert(Agent):
 
     def __repr__(self) -> str:
         return f"ImitationExpert({len(self.reviews):,} reviews, model={self.model!r}, seed={self.seed})"
+
+
+def _predicted(model: Any, features: np.ndarray) -> np.ndarray:
+    """A tree's checks take far longer than the tree does."""
+    if hasattr(model, "tree_"):
+        return model.tree_.value[:, 0].take(model.tree_.apply(features), axis=0)
+    return np.ascontiguousarray(model.predict_proba(features), float)
+
+
+@compiled
+def _put(by_class: np.ndarray, rows: np.ndarray, classes: np.ndarray, chances: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        for j, kind in enumerate(classes):
+            by_class[row, kind] = chances[i, j]
+
+
+@compiled
+def _among_legal(views: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+    chances = np.zeros_like(by_class)
+    for i, v in enumerate(views):
+        for answer, kind in enumerate(_CLASS_OF):
+            if v.legal & bit(answer):
+                chances[i, answer] = by_class[i, kind] + (0 if GIVING_UP & bit(answer) else 1e-12)
+        chances[i] /= chances[i].sum()
+    return chances
+
+
+@compiled
+def _drawn(views: np.ndarray, chances: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    answers = routine_answers(views)
+    for i in np.flatnonzero(answers == UNDECIDED):
+        answers[i] = np.argmax(chances[i].cumsum() > draws[i] * (1 - 1e-9))
+    return answers
 
 
 @compiled

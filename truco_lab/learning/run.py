@@ -12,7 +12,7 @@ from truco_lab.cbr.casebase import CaseBase
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningRun:
     learned: CaseBase
-    """LEARNING. Add it to the base to get ACTIVE."""
+    """LEARNING. Add it to the base to get ACTIVE. Its column `reviewed` marks the cases that the expert saw."""
     reviews: pd.DataFrame
     """A row per consultation of a finished hand, as `read_reviews` gives them."""
     matches: pd.DataFrame
@@ -37,9 +37,13 @@ class LearningRun:
     def __repr__(self) -> str:
         total, (rate, low, high) = self.matches.sum(numeric_only=True), self._wins()
         wins = "" if pd.isna(rate) else f"The reviewed agent won {rate:.1%} (95% interval {low:.1%} to {high:.1%}).\n"
+        taught = (self.matches["consultations"] > 0).sum()
+        if wins and taught < len(self.matches):
+            wins = f"{wins.rstrip()} That is over all the matches, though the expert was asked in only {taught}.\n"
         return (
             f"{len(self.matches)} matches: {total['consultations']:,} consultations and {total['interventions']:,} "
-            f"interventions gave {len(self.learned):,} cases from {total['hands_retained']:,} hands.\n"
+            f"interventions gave {len(self.learned):,} cases from {total['hands_retained']:,} hands. "
+            f"The expert reviewed {total['reviewed_cases']:,} of those cases.\n"
             f"{wins}Data: {self.data}. Expert: {self.expert}. Seed: {self.seed}."
         )
 

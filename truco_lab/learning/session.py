@@ -1,85 +1,59 @@
 """The review loop. It pauses at each consultation, so a function or a person at a screen can answer."""
 
-import logging
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from truco_lab.arena.duels import by_name
-from truco_lab.cbr.agent import CBRAgent
-from truco_lab.cbr.casebase import CaseBase, learned_base, require_base
-from truco_lab.cbr.reuse import POLICIES
+from truco_lab.arena.tables import Ended
+from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
-from truco_lab.game import engine
 from truco_lab.game.agent import Agent
-from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
-from truco_lab.game.match import closing_score, dealt_cards, match_winner
-from truco_lab.game.questions import ANSWER_WORDS, Answer, Question, answers_in, is_about_tricks
-from truco_lab.game.views import views_of
-from truco_lab.learning.consultation import Consultation, Memory, Trigger, opportunity, paper_trigger
-from truco_lab.learning.retention import RETENTIONS, Retention
+from truco_lab.game.engine import NOBODY
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.learning.consultation import Candidates, Consultation, Facts, is_candidate
+from truco_lab.learning.coverage import Memory
+from truco_lab.learning.learners import Players
+from truco_lab.learning.ledger import Ledger
+from truco_lab.learning.notes import Notes
+from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, paper_trigger, scores_of
+from truco_lab.learning.retention import Retention, as_rule
 from truco_lab.learning.run import LearningRun
-from truco_lab.records.deception import COUNTED, PAPER, Labelling, counter_changes
-from truco_lab.records.decisions import DECISION, seats_of
-from truco_lab.records.frames import review_table
-from truco_lab.records.hands import table_of
-from truco_lab.support.checks import look_up, require_count, require_function
+from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, OPPONENT, Transcript, entry, learning_tables
+from truco_lab.records.deception import PAPER, Labelling
+from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled
-from truco_lab.support.files import FileError, PathLike
-from truco_lab.support.journal import Journal
-from truco_lab.support.records import join
-from truco_lab.support.seeds import derive, generator
-from truco_lab.support.workers import progress_bar
-
-logger = logging.getLogger("truco_lab")
-Expert: TypeAlias = Agent | Callable[[Consultation], Any]
-_Loop: TypeAlias = Generator[Consultation, int, None]
-_NOT_REVIEWED = -1
-_TOTALS = (
-    "hands",
-    "decisions",
-    "opportunities",
-    "covered",
-    "consultations",
-    "interventions",
-    "hands_retained",
-    "cases",
-)
+from truco_lab.support.files import PathLike
+from truco_lab.support.records import take
 
 
-def learn(
-    base: CaseBase, expert: Expert, matches: int = 148, *, seed: int = 0, progress: bool = True, **options: Any
-) -> LearningRun:
-    """Play `matches` in which one agent may consult `expert`, and keep what it learns.
+@dataclass
+class _Turn:
+    """One player's answers at the tables that wait for him."""
 
-    `expert` is an agent, or a function from a `Consultation` to an answer (None keeps the proposal). The options:
+    player: int
+    tables: np.ndarray
+    answers: np.ndarray
+    proposals: np.ndarray
+    """NOT_REVIEWED, except where the expert has answered."""
+    is_covered: np.ndarray
 
-    - `trigger`: a function of a consultation, true where the expert is to be asked; by default the paper's.
-    - `budget`: the most consultations; by default no limit.
-    - `retention`: "changed_hands" (the default), "changed_decisions", "reviewed_hands" or a function.
-    - `labelling`: the thresholds of a weak and a strong hand.
-    - `agents`: those from which each match draws two; by default the paper's four policies on `base`.
-    - `journal`: a file that gets each answer at once. A later run with the same seed goes on from it.
-    """
-    if not (isinstance(expert, Agent) or callable(expert)) or isinstance(expert, type):
-        raise TypeError(f"an expert is an agent or a function of a consultation, not {expert!r}")
-    name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
-    session = Session(base, name, matches, seed=seed, **options)
-    if session.consultations:
-        logger.warning("%s: going on from the %d answers saved there", options["journal"], session.consultations)
-    if isinstance(expert, Agent):
-        expert.prepare_once()
-    with progress_bar(matches, "learning", progress) as bar:
-        while asked := session.pending:
-            session.answer(expert.answer(asked.views, asked.rng)[0] if isinstance(expert, Agent) else expert(asked))
-            bar.update(session.match - bar.n)
-    return session.run()
+
+class _Review(NamedTuple):
+    """A turn that waits for the expert."""
+
+    turn: _Turn
+    candidates: Candidates
+    rows: np.ndarray  # each candidate's place in the turn
+    unanswered: list[int]
 
 
 class Session:
-    """A run of `learn` that stops at each `pending` consultation, until it gets an `answer`."""
+    """`advance` plays until the expert is needed, and `answer` takes his word. The options are those of `learn`.
+
+    After an error, open a new session: it stands where the journal does.
+    """
 
     def __init__(
         self,
@@ -89,176 +63,176 @@ class Session:
         *,
         seed: int = 0,
         trigger: Trigger = paper_trigger,
+        strategy: Strategy | None = None,
         budget: int | None = None,
+        evenly: bool = False,
+        in_step: int = 1,
+        refit_every: int | None = None,
         retention: str | Retention = "changed_hands",
         labelling: Labelling = PAPER,
         agents: Sequence[Agent] | Mapping[str, Agent] | None = None,
         journal: PathLike | None = None,
     ) -> None:
         require_base(base)
-        require_function("trigger", trigger, "a function of a consultation, or AtRandom(rate)")
         require_count("matches", matches)
-        require_count("budget", budget or 0, least=0)
+        require_count("in_step", in_step)
         self.base, self.expert, self.matches, self.seed = base, expert, matches, seed
-        self._trigger, self._budget, self._labelling = trigger, budget, labelling
-        self._retain = retention if callable(retention) else look_up("retention", retention, RETENTIONS)
-        self._agents = list(by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES]).values())
-        self._memory = Memory(getattr(self._agents[0], "similarity", PAPER_SIMILARITY))
-        settings = {"expert": expert, "seed": int(seed), "data": base.data, "rules": str(base.rules)}
-        self._journal = Journal(journal, "learning journal", settings) if journal else None
-        self._totals: list[dict[str, Any]] = []
-        self._finals: list[np.ndarray] = []
-        self._places: list[tuple[int, int, int]] = []  # each hand's match, number and learner's seat
-        self._decisions: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # the learner's, proposals, retained
-        self.consultations = 0
-        self._loop = self._play(_saved_hands(self._journal))
-        self.pending: Consultation | None = next(self._loop, None)
+        self._strategy, self._budget = as_strategy(trigger, strategy), Budget(budget, evenly, matches)
+        self._in_step, self._labelling = in_step, labelling
+        self._players = Players(base, agents, refit_every, seed)
+        self.ledger = Ledger(expert, base.rules, as_rule(retention), labelling)
+        self._memory = Memory(getattr(self._players.opponents[0], "similarity", PAPER_SIMILARITY))
+        self.transcript = Transcript(journal, expert, seed, base.data, base.rules) if journal else None
+        self.consultations = self.transcript.consultations if self.transcript else 0
+        self._saved = self.transcript.hands if self.transcript else {}
+        self._unfollowed = sum(len(hand.answers) for (match, _), hand in self._saved.items() if match < matches)
+        self._played_reviews = 0
+        self._pairings: list[tuple[str, str, bool | None]] = []
+        self._review: _Review | None = None
+        self._start_matches()
 
-    def answer(self, answer: object, **notes: object) -> None:
-        """Answer the pending consultation, and play on to the next. `notes` go into the journal."""
-        if self.pending is None:
-            raise ValueError("the session is over")
-        chosen = self.pending.resolve(answer)
-        self._save([*self._answers, chosen], question=self.pending.question, proposal=self.pending.proposal, **notes)
-        try:
-            self.pending = self._loop.send(chosen)
-        except StopIteration:
-            self.pending = None
+    def advance(self) -> Consultation | None:
+        """The next question for the expert, or None if the run is over."""
+        while self._review is None:
+            if not self._play_turn():
+                return None
+        return self._review.candidates[self._review.unanswered[0]]
 
-    def _save(self, answers: list[int], **entry: object) -> None:
-        if self._journal:
-            words = " ".join(ANSWER_WORDS[answer] for answer in answers)
-            self._journal.add({"match": self.match, "hand": self.hand, "answers": words, **entry})
+    def catch_up(self) -> None:
+        """Play as far as the journal goes."""
+        while self._unfollowed and self._review is None and self._play_turn():
+            pass
 
-    def _play(self, saved: dict[tuple[int, int], tuple[list[int], dict[int, int]]]) -> _Loop:
-        deals = derive(self.seed, "learning deals")
-        for self.match in range(self.matches):  # noqa: B020
-            rng = generator(self.seed, "learning", self.match)
-            self.learner, opponent = (self._agents[i] for i in rng.integers(len(self._agents), size=2))
-            totals = {"match": self.match, "policy": self.learner.name, "opponent": opponent.name, "won": None}
-            self._totals.append(totals | dict.fromkeys(_TOTALS, 0))
-            self._counters = np.zeros((2, 3, len(COUNTED)), np.int16)  # by family of bet, kind and thing counted
-            self.hand, score, winner = 0, [0, 0], NOBODY
-            while winner == NOBODY:
-                self.seat = (self.match + self.hand) % 2
-                self.states = engine.new_states([dealt_cards(deals, self.match, self.hand)], [score], self.base.rules)
-                yield from self._play_hand(opponent, rng, *saved.get((self.match, self.hand), ([], {})))
-                final = self.states[0]
-                self.hand, score, winner = (
-                    self.hand + 1,
-                    [closing_score(final, PE), closing_score(final, MAO)],
-                    match_winner(final),
-                )
-            self._totals[-1]["won"] = winner == self.seat
+    def unanswered_views(self, counters: bool) -> np.ndarray:
+        """That question, and the others that were chosen with it."""
+        assert self._review
+        return self.tables.views(self._review.turn.tables[self._review.rows[self._review.unanswered]], counters)
 
-    def _play_hand(
-        self, opponent: Agent, rng: np.random.Generator, saved: list[int], reviewed: dict[int, int]
-    ) -> _Loop:
-        self._answers: list[int] = []
-        proposals: list[int] = []
-        to_act = MAO
-        while to_act != NOBODY:
-            views, step, is_own = views_of(self.states), len(proposals), to_act == self.seat
-            answer = int((self.learner if is_own else opponent).checked_answer(views, rng)[0])
-            proposal = reviewed.get(step, _NOT_REVIEWED)
-            asked = self._consultation(views, answer, step) if is_own else None
-            if step < len(saved):
-                answer = saved[step]
-                if answer not in answers_in(views["legal"][0]):
-                    raise FileError(f"the journal's match {self.match}, hand {self.hand} holds an illegal answer")
-            elif asked and self.consultations != self._budget and self._trigger(asked):
-                proposal, answer = answer, (yield asked)
-            self.consultations += proposal != _NOT_REVIEWED
-            proposals.append(proposal)
-            self._answers.append(answer)
-            to_act = _respond(self.states, answer)
-        if len(self._answers) > len(saved):
-            self._save(self._answers)
-        self._keep(np.array(proposals))
-
-    def _consultation(self, views: np.ndarray, proposal: int, step: int) -> Consultation | None:
-        """Flor and showdowns are routine, so nobody is asked about them."""
-        question = views["question"][0]
-        if question > Question.CARD or proposal == Answer.FLOR:
-            return None
-        counters, stream = self._family_counters(question), (self.seed, self.match, self.hand, step)
-        asked = Consultation(views, ANSWER_WORDS[proposal], counters, self._memory, self._labelling, stream)
-        self._totals[-1]["decisions"] += 1
-        if opportunity(asked):
-            self._totals[-1]["opportunities"] += 1
-            self._totals[-1]["covered"] += asked.is_covered
-        return asked
-
-    def _family_counters(self, question: int) -> np.ndarray:
-        return self._counters[int(is_about_tricks(question))]
-
-    def _keep(self, proposals: np.ndarray) -> None:
-        decisions = self._labelling.decisions(self.states)
-        changes = counter_changes(decisions, 1)[0, self.seat].reshape(self._counters.shape)
-        is_own = seats_of(decisions) == self.seat
-        decisions, proposals = decisions[is_own], proposals[is_own]
-        decisions["hand_id"] = len(self._finals)
-        reviewed = proposals != _NOT_REVIEWED
-        changed = reviewed & (proposals != decisions["answer"])
-        if (chosen := self._retain(reviewed, changed)) is None:
-            raise ValueError("a retention rule must return true or false for each decision, not None")
-        retained = np.asarray(chosen, bool) & decisions["is_case"]
-        for i in np.flatnonzero(retained):
-            self._memory.add(decisions[i : i + 1], self._family_counters(decisions["question"][i]))
-        self._counters = self._counters + changes
-        self._finals.append(self.states)
-        self._places.append((self.match, self.hand, self.seat))
-        self._decisions.append((decisions, proposals, retained))
-        counts = {"hands": 1, "consultations": reviewed.sum(), "interventions": changed.sum()}
-        for name, count in (counts | {"hands_retained": retained.any(), "cases": retained.sum()}).items():
-            self._totals[-1][name] += int(count)
+    def answer(self, answers: Sequence[int] | np.ndarray, **notes: object) -> None:
+        """Take legal answers to the first of the unanswered questions. `notes` go into the journal."""
+        assert self._review
+        turn, _, rows, unanswered = self._review
+        rows = rows[unanswered[: len(answers)]]
+        if self.transcript:
+            self.transcript.save([self._entry(turn, *both) | notes for both in zip(rows, answers, strict=True)])
+        turn.proposals[rows], turn.answers[rows] = turn.answers[rows], answers
+        self.consultations += len(answers)
+        del unanswered[: len(answers)]
+        if not unanswered:
+            self._review = None
+            self._finish(turn)
 
     @property
-    def last_hand(self) -> tuple[np.ndarray, int] | None:
-        """The latest finished hand's state, and the learner's seat in it."""
-        return (self._finals[-1], self._places[-1][2]) if self._finals else None
+    def finished_matches(self) -> int:
+        return self._numbers.start + int(np.count_nonzero(self.tables.to_act == NOBODY))
+
+    @property
+    def asking_table(self) -> int:
+        assert self._review
+        return self._review.turn.tables[self._review.rows[self._review.unanswered[0]]]
+
+    def place(self, table: int) -> tuple[int, int]:
+        """The match and the hand that are being played at a table."""
+        return self._numbers[table], int(self.tables.matches["hands"][table])
 
     def run(self) -> LearningRun:
         """What has been learned from the hands finished so far."""
-        nothing = np.zeros(0, DECISION), np.zeros(0, int), np.zeros(0, bool)
-        decisions, proposals, retained = (join(*parts) for parts in zip(nothing, *self._decisions, strict=True))
-        match, hand, seat = np.array(self._places, int).reshape(-1, 3).T
-        seats = {}
-        for number, name in enumerate(SEATS):
-            seats[f"{name}_player"] = np.where(seat == number, self.expert, "the learner's opponent")
-            seats[f"{name}_source"] = np.where(seat == number, "expert", "agent")
-        finals = join(np.zeros(0, engine.STATE), *self._finals)
-        match_of, reviewed = match[decisions["hand_id"]], proposals != _NOT_REVIEWED
-        return LearningRun(
-            learned_base(decisions[retained], match_of[retained], self.expert, self.base.rules),
-            review_table(decisions[reviewed], proposals[reviewed], match_of[reviewed], self.expert, self.base.rules),
-            pd.DataFrame(self._totals).astype({"won": "boolean"}),
-            table_of(finals, self.base.rules, match=match, hand=hand, **seats),
-            self.base.data,
-            self.expert,
-            self.seed,
-        )
+        return self.ledger.run(self._pairings, self.base.data, self.seed)
 
+    def _start_matches(self) -> None:
+        self._numbers = range(len(self._pairings), min(len(self._pairings) + self._in_step, self.matches))
+        self.tables = learning_tables(self._numbers, self.seed, self.base.rules, labelling=self._labelling)
+        self._pairings += [(*names, None) for names in self._players.seat(self._numbers)]
+        self._notes, self._player = Notes(len(self._numbers)), OPPONENT
 
-def _saved_hands(journal: Journal | None) -> dict[tuple[int, int], tuple[list[int], dict[int, int]]]:
-    """By match and hand: both players' answers so far, and the proposal at each one that was reviewed.
+    def _play_turn(self) -> bool:
+        """False if all the matches are over."""
+        for player in (1 - self._player, self._player):
+            if len(waiting := self.tables.waiting_for(player)):
+                self._player = player
+                self._take(player, waiting)
+                return True
+        if self._numbers.stop < self.matches:
+            self._start_matches()
+            return True
+        return False
 
-    Resuming follows these instead of the agents, so it survives a change in how they would play.
-    """
-    saved: dict[tuple[int, int], tuple[list[int], dict[int, int]]] = {}
-    for number, entry in enumerate(journal.entries if journal else [], 1):
-        try:
-            place, answers = (entry["match"], entry["hand"]), [ANSWER_WORDS.index(w) for w in entry["answers"].split()]
-            proposals = saved.get(place, ([], {}))[1]
-            if "proposal" in entry:
-                proposals[len(answers) - 1] = ANSWER_WORDS.index(entry["proposal"])
-            saved[place] = answers, proposals
-        except (KeyError, ValueError, TypeError, AttributeError):
-            raise FileError(f"{journal and journal.path}, entry {number}: not an answer or a hand") from None
-    return saved
+    def _take(self, player: int, waiting: np.ndarray) -> None:
+        answers = self._players.answers(self.tables, player, waiting)
+        turn = _Turn(player, waiting, answers, np.full(len(waiting), NOT_REVIEWED), np.zeros(len(waiting), bool))
+        review = self._candidates(turn) if player == LEARNER else None
+        is_saved = self._follow_journal(turn) if self._unfollowed else None
+        if review:
+            review.unanswered.extend(self._choose(review, is_saved))
+        if review and review.unanswered:
+            self._review = review
+        else:
+            self._finish(turn)
+
+    def _candidates(self, turn: _Turn) -> _Review | None:
+        if not len(rows := _open_to_review(self.tables.states, turn.tables, turn.answers)):
+            return None
+        tables = turn.tables[rows]
+        views, counters = self.tables.views(tables), self.tables.counters[tables, LEARNER]
+        p = self._labelling.chances(views)
+        turn.is_covered[rows] = is_covered = self._memory.covers(views, counters)
+        strength = p, p < self._labelling.weak, p > self._labelling.strong
+        facts = Facts(views, counters, turn.answers[rows], *strength, is_covered, self._players.seated[LEARNER][tables])
+        stream = self.seed, *self.place(tables[0]), self._notes.steps[tables[0]]
+        return _Review(turn, Candidates(facts, self._players.learners, self.ledger.learned, stream), rows, [])
+
+    def _follow_journal(self, turn: _Turn) -> np.ndarray:
+        """Put the saved answers in the agents' place, and say where there were any."""
+        is_saved = np.zeros(len(turn.tables), bool)
+        for row, table in enumerate(turn.tables):
+            saved, step = self._saved.get(self.place(table)), self._notes.steps[table]
+            if saved and step < len(saved.answers):
+                turn.answers[row], turn.proposals[row] = saved.answers[step], saved.proposals.get(step, NOT_REVIEWED)
+                is_saved[row] = True
+                self._unfollowed -= 1
+        return is_saved
+
+    def _choose(self, review: _Review, is_saved: np.ndarray | None) -> list[int]:
+        """An even budget scores saved decisions too, so that a resumed run chooses as an unbroken one would."""
+        budget, left = self._budget, self._budget.limit - self.consultations
+        candidates, is_saved = review.candidates, None if is_saved is None else is_saved[review.rows]
+        if left <= 0 or (is_saved is not None and is_saved.all() and not budget.evenly):
+            return []
+        scores = scores_of(self._strategy, candidates)
+        if budget.evenly:
+            under_way = np.minimum(self.tables.matches["score"].max(axis=1) / self.base.rules.target, 1).sum()
+            progress = (self._numbers.start + under_way) / self.matches
+            is_chosen = budget.choose_evenly(scores, self._played_reviews, progress, candidates.rng)
+        else:
+            is_chosen = scores > 0
+        chosen = (is_chosen if is_saved is None else is_chosen & ~is_saved).nonzero()[0].tolist()
+        return chosen if len(chosen) <= left else chosen[: int(left)]
+
+    def _entry(self, turn: _Turn, row: int, answer: int) -> dict[str, object]:
+        table = turn.tables[row]
+        question, proposal = QUESTION_WORDS[self.tables.states["question"][table]], ANSWER_WORDS[turn.answers[row]]
+        return entry(*self.place(table), [*self._notes.answers(table), answer], question=question, proposal=proposal)
+
+    def _finish(self, turn: _Turn) -> None:
+        self._played_reviews += self._notes.add(turn.player, turn.tables, turn.answers, turn.proposals, turn.is_covered)
+        if ended := self.tables.step(turn.tables, turn.answers):
+            self._keep(ended)
+
+    def _keep(self, ended: Ended) -> None:
+        matches = self.tables.matches[ended.tables]
+        places = np.column_stack([matches["number"], matches["hands"] - 1])
+        if self.transcript:
+            self.transcript.save_hands(places, [self._notes.answers(table) for table in ended.tables])
+        for match in matches[matches["winner"] != NOBODY]:
+            learner, opponent, _ = self._pairings[match["number"]]
+            self._pairings[match["number"]] = learner, opponent, bool(match["winner"] == LEARNER)
+        page = self.ledger.add(ended, places, *self._notes.close(ended.tables, self.tables.counters))
+        if len(cases := page.retained.nonzero()[0]):
+            self._memory.add(take(page.decisions, cases), page.counters[cases])
+            if self._players.is_due(self.ledger.cases):
+                self._players.refit(self.ledger.learned())
 
 
 @compiled
-def _respond(states: np.ndarray, answer: int) -> int:
-    engine.respond(states[0], answer)
-    return states[0].to_act
+def _open_to_review(states: np.ndarray, tables: np.ndarray, proposals: np.ndarray) -> np.ndarray:
+    return np.array([i for i, table in enumerate(tables) if is_candidate(states[table].question, proposals[i])])

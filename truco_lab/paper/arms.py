@@ -13,7 +13,7 @@ from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import EQUAL, Similarity
 from truco_lab.game.agent import Agent
 from truco_lab.lab.replicate import Replicate
-from truco_lab.learning.consultation import AtRandom
+from truco_lab.learning.querying import AtRandom
 from truco_lab.paper.claims import NO_EXPERT, Scores
 from truco_lab.paper.experiments import as_series, head_to_head, references, scored, team
 from truco_lab.paper.sources import Sources

@@ -12,9 +12,9 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.dataset.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.display.estimates import interval_text
 from truco_lab.lab.fingerprint import versions
-from truco_lab.learning.consultation import AtRandom
 from truco_lab.learning.imitation import ImitationExpert
-from truco_lab.learning.session import learn
+from truco_lab.learning.learn import learn
+from truco_lab.learning.querying import AtRandom
 from truco_lab.paper.claims import DESCRIPTIVE, NO_EXPERT
 from truco_lab.paper.figures import FIGURES
 from truco_lab.paper.study import Study, unit_in_study

@@ -6,26 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.game.hand import Hand
-from truco_lab.game.views import VIEW, as_views
+from truco_lab.game.counters import COUNTED_VIEW, views_for
+from truco_lab.game.views import VIEW
 from truco_lab.records.frames import encoded
 
 
-def as_batch(positions: Any) -> np.ndarray:
-    """From views, one view, a table of decisions or cases, one of its rows, a `Hand` or a consultation."""
-    if isinstance(positions, np.ndarray | np.void) and positions.dtype == VIEW:
-        return np.atleast_1d(positions)
+def as_batch(positions: Any, counters: bool = False) -> np.ndarray:
+    """From views, one view, a table of decisions or cases, one of its rows, a `Hand`, a `Match` or a consultation."""
+    if type(positions) is np.ndarray and positions.dtype is VIEW and positions.ndim == 1:
+        return views_for(positions, counters)
     if isinstance(positions, np.ndarray | np.void) and set(VIEW.names or ()) <= set(positions.dtype.names or ()):
-        return as_views(np.atleast_1d(positions))
-    if isinstance(positions, Hand):
-        return positions.view
+        return views_for(np.atleast_1d(positions), counters)
     if (table := as_table(positions)) is not None:
-        return encoded(table, "the table of decisions", VIEW)
-    if isinstance(views := getattr(positions, "views", getattr(positions, "records", None)), np.ndarray):
-        return as_views(views)
+        return encoded(table, "the table of decisions", COUNTED_VIEW if counters else VIEW)
+    for holder in ("views", "view"):
+        if isinstance(views := getattr(positions, holder, None), np.ndarray):
+            return views_for(views, counters)
     raise TypeError(
-        "an agent takes a batch of views, a view, a table of decisions or one of its rows, a Hand or a consultation, "
-        f"not {type(positions).__name__}"
+        "an agent takes a batch of views, a view, a table of decisions or one of its rows, a Hand, a Match "
+        f"or a consultation, not {type(positions).__name__}"
     )
 
 

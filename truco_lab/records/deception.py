@@ -2,31 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
+from truco_lab.game.counters import Kind
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
 from truco_lab.game.views import as_views
 from truco_lab.records.decisions import replay_states
 from truco_lab.support.checks import require_function
 from truco_lab.support.compiled import Record, compiled
-
-
-class Kind(IntEnum):
-    NONE = 0
-    ENVIDO_BLUFF = 1
-    ENVIDO_SLOW_PLAY = 2
-    ENVIDO_FISHING = 3
-    TRUCO_BLUFF = 4
-    TRUCO_SLOW_PLAY = 5
-    TRUCO_FISHING = 6
-
-
-KIND_WORDS = tuple(kind.name.lower() for kind in Kind)
-COUNTED = ("successes", "failures", "exposed", "detected")
-COUNTERS = tuple(f"{kind}_{counted}" for kind in KIND_WORDS[1:] for counted in COUNTED)
 
 
 @dataclass(frozen=True)
@@ -55,7 +40,9 @@ class Labelling:
 
     def decisions(self, finals: np.ndarray) -> np.ndarray:
         """The labelled decisions of finished hands."""
-        decisions = replay_states(finals)
+        return self.labelled(replay_states(finals))
+
+    def labelled(self, decisions: np.ndarray) -> np.ndarray:
         decisions["p"] = self.chances(decisions)
         _label(decisions, float(self.weak), float(self.strong))
         return decisions
@@ -104,20 +91,3 @@ def _trap_springs(decisions: np.ndarray, trap: int) -> bool:
                 return was_called
             was_called = True
     return False
-
-
-@compiled
-def counter_changes(decisions: np.ndarray, hands: int) -> np.ndarray:
-    """What each hand adds to each seat's counters: hands x seats x kinds x COUNTED."""
-    changes = np.zeros((hands, 2, 6, 4), np.int16)
-    for d in decisions:
-        if d.deception:
-            own, other = (
-                changes[d.hand_id, 1 - d.is_mao, d.deception - 1],
-                changes[d.hand_id, d.is_mao, d.deception - 1],
-            )
-            successes, failures, exposed, detected = 0, 1, 2, 3
-            own[successes if d.succeeded else failures] += 1
-            own[exposed] += d.exposed
-            other[detected] += d.exposed
-    return changes

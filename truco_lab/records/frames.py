@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.game.cards import CODES, NAMES, NO_CARD
-from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, SEATS, SECOND_ENVIDO
+from truco_lab.game.counters import COUNTERS, KIND_WORDS
+from truco_lab.game.engine import LADDER, SEATS, SECOND_ENVIDO
 from truco_lab.game.questions import (
     ANSWER_WORDS,
     QUESTION_WORDS,
@@ -19,12 +20,12 @@ from truco_lab.game.questions import (
 )
 from truco_lab.game.rules import Rules
 from truco_lab.game.views import UNKNOWN, Side
-from truco_lab.records.deception import COUNTERS, KIND_WORDS, PAPER, Labelling, counter_changes
+from truco_lab.records.counting import counter_changes, counters_in_log
+from truco_lab.records.deception import PAPER, Labelling
 from truco_lab.records.decisions import DECISION, seats_of
 from truco_lab.records.hands import Log, check_log
 from truco_lab.support.files import FileError
 
-_LADDER = {FIRST_ENVIDO: "envido", SECOND_ENVIDO: "envido", REAL_ENVIDO: "real_envido", FALTA_ENVIDO: "falta_envido"}
 _SIDES = {side.value: side.name.lower() for side in Side if side}
 _KINDS = dict(enumerate(KIND_WORDS[1:], 1))
 # The words for each coded field, and the number that stands for nothing
@@ -35,7 +36,7 @@ _WORDS: dict[str, tuple[Mapping[int, str], int | None]] = {
     "reply": (dict(enumerate(ANSWER_WORDS[1:], 1)), Answer.PASS),
     "envido_calls": (
         {
-            n: " ".join(word for call, word in _LADDER.items() if n & call)
+            n: " ".join(word for call, word in LADDER.items() if n & call)
             for n in range(1, 16)
             if n & 3 != SECOND_ENVIDO
         },
@@ -52,30 +53,38 @@ _RANGES = {
     **{f"{side}_{trick}": (0, 52) for side in ("own", "opponent") for trick in (1, 2, 3)},
     **{"table": (0, 5), "truco_level": (0, 3), "envido": (0, 38), "opponent_envido": (UNKNOWN, 38)},
 }
-_FLAGS = ("is_mao", "on_turn", "falta_by_leader")
+_FLAGS = ("is_mao", "on_turn", "falta_by_leader", "best_two")
 _FIRST = ("question", "scenario", "high_card", "middle_card", "low_card", "p", "answer", "won", "points", "deception")
 
 
 def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
-    """A row for every decision of a hand log, passes included, with deception labels and the match's counters."""
+    """A row for every decision in the log `hands`, passes included, with the match's counters.
+
+    `labelling` says which decisions are deceptive.
+    """
     log = check_log(hands)
-    decisions = log_decisions(log, labelling)
-    counters = pd.DataFrame(_counters(log, decisions), columns=COUNTERS)
-    return pd.concat([origins(log.hands, decisions), readable(decisions), counters], axis="columns")
+    decisions, counters = log_decisions(log, labelling)
+    counted = pd.DataFrame(counters, columns=COUNTERS)
+    return pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
 
 
-def log_decisions(log: Log, labelling: Labelling) -> np.ndarray:
-    """The labelled decisions, without anything that rests on a card which nobody saw."""
+def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled decisions and their counters, without anything that rests on a card which nobody saw."""
     decisions = labelling.decisions(log.states)
+    changes = counter_changes(decisions, log.states, labelling)
+    unseen = (log.cards == NO_CARD).any(axis=2)
+    changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # his own would rest on the stand-ins
+    counters = counters_in_log(log.hands, _matches(log.hands), changes, decisions)
     rows, own = decisions["hand_id"], seats_of(decisions)
-    unseen, open_envido = (log.cards == NO_CARD).any(axis=2), log.seat_in("open_envido")[rows]
+    open_envido = log.seat_in("open_envido")[rows]
     is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
     for name in ("true_opponent_high", "true_opponent_middle", "true_opponent_low"):
         decisions[name][unseen[rows, 1 - own]] = UNKNOWN
     decisions["true_opponent_envido"][(unseen[rows, 1 - own] & ~is_given[rows]) | (open_envido == 1 - own)] = UNKNOWN
     decisions["is_case"] &= is_about_tricks(decisions["question"]) | (open_envido != own)
     decisions["is_case"] &= log.seat_in("taught_seat")[rows] != 1 - own
-    return decisions[~unseen[rows, own]] if unseen.any() else decisions
+    is_known = ~unseen[rows, own] if unseen.any() else slice(None)
+    return decisions[is_known], counters[is_known]
 
 
 def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
@@ -98,21 +107,6 @@ def _matches(hands: pd.DataFrame) -> Any:
     if pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
         return hands["match"].to_numpy()
     return pd.Categorical(hands["match"].astype("string").fillna("hand " + hands.index.to_series().astype("string")))
-
-
-def _counters(log: Log, decisions: np.ndarray) -> np.ndarray:
-    """Each decider's counters from the earlier hands of his match."""
-    hands = log.hands.reindex(columns=["hand", "mao_player", "pe_player"])
-    match = pd.Series(pd.factorize(_matches(log.hands))[0])
-    number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
-    mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
-    # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
-    second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
-    changes = counter_changes(decisions, len(hands)).reshape(len(hands), 2, len(COUNTERS))
-    changes[second_is_mao] = changes[second_is_mao, ::-1]
-    by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[np.argsort(number, kind="stable")]
-    before = (by_player.groupby(match).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
-    return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]
 
 
 def readable(records: np.ndarray) -> pd.DataFrame:
@@ -149,6 +143,8 @@ def words_for(field: str, values: np.ndarray) -> Any:
 def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype = DECISION) -> np.ndarray:
     """The inverse of `readable`. Errors name `origin`, the row's label and the column."""
     records, names = np.zeros(len(frame), dtype), dtype.names or ()
+    if "best_two" not in frame:  # only tables made under that rule need it
+        frame = frame.assign(best_two=False)
     if missing := [name for name in names if name not in frame]:
         raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
     for name in names:

@@ -1,5 +1,6 @@
 """The hand log as a table: checking it, and turning it into the engine's states and back."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
 
 from truco_lab.game import engine
 from truco_lab.game.cards import (
@@ -24,20 +26,16 @@ from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS
 from truco_lab.game.rules import STANDARD, Rules, require_rules
+from truco_lab.game.speech import in_our_words
 from truco_lab.game.unseen import NO_FIT, deal_stand_ins
 from truco_lab.game.views import UNKNOWN
+from truco_lab.records.headers import COLUMNS, REQUIRED, SPELLINGS, near_misses
 from truco_lab.support.compiled import compiled, widen
 from truco_lab.support.files import FileError, check_stamp, stamp
 from truco_lab.support.spreadsheet import column_key, whole_number
 
+logger = logging.getLogger("truco_lab")
 KIND = "hand log"
-REQUIRED = ("mao_cards", "pe_cards", "actions")
-COLUMNS = (
-    *("match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"),
-    *("mao_cards", "pe_cards", "mao_score", "pe_score", "actions", "mao_points", "pe_points"),
-    *("unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order", "taught_seat"),
-    *("rules", "format_version"),
-)
 SOURCES = ("human", "agent", "expert", "simulated")
 _TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0", "verdadeiro", "verdadero", "sim"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0", "falso", "não", ""), False)
@@ -95,6 +93,9 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
         raise TypeError(f"a hand log is a DataFrame, not {type(hands).__name__}; read a file with read_hands")
     require_rules(rules or STANDARD)
     table = _Table(hands, origin)
+    if origin == "hands":  # a file's are among the notes of its import
+        for sentence in near_misses(hands.columns):
+            logger.warning("hands: %s", sentence)
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
     states = engine.new_states(cards, table.scores(rules), rules)
@@ -105,7 +106,8 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     table.check_points(columns)
     clean = table.cells.assign(**columns, **table.descriptions(), rules=str(rules))
     clean = _ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True))
-    return Log(clean, states, rules, cards)
+    mixed = [name for name in clean if clean[name].dtype == object and infer_dtype(clean[name]).startswith("mixed")]
+    return Log(clean.astype(dict.fromkeys(mixed, "string")), states, rules, cards)
 
 
 @compiled
@@ -127,14 +129,13 @@ class _Table:
     """The columns of a table that should be a hand log, each read on demand."""
 
     def __init__(self, hands: pd.DataFrame, origin: object) -> None:
-        known = {column_key(name): name for name in COLUMNS}
-        known |= {column_key(f"{field}_{seat}"): f"{seat}_{field}" for seat in SEATS for field in ("score", "points")}
-        self.cells, self.origin = hands.rename(columns=lambda name: known.get(column_key(name), name)), origin
+        self.cells, self.origin = hands.rename(columns=lambda name: SPELLINGS.get(column_key(name), name)), origin
         if repeated := self.cells.columns[self.cells.columns.duplicated()].tolist():
             raise FileError(f"{origin}: the column {repeated[0]} appears twice")
         scores = ("mao_score", "pe_score") if {"mao_score", "pe_score"} & set(self.cells) else ()
         if missing := [name for name in REQUIRED + scores if name not in self.cells]:
-            raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
+            hints = "".join(f"; {hint}" for hint in near_misses(self.cells.columns))
+            raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}{hints}")
         if "format_version" in self.cells:
             versions = self.read("format_version", lambda cell: _number(cell) if cell else 1)
             check_stamp(origin, stamp(KIND, format_version=int(max(versions, default=1))), KIND)
@@ -158,14 +159,10 @@ class _Table:
 
     def words(self, column: str, numbers: Mapping[str, int], most: int) -> np.ndarray:
         """The numbers of each row's first `most` words."""
-        text = pc.utf8_lower(pa.array(self.text(column), pa.large_string()))
-        text = pc.replace_substring_regex(text, r"(real|falta|contra)[\s\-]+(envido|flor)", r"\1_\2")
-        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, "[,;]", " "))
-        lists = pc.list_slice(pc.utf8_split_whitespace(pc.replace_substring_regex(text, r"\s*:\s*", ":")), 0, most)
-        known = pc.index_in(pc.list_flatten(lists), pa.array(list(numbers), pa.large_string())).fill_null(-1)
-        padded = np.full((len(text), most), _PADDING, np.int8)
-        is_used = np.arange(most) < np.asarray(pc.list_value_length(lists))[:, None]
-        padded[is_used] = np.array([*numbers.values(), _UNREADABLE], np.int8)[np.asarray(known)]
+        text = self.text(column)
+        padded = _numbered(text, numbers, most)
+        if len(rows := np.flatnonzero((padded == _UNREADABLE).any(axis=1))):
+            padded[rows] = _numbered(text.iloc[rows].map(in_our_words), numbers, most)
         return padded
 
     def cards(self) -> np.ndarray:
@@ -178,7 +175,7 @@ class _Table:
             dealt: list[int] = []
             for column in ("mao_cards", "pe_cards"):
                 try:
-                    dealt += parse_holding(self.text(column).iloc[row], unseen=True)
+                    dealt += parse_holding(in_our_words(self.text(column).iloc[row]), unseen=True)
                     require_distinct(dealt)
                 except ValueError as error:
                     self.fail(row, column, error)
@@ -259,6 +256,17 @@ class _Table:
                 numbers = pd.array(self.read(name, lambda cell: _number(cell) if cell else None), "Int64")
                 columns[name] = numbers if numbers.isna().any() else numbers.to_numpy(int)
         return columns
+
+
+def _numbered(cells: pd.Series, numbers: Mapping[str, int], most: int) -> np.ndarray:
+    text = pc.utf8_lower(pa.array(cells, pa.large_string()))
+    text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, "[,;]", " "))
+    lists = pc.list_slice(pc.utf8_split_whitespace(pc.replace_substring_regex(text, r"\s*:\s*", ":")), 0, most)
+    known = pc.index_in(pc.list_flatten(lists), pa.array(list(numbers), pa.large_string())).fill_null(-1)
+    padded = np.full((len(text), most), _PADDING, np.int8)
+    is_used = np.arange(most) < np.asarray(pc.list_value_length(lists))[:, None]
+    padded[is_used] = np.array([*numbers.values(), _UNREADABLE], np.int8)[np.asarray(known)]
+    return padded
 
 
 def _number(cell: str) -> int:

@@ -1,4 +1,11 @@
-"""Merging hand logs, so that a hand that several of them hold is kept once."""
+"""Merging hand logs, so that a hand that several of them hold is kept once.
+
+Two hands are one if their cards, scores and actions are, unless other players played them, or their matches go on to
+play one deal in two ways. A hand that guesses at a card is also one with a hand that differs only in the guess.
+"""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -6,52 +13,126 @@ import pandas as pd
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.questions import PLAY
 from truco_lab.records.hands import Log
-from truco_lab.records.match_ids import grown_matches, with_own_ids
+from truco_lab.records.match_ids import Ids, Place, places_of, with_ids, without_prefix
 
 _PLAY_COLUMNS = ("mao_cards", "pe_cards", "actions", "uncertain", "guessed_cards", "open_envido", "open_order")
 
 
+class _Copy(NamedTuple):
+    """One log's record of a hand."""
+
+    place: Place
+    deal: bytes
+    content: bytes
+    outline: bytes
+    guesses: int
+
+    @property
+    def players(self) -> tuple[str | None, ...]:
+        """A name made up from the match's id says nothing of who played."""
+        made_up = f"{without_prefix(self.place.match)}-" if self.place.match else None
+        return tuple(None if name and made_up and name.startswith(made_up) else name for name in self.place.players)
+
+    @property
+    def unit(self) -> tuple[str, str] | None:
+        """Its duplicate pair, or else its match."""
+        match, pair = self.place[:2]
+        return ("pair", pair) if pair else ("match", match) if match else None
+
+    def may_be(self, other: "_Copy") -> bool:
+        is_alike = self.content == other.content or bool(self.guesses or other.guesses)
+        return is_alike and all(a == b or not (a and b) for a, b in zip(self.players, other.players, strict=True))
+
+
 class Merged:
-    """`hands` grows with each log added. Of two copies of a hand, the one that guesses less gives the cards."""
+    """Of two copies of a hand, the one that guesses less gives the cards."""
 
     def __init__(self) -> None:
-        self.hands = pd.DataFrame()
-        self._by_identity: dict[tuple[bytes, int], int] = {}
-        self._by_outline: dict[bytes, int] = {}
+        self._parts: list[pd.DataFrame] = []
+        self._copies: list[_Copy] = []
+        self._surer: dict[int, pd.Series] = {}
+        self._by_outline: dict[bytes, list[int]] = defaultdict(list)
+        self._plays: dict[object, _Plays] = defaultdict(dict)
+        self._ids = Ids()
+
+    @property
+    def hands(self) -> pd.DataFrame:
+        hands = pd.concat(self._parts, ignore_index=True)
+        for name in hands.columns.intersection(_PLAY_COLUMNS) if self._surer else ():
+            cells = hands[name].to_numpy(object, copy=True)
+            cells[list(self._surer)] = [row.get(name) for row in self._surer.values()]
+            hands[name] = pd.Series(cells).infer_objects()
+        return hands
 
     def add(self, log: Log) -> np.ndarray:
         """Which of the log's hands were new."""
-        identities, outlines = pd.Series(_identities(log), dtype=object), _outlines(log)
-        guesses, earlier_guesses = _guesses(log.hands), _guesses(self.hands)
-        twins = np.array([self._by_identity.get(key, -1) for key in identities], int)
-        for row in np.flatnonzero(twins < 0):
-            alike = self._by_outline.get(outlines[row], -1)
-            if alike >= 0 and (guesses[row] or earlier_guesses[alike]):
-                twins[row] = alike
-        repeats = np.flatnonzero(twins >= 0)
-        if len(surer := repeats[guesses[repeats] < earlier_guesses[twins[repeats]]]):
-            self._correct(twins[surer], log.hands.iloc[surer])
-        is_new = ~identities.duplicated().to_numpy() & (twins < 0)
-        new = with_own_ids(log.hands[is_new], self.hands, grown_matches(log.hands, self.hands, twins))
-        twins[is_new] = len(self.hands) + np.arange(len(new))
-        for row in np.flatnonzero(twins >= 0):
-            self._by_identity[identities[row]] = self._by_outline[outlines[row]] = twins[row]
-        self.hands = pd.concat([self.hands, new], ignore_index=True)
+        copies = _copies(log)
+        is_new = ~pd.Series([(copy.place, copy.content) for copy in copies], dtype=object).duplicated().to_numpy()
+        twins = self._twins({row: copies[row] for row in np.flatnonzero(is_new).tolist()})
+        for row, twin in twins.items():
+            is_new[row] = False
+            if copies[row].guesses < self._copies[twin].guesses:
+                self._surer[twin] = log.hands.iloc[row]
+                self._copies[twin] = copies[row]._replace(place=self._copies[twin].place)
+        new = [copies[row] for row in np.flatnonzero(is_new)]
+        given = [copy.place for copy in new]
+        placed = self._ids.add(given, self._grown(copies, twins))
+        self._parts.append(with_ids(log.hands[is_new], given, placed))
+        for copy in (copy._replace(place=place) for copy, place in zip(new, placed, strict=True)):
+            self._by_outline[copy.outline].append(len(self._copies))
+            self._copies.append(copy)
+            _note_play(self._plays[copy.unit], copy)
         return is_new
 
-    def _correct(self, places: np.ndarray, surer: pd.DataFrame) -> None:
-        for name in self.hands.columns.intersection(_PLAY_COLUMNS):
-            cells = self.hands[name].to_numpy(object, copy=True)
-            cells[places] = surer.get(name)
-            self.hands[name] = pd.Series(cells).infer_objects()
+    def _twins(self, copies: dict[int, _Copy]) -> dict[int, int]:
+        """By row, the earlier hand that it repeats. Each is repeated once: a duplicate pair may hold two alike."""
+        plays: dict[object, _Plays] = defaultdict(dict)
+        for copy in copies.values():
+            _note_play(plays[copy.unit], copy)
+        twins, claimed, diverges = {}, set(), {}
+        for row, copy in copies.items():
+            alike = [
+                n for n in self._by_outline.get(copy.outline, ()) if n not in claimed and copy.may_be(self._copies[n])
+            ]
+            for number in sorted(alike, key=lambda n: _unlikeness(copy, self._copies[n])):
+                if (units := (copy.unit, self._copies[number].unit)) not in diverges:
+                    diverges[units] = None not in units and _diverge(plays[units[0]], self._plays[units[1]])
+                if not diverges[units]:
+                    twins[row] = number
+                    claimed.add(number)
+                    break
+        return twins
+
+    def _grown(self, copies: list[_Copy], twins: dict[int, int]) -> dict[str, str]:
+        """The matches that repeat the whole of an earlier one."""
+        shared = Counter((copies[row].place.match, self._copies[twin].place.match) for row, twin in twins.items())
+        known = self._ids.matches
+        return {new: old for (new, old), count in shared.items() if new and old and count >= len(known[old].places)}
 
 
-def _identities(log: Log) -> list[tuple[bytes, int]]:
-    """A hand's content, and which of its file's matches with such a hand it is in: a duplicate pair may hold twins."""
-    content = _keys(np.sort(log.cards), log.states["score"], log.states["actions"])
-    places = log.hands.reindex(columns=["match", "hand"]).assign(content=content)
-    is_first = ~places.duplicated()
-    return list(zip(content, is_first.groupby(places["content"]).cumsum(), strict=True))
+_Plays = dict[tuple[bytes, tuple[str | None, ...]], set[bytes]]
+"""How each deal was played, by its cards and players."""
+
+
+def _note_play(plays: _Plays, copy: _Copy) -> None:
+    if not copy.guesses:
+        plays.setdefault((copy.deal, copy.players), set()).add(copy.outline)
+
+
+def _diverge(first: _Plays, second: _Plays) -> bool:
+    return any(not first[deal] & second[deal] for deal in first.keys() & second.keys())
+
+
+def _unlikeness(first: _Copy, second: _Copy) -> tuple[bool, bool]:
+    return first.content != second.content, without_prefix(first.place.match or "") != without_prefix(
+        second.place.match or ""
+    )
+
+
+def _copies(log: Log) -> list[_Copy]:
+    deals = np.sort(log.cards)
+    contents = _keys(deals, log.states["score"], log.states["actions"])
+    return list(map(_Copy, places_of(log.hands), _keys(deals), contents, _outlines(log), _guesses(log.hands).tolist()))
 
 
 def _outlines(log: Log) -> list[bytes]:

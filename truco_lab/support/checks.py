@@ -24,6 +24,8 @@ def require_function(name: str, value: object, wanted: str) -> None:
 
 def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
     """The entry of that name, in any letter case."""
+    if isinstance(name, str) and name in known:
+        return known[name]
     for key, value in known.items():
         if key.lower() == str(name).lower():
             return value

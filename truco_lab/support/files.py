@@ -1,9 +1,11 @@
 """Reading text within limits, and writing files that are whole or absent."""
 
 import codecs
+import gzip
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 PathLike: TypeAlias = str | os.PathLike[str]
-FORMAT_VERSIONS = {"hand log": 2, "case base": 2}  # every other kind is in its first
+FORMAT_VERSIONS = {"hand log": 2, "case base": 2, "learning journal": 2}  # every other kind is in its first
 MAX_FILE_BYTES = 2**31
 MAX_LINE_LENGTH = 2**26
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
@@ -40,24 +42,50 @@ def checked_path(path: PathLike) -> Path:
     return path
 
 
-def read_text(path: PathLike) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
-    blocks, unbroken = [], 0
+def is_gzip(path: Path) -> bool:
     with checked_path(path).open("rb") as file:
-        while block := file.read(2**20):
-            line_end = max(block.rfind(b"\n"), block.rfind(b"\r"))
-            unbroken = unbroken + len(block) if line_end < 0 else len(block) - line_end
-            if unbroken > MAX_LINE_LENGTH:
-                raise FileError(f"{path}: a line is longer than the limit of {MAX_LINE_LENGTH:,} bytes")
-            blocks.append(block)
-    raw = b"".join(blocks)
-    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        if is_wide:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def read_text(path: PathLike, enough: int = MAX_FILE_BYTES) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not: all of it, or `enough` bytes or more."""
+    raw, is_whole = _read_bytes(checked_path(path), enough)
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        try:
+            return raw.decode("utf-16", "strict" if is_whole else "ignore")
+        except UnicodeDecodeError as error:
             raise FileError(f"{path}: damaged UTF-16 text at byte {error.start}") from None
-        return raw.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    raw = raw.removeprefix(codecs.BOM_UTF8)
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:  # files that were joined may differ in their encodings
+        return "".join(map(_decoded, raw.splitlines(keepends=True)))
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("cp1252", errors="replace")
+
+
+def _read_bytes(path: Path, enough: int) -> tuple[bytes, bool]:
+    blocks, unbroken, size = [], 0, 0
+    try:
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
+            while block := file.read(2**20):
+                line_end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+                unbroken, size = unbroken + len(block) if line_end < 0 else len(block) - line_end, size + len(block)
+                if unbroken > MAX_LINE_LENGTH:
+                    raise FileError(f"{path}: a line is longer than the limit of {MAX_LINE_LENGTH:,} bytes")
+                if size > MAX_FILE_BYTES:
+                    raise FileError(f"{path}: unpacked, larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
+                blocks.append(block)
+                if size >= enough and line_end >= 0 and enough < MAX_FILE_BYTES:
+                    return b"".join(blocks), False
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise FileError(f"{path}: a damaged gzip file ({error})") from None
+    return b"".join(blocks), True
 
 
 @contextmanager
@@ -107,6 +135,13 @@ def stamped_table(frame: pd.DataFrame, kind: str, **details: object) -> pa.Table
 def write_parquet(frame: pd.DataFrame, path: PathLike, kind: str, **details: object) -> None:
     with replacing(path) as scratch:
         pq.write_table(stamped_table(frame, kind, **details), scratch, **PARQUET_OPTIONS)
+
+
+def parquet_columns(path: Path) -> list[str]:
+    try:
+        return pq.read_schema(path).names
+    except (pa.ArrowException, OSError) as error:
+        raise FileError(f"{path}: not a whole Parquet file ({error})") from None
 
 
 def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple[pd.DataFrame, dict[str, Any]]:

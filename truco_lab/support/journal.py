@@ -20,19 +20,30 @@ class Journal:
     """The first line holds the settings, and each later line one entry. An entry is on disk before `add` returns."""
 
     def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(path).expanduser().resolve()
         with lock_for(self.path):
             if not self.path.exists() or not self.path.stat().st_size:
                 with replacing(self.path) as scratch:
                     scratch.write_bytes(_line(stamp(kind, **settings)))
-            header, *self.entries = self._read()
-        found = check_stamp(self.path, header, kind)
+            self._load(kind)
         for name, value in settings.items():
-            if found.get(name) != value:
+            if self.settings.get(name) != value:
                 raise FileError(
-                    f"{self.path} was started with {name} {found.get(name)!r}, not {value!r}; "
+                    f"{self.path} was started with {name} {self.settings.get(name)!r}, not {value!r}; "
                     "use the same settings, or another journal"
                 )
+
+    @classmethod
+    def existing(cls, path: PathLike, kind: str) -> "Journal":
+        """For reading alone, so the folder need not be writable."""
+        journal = cls.__new__(cls)
+        journal.path = checked_path(path)
+        journal._load(kind)
+        return journal
+
+    def _load(self, kind: str) -> None:
+        header, *self.entries = self._read()
+        self.settings = check_stamp(self.path, header, kind)
 
     def _read(self) -> list[Any]:
         raw = checked_path(self.path).read_bytes()
@@ -54,18 +65,32 @@ class Journal:
             pass
         raise FileError(f"{self.path}, line {number}: not a journal entry")
 
-    def add(self, entry: dict[str, Any]) -> None:
+    def standing(self) -> dict[int, dict[str, Any]]:
+        """The entries that were not taken back, by their number."""
+        kept: dict[int, dict[str, Any]] = {}
+        for number, entry in enumerate(self.entries, 1):
+            if isinstance(first_void := entry.get("take_back"), int):
+                kept = {earlier: kept[earlier] for earlier in kept if earlier < first_void}
+            else:
+                kept[number] = entry
+        return kept
+
+    def take_back(self, number: int) -> None:
+        """Void this entry and all after it. They stay in the file."""
+        self.add({"take_back": number})
+
+    def add(self, *entries: dict[str, Any]) -> None:
         with lock_for(self.path), self.path.open("rb+") as file:
             if file.seek(0, os.SEEK_END) != self._size:
                 raise FileError(f"{self.path} was changed from elsewhere; open it again to go on from there")
             file.seek(self._whole)
             file.truncate()
-            file.write(self._gap + _line(entry))
+            file.write(self._gap + b"".join(map(_line, entries)))
             file.flush()
             os.fsync(file.fileno())
             self._size = self._whole = file.tell()
             self._gap = b""
-        self.entries.append(entry)
+        self.entries += entries
 
 
 def _line(entry: dict[str, Any]) -> bytes:

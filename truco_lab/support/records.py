@@ -3,8 +3,26 @@
 import numpy as np
 
 
+def blank(count: int, dtype: np.dtype) -> np.ndarray:
+    return np.ndarray(count, dtype, bytearray(count * dtype.itemsize))
+
+
+def as_bytes(records: np.ndarray) -> np.ndarray:
+    """A row of bytes for each record."""
+    return np.ndarray((len(records), records.itemsize), np.uint8, np.ascontiguousarray(records))
+
+
+def from_bytes(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return np.ndarray(len(rows), dtype, np.ascontiguousarray(rows))
+
+
+def take(records: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return from_bytes(as_bytes(records).take(rows, axis=0), records.dtype)
+
+
 def join(*parts: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
+    """A new array, so with one part a copy."""
+    return from_bytes(np.concatenate([as_bytes(part) for part in parts]), parts[0].dtype)
 
 
 def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

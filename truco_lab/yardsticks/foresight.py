@@ -14,14 +14,13 @@ import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.explanation import Step, step_of
-from truco_lab.cbr.open_agent import OpenAgent
+from truco_lab.cbr.open_agent import Retrieving
 from truco_lab.cbr.retrieval import Retrieved
-from truco_lab.cbr.retriever import Groups, Queries, Retriever, without_a_vote
+from truco_lab.cbr.retriever import Groups, Queries, without_a_vote
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.cbr.votes import STAGES, WHY, Why
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
 from truco_lab.game.questions import GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
-from truco_lab.game.rules import Rules
 from truco_lab.game.solver import opponent_played, viewer_wins
 from truco_lab.game.values import match_values, value_after
 from truco_lab.game.views import UNKNOWN
@@ -43,7 +42,7 @@ def _public_attributes(scenario: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class ForesightAgent(OpenAgent):
+class ForesightAgent(Retrieving):
     """Learns nothing from a case in which the opponent's cards, or for envido his value, were never seen."""
 
     base: CaseBase
@@ -55,15 +54,7 @@ class ForesightAgent(OpenAgent):
     name = "foresight"
 
     def __post_init__(self) -> None:
-        self._retriever  # noqa: B018
-
-    @property
-    def data(self) -> str:
-        return self.base.data
-
-    @property
-    def rules(self) -> Rules:
-        return self.base.rules
+        self.retriever  # noqa: B018
 
     @property
     def clusters(self) -> np.ndarray:
@@ -73,12 +64,12 @@ class ForesightAgent(OpenAgent):
         self._opponents  # noqa: B018
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        answers, eligible = without_a_vote(views := as_batch(views))
+        answers, eligible = without_a_vote(views := as_batch(views, self.uses_counters))
         scores = self._forecasts(views, self._opponents[0].tallies(views, _any_answer(eligible)))["score"]
         return np.where(scores.max(axis=1) > -np.inf, scores.round(9).argmax(axis=1), answers)
 
     def neighbours_of(self, queries: Queries) -> pd.DataFrame:
-        return self._retriever.neighbours(queries, _any_answer(without_a_vote(queries.views)[1])).assign(cluster=0)
+        return self.retriever.neighbours(queries, _any_answer(without_a_vote(queries.views)[1])).assign(cluster=0)
 
     def votes_of(self, queries: Queries, rng: np.random.Generator | None) -> pd.DataFrame:
         """The `score` is the expected chance of winning the match."""
@@ -104,7 +95,7 @@ class ForesightAgent(OpenAgent):
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
         queries = Queries(views, pd.RangeIndex(1))
         vote = self.votes_of(queries, rng).set_index("answer").loc[:, "count":]
-        return step_of(self._retriever, views, answer, self.neighbours_of(queries), None, vote)
+        return step_of(self.retriever, views, answer, self.neighbours_of(queries), None, vote)
 
     def _forecasts(self, views: np.ndarray, found: Retrieved) -> np.ndarray:
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
@@ -114,14 +105,10 @@ class ForesightAgent(OpenAgent):
         return forecasts
 
     @cached_property
-    def _retriever(self) -> Retriever:
-        return Retriever(self.base, self.similarity, self.threshold, self.min_cases)
-
-    @cached_property
     def _opponents(self) -> tuple[Groups, np.ndarray]:
         """Cases that tell the same about the opponent are retrieved as one group."""
         opponents, groups = np.unique(_opponents_in(self.base.records), return_inverse=True)
-        return self._retriever.grouped(groups), opponents
+        return self.retriever.grouped(groups), opponents
 
 
 def _any_answer(eligible: np.ndarray) -> np.ndarray:

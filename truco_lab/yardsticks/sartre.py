@@ -55,7 +55,7 @@ class SartreAgent(Assembled):
     @cached_property
     def clusters(self) -> np.ndarray:
         """The merged case that each case belongs to."""
-        cases, merged, count = self.base.records, np.zeros(len(self.base), np.int64), 0
+        cases, merged, count = self.base.records_for(self.similarity), np.zeros(len(self.base), np.int64), 0
         for scenario in SCENARIOS:
             if len(own := np.flatnonzero(cases["scenario"] == scenario)):
                 rows = cases.take(own)

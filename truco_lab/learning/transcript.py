@@ -1,0 +1,124 @@
+"""A learning journal: both players' answers, hand by hand, and the proposal wherever the expert was asked.
+
+A resumed run follows these instead of the agents, so it survives a change in how they would play.
+"""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truco_lab.arena.tables import Tables
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.game.rules import Rules
+from truco_lab.support.files import FileError, PathLike
+from truco_lab.support.journal import Journal
+from truco_lab.support.seeds import derive
+
+logger = logging.getLogger("truco_lab")
+LEARNER, OPPONENT = 0, 1
+NOT_REVIEWED = -1
+_ONLY_TABLE = np.zeros(1, np.int64)
+
+
+def learning_tables(numbers: range, seed: int, rules: Rules, **options: Any) -> Tables:
+    """Journals hold no cards, so these deals and seats must never change."""
+    return Tables(numbers, derive(seed, "learning deals"), rules, paired=False, **options)
+
+
+def entry(match: int, hand: int, answers: Iterable[int], **review: object) -> dict[str, object]:
+    return {"match": int(match), "hand": int(hand), "answers": " ".join(ANSWER_WORDS[a] for a in answers), **review}
+
+
+class SavedHand(NamedTuple):
+    answers: list[int]
+    proposals: dict[int, int]
+    """By the place among the answers."""
+
+
+_UNSAVED = SavedHand([], {})
+
+
+class Transcript:
+    """`hands` holds what the journal had when it was opened, by match and hand."""
+
+    def __init__(self, path: PathLike, expert: str, seed: int, data: str, rules: Rules) -> None:
+        settings = {"expert": expert, "seed": int(seed), "data": data, "rules": str(rules)}
+        self.journal, self._seed, self._rules = Journal(path, "learning journal", settings), seed, rules
+        self.hands: dict[tuple[int, int], SavedHand] = {}
+        self._tables: dict[int, Tables] = {}
+        self._reviews: list[int] = []  # the numbers of the entries that hold the expert's answers
+        for number, line in self.journal.standing().items():
+            try:
+                self._read(number, line)
+            except (KeyError, ValueError, TypeError, AttributeError) as error:
+                cause = error if isinstance(error, FileError) else "not an answer or a hand"
+                raise FileError(f"{self.journal.path}, entry {number}: {cause}") from None
+
+    @property
+    def consultations(self) -> int:
+        return len(self._reviews)
+
+    @property
+    def was_just_taken_back(self) -> bool:
+        latest = (line for line in reversed(self.journal.entries) if "proposal" in line or "take_back" in line)
+        return "take_back" in next(latest, {})
+
+    def save(self, entries: list[dict[str, object]]) -> None:
+        first = len(self.journal.entries) + 1
+        self.journal.add(*entries)
+        self._reviews += [number for number, line in enumerate(entries, first) if "proposal" in line]
+
+    def save_hands(self, places: np.ndarray, answers: list[list[int]]) -> None:
+        """Finished hands, unless the journal holds them whole."""
+        hands = zip(map(tuple, places.tolist()), answers, strict=True)
+        if new := [
+            entry(place[0], place[1], own) for place, own in hands if self.hands.get(place, _UNSAVED).answers != own
+        ]:
+            self.save(new)
+
+    def take_back(self) -> None:
+        """Void the expert's last answer and all that followed it. The run must then be opened again."""
+        if not self._reviews:
+            raise ValueError("there is no answer to take back")
+        self.journal.take_back(self._reviews[-1])
+
+    def _read(self, number: int, line: dict[str, Any]) -> None:
+        match, hand = line["match"], line["hand"]
+        answers = [ANSWER_WORDS.index(word) for word in line["answers"].split()]
+        if not isinstance(match, int) or not 0 <= match < 2**31 or not answers:
+            raise ValueError
+        if match not in self._tables:
+            self._tables[match] = learning_tables(range(match, match + 1), self._seed, self._rules)
+        saved = self.hands.setdefault((match, hand), SavedHand([], {}))
+        is_review = "proposal" in line
+        if answers[: len(saved.answers)] != saved.answers[: len(answers)]:
+            raise FileError(f"match {match}, hand {hand} is not as an earlier entry had it")
+        for answer in answers[len(saved.answers) : len(answers) - is_review]:
+            self._follow(match, hand, answer)
+        if not is_review:
+            return
+        if len(saved.answers) == len(answers) - 1 and self._was_asked(match, hand, line, answers[-1]):
+            saved.proposals[len(saved.answers)] = ANSWER_WORDS.index(line["proposal"])
+            self._follow(match, hand, answers[-1])
+            self._reviews.append(number)
+        else:  # format 1 may hold a click on a question that had been answered already
+            logger.warning("%s, entry %d: left out, since it answers no open question", self.journal.path, number)
+
+    def _is_legal(self, match: int, hand: int, answer: int) -> bool:
+        tables = self._tables[match]
+        return tables.matches["hands"][0] == hand and bool(tables.states["legal"][0] >> answer & 1)
+
+    def _was_asked(self, match: int, hand: int, line: dict[str, Any], answer: int) -> bool:
+        tables = self._tables[match]
+        is_question = tables.to_act[0] == LEARNER and QUESTION_WORDS[tables.states["question"][0]] == line["question"]
+        return is_question and all(
+            self._is_legal(match, hand, a) for a in (answer, ANSWER_WORDS.index(line["proposal"]))
+        )
+
+    def _follow(self, match: int, hand: int, answer: int) -> None:
+        if not self._is_legal(match, hand, answer):
+            raise FileError(f"match {match}, hand {hand} holds an illegal answer")
+        self._tables[match].step(_ONLY_TABLE, np.array([answer]))
+        self.hands[match, hand].answers.append(answer)

@@ -1,0 +1,1 @@
+"""Studies with people: the same positions for everyone, and strength from few matches."""
