@@ -205,6 +205,8 @@ def test_the_argentine_envido_counts_the_best_two_cards():
     assert hand.play("envido", "accept", "show", "deck").points == (0, 3) and hand.view["envido"] == 31
     assert tl.envido_probability("7c 6c 1b", mao=True, rules=rules) == 1 > tl.envido_probability("7c 6c 1b", mao=True)
     assert tl.win_probability(tl.Hand("7c 6c 1b", "4e 5e 6e", rules=rules).view) == 1
+    typed = f"{HEADER},rules\n4e 5e 6e,7c 6c 1b,envido accept show deck,target=30 falta=leader flor=off"
+    assert [tl.read_hands(saved(typed, "typed.csv"), given).pe_points[0] for given in (None, rules)] == [1, 3]
     flors = tl.Hand("4e 5e 6e", "7c 6c 10c", rules=tl.Rules(envido="best_two"))
     assert flors.play("flor", "flor").points == (6, 0)
     tl.CaseBase(tl.duel(STEADY, STEADY, 2, rules=rules, log="hands.csv").hands).save("base.parquet")

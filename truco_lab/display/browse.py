@@ -46,13 +46,13 @@ class CaseBrowser(widgets.VBox):
         )
         self._case = widgets.BoundedIntText(value=1, min=1, max=1, description="case", layout={"width": "170px"})
         self._step = widgets.IntSlider(description="actions")
-        self._picture, self._list = widgets.HTML(), widgets.HTML()
+        self._picture = widgets.HTML()
         controls = [*self._filters.values(), *([self._p] if "p" in table else [])]
         steppers = [self._case, *self._buttons(self._case, "case")]
         if self._hands is not None:
             steppers += [self._step, *self._buttons(self._step, "action")]
         rows = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls, steppers)]
-        super().__init__([*rows, self._picture, self._list])
+        super().__init__([*rows, self._picture])
         for control in controls:
             control.observe(self._filter, "value")
         self._case.observe(self._pick, "value")
@@ -103,7 +103,7 @@ class CaseBrowser(widgets.VBox):
 
     def _draw(self, _: object = None) -> None:
         if not len(self._found):
-            self._picture.value, self._list.value = "No decision passes these filters.", ""
+            self._picture.value = "No decision passes these filters."
             return
         number = self._case.value
         if (row := self._logged_hand()) is None:
@@ -111,8 +111,9 @@ class CaseBrowser(widgets.VBox):
         else:
             names = [_short(row.get(f"{seat}_player")) for seat in SEATS]
             picture = Hand.from_log(row).rewound(self._step.value).drawn(names)
-        self._picture.value = as_typed(f"<p>Case {number:,} of {len(self._found):,}.</p>{picture}")
-        self._list.value = as_typed(self._page(number - 1))
+        self._picture.value = as_typed(
+            f"<p>Case {number:,} of {len(self._found):,}.</p>{picture}{self._page(number - 1)}"
+        )
 
     def _page(self, place: int) -> str:
         first = place - place % _PAGE

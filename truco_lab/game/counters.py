@@ -2,7 +2,6 @@
 
 from enum import IntEnum
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -28,13 +27,9 @@ COUNTERS = tuple(f"{kind}_{counted}" for kind in KIND_WORDS[1:] for counted in C
 @cache
 def _counted(dtype: np.dtype) -> np.dtype:
     """The counters come first, or numba would take the record for a subtype of the plain one, and warn."""
-    fields: Any = {
-        name: (kind, offset + 2 * len(COUNTERS)) for name, (kind, offset, *_) in (dtype.fields or {}).items()
-    }
-    fields |= {name: ("i2", 2 * i) for i, name in enumerate(COUNTERS)}
-    kinds, offsets = zip(*fields.values(), strict=True)
-    size = dtype.itemsize + 2 * len(COUNTERS)
-    return np.dtype({"names": list(fields), "formats": kinds, "offsets": offsets, "itemsize": size}, align=True)
+    return np.dtype(
+        [*((name, "i2") for name in COUNTERS), *((name, dtype[name]) for name in dtype.names or ())], align=True
+    )
 
 
 COUNTED_VIEW = _counted(VIEW)

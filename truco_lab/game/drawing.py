@@ -108,7 +108,7 @@ def _grid(rows: list[list[str]], *lines: str) -> str:
     )
     cells = "".join(f"<div>{cell}</div>" for row in rows for cell in row)
     style = (
-        "display:grid;grid-template-columns:minmax(76px,150px) repeat(6,minmax(0,56px));gap:4px;"
+        "display:grid;grid-template-columns:minmax(76px,2.4fr) repeat(6,minmax(0,1fr));gap:4px;max-width:500px;"
         "align-items:center;text-align:center;overflow-wrap:anywhere"
     )
     below = "".join(f'<p style="margin:6px 0">{line}</p>' for line in lines if line)

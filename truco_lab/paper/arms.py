@@ -53,8 +53,12 @@ def _against(rep: Replicate, active: Mapping[str, Agent], baseline: Mapping[str,
     return {"all": averaged(scores.values()), **scores}
 
 
-def _plus(rep: Replicate, learned: CaseBase) -> Scores:
-    return _against(rep, team(rep, rep.base + learned))
+def _team(rep: Replicate, sources: Sources, base: CaseBase, **options: Any) -> dict[str, Agent]:
+    return {policy: rep.agent(policy, base, **options) for policy in sources.arm_policies}
+
+
+def _plus(rep: Replicate, sources: Sources, learned: CaseBase) -> Scores:
+    return _against(rep, _team(rep, sources, rep.base + learned))
 
 
 def _size_matched(rep: Replicate, sources: Sources, expert: str) -> _Arms:
@@ -70,7 +74,7 @@ def _size_matched(rep: Replicate, sources: Sources, expert: str) -> _Arms:
     samples = {DECEPTIVE: deceptive, HONEST: honest}
     for name, pool in {"any corrections": changed, "corrections from random consultation": at_random.reviews}.items():
         samples[name] = _corrections(pool).sample(frac=1, random_state=rep.seed).head(len(honest))
-    scores = {name: _plus(rep, CaseBase.from_reviews(sample)) for name, sample in samples.items()}
+    scores = {name: _plus(rep, sources, CaseBase.from_reviews(sample)) for name, sample in samples.items()}
     yield from scores.items()
     first, second = scores[DECEPTIVE]["all"]["win_rate"], scores[HONEST]["all"]["win_rate"]
     yield "deceptive minus honest", {"all": {"win_rate_difference": first - second}}
@@ -92,7 +96,7 @@ def _curve(rep: Replicate, sources: Sources, expert: str) -> _Arms:
     number = learned.origin["match"].astype(str).str.rpartition("-")[2].astype(int) if len(learned) else pd.Series()
     parts = [sources.learning_matches // part for part in (8, 4, 2)]
     for matches in (*(part for part in parts if part >= _FEWEST_LEARNING_MATCHES), sources.learning_matches):
-        yield f"{matches} matches", _plus(rep, learned[(number < matches).to_numpy(bool)])
+        yield f"{matches} matches", _plus(rep, sources, learned[(number < matches).to_numpy(bool)])
 
 
 def _other_options(rep: Replicate, sources: Sources, expert: str) -> _Arms:
@@ -104,10 +108,12 @@ def _other_options(rep: Replicate, sources: Sources, expert: str) -> _Arms:
             learned = sources.learned(rep, expert)
         else:
             learned = sources.run(rep, agents=baseline, retention=retention).learned
-        return _against(rep, team(rep, base + learned, **options), baseline)
+        return _against(rep, _team(rep, sources, base + learned, **options), baseline)
 
     if expert == PUBLISHED:
-        lowest, highest = (_plus(rep, rep.resample(cases)) for cases in (sources.published, sources.highest_first))
+        lowest, highest = (
+            _plus(rep, sources, rep.resample(cases)) for cases in (sources.published, sources.highest_first)
+        )
         change = highest["all"]["win_rate"] - lowest["all"]["win_rate"]
         yield "open hands: lowest card first", lowest
         yield "open hands: highest card first", highest

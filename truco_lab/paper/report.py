@@ -65,7 +65,8 @@ class Report:
             figure = self._study.figure(name)
             for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
                 with replacing(self._out / f"{name}.{kind}") as scratch:
-                    figure.savefig(scratch, format=kind, dpi=200, metadata=undated)
+                    figure.savefig(scratch, format=kind, dpi=80 if self._study.quick else 200, metadata=undated)
+                figure.set_layout_engine("none")  # it is laid out already
             plt.close(figure)
             self._pictures[name] = base64.b64encode((self._out / f"{name}.png").read_bytes()).decode()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.reuse import POLICIES
 from truco_lab.dataset.data import Dataset
 from truco_lab.game.agent import Agent
 from truco_lab.game.hand import Hand
@@ -23,15 +24,17 @@ class Sources:
     reviews: pd.DataFrame | None
     model: Agent
     learning_matches: int
+    arm_policies: tuple[str, ...] = tuple(POLICIES)
 
     @classmethod
-    def of(cls, data: Dataset, learning_matches: int) -> "Sources":
+    def of(cls, data: Dataset, learning_matches: int, arm_policies: tuple[str, ...]) -> "Sources":
+        others = data.reviews, data.expert, learning_matches, arm_policies
         if (hands := data.learning) is None:
-            return cls(None, None, data.reviews, data.expert, learning_matches)
-        highest = [" ".join(Hand.from_log(row).open_orders[-1].actions) for row in hands.itertuples()]
-        return cls(
-            CaseBase(hands), CaseBase(hands.assign(actions=highest)), data.reviews, data.expert, learning_matches
-        )
+            return cls(None, None, *others)
+        is_open = hands.reindex(columns=["open_order"])["open_order"].notna()
+        highest = hands["actions"].copy()
+        highest[is_open] = [" ".join(Hand.from_log(row).open_orders[-1].actions) for row in hands[is_open].itertuples()]
+        return cls(CaseBase(hands), CaseBase(hands.assign(actions=highest)), *others)
 
     @property
     def names(self) -> list[str]:

@@ -12,6 +12,7 @@ from truco_lab.arena.results import MATCH_MEASURES
 from truco_lab.arena.statistics import holm
 from truco_lab.arena.units import Unit, unit_of
 from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.reuse import POLICIES
 from truco_lab.dataset.data import Dataset
 from truco_lab.display.estimates import BOTH_INTERVALS
 from truco_lab.lab.experiment import experiment
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 QUICK_RUN = "A quick run, too small to conclude from."
-_SIZES = {"replicates": (16, 2), "matches": (1000, 100), "learning_matches": (148, 12)}  # in full, and quick
+_SIZES = {"replicates": (16, 2), "matches": (1000, 20), "learning_matches": (148, 12)}  # in full, and quick
 _LABELS = ["experiment", "expert", "name", "policy", "measure"]
 _TESTS = ["p", "data_p", "effect_size"]
 _OF_ALL_KINDS = {name: f"all_{name}" for name in ("per_opportunity", "successes_per_match", "points_per_bluff")}
@@ -39,7 +40,8 @@ class Study:
     """Nothing is played until a table or figure is asked for. Finished replicates are kept in `cache`, if given.
 
     A size left at None is the full one, or a small one with `quick`: 16 bootstrap `replicates` (and half as many on
-    the data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`.
+    the data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`. The arms of a
+    quick study have only the two policies without clusters.
     """
 
     data: Dataset
@@ -142,7 +144,9 @@ class Study:
 
     @cached_property
     def _sources(self) -> Sources:
-        return Sources.of(self.data, self.settings["learning_matches"])
+        # Clustering the arms' many bases would take most of a quick run.
+        policies = tuple(name for name, policy in POLICIES.items() if not (self.quick and policy.extra))
+        return Sources.of(self.data, self.settings["learning_matches"], policies)
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

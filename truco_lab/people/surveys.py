@@ -10,7 +10,7 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.counters import COUNTED_VIEW, COUNTERS
 from truco_lab.game.questions import ANSWER_WORDS, answers_in, word_of
 from truco_lab.game.rules import STANDARD
-from truco_lab.game.views import UNKNOWN, VIEW
+from truco_lab.game.views import UNKNOWN, VIEW, as_views
 from truco_lab.records.deception import PAPER
 from truco_lab.records.decisions import DECISION, HINDSIGHT_FIELDS
 from truco_lab.records.frames import encoded, readable
@@ -32,7 +32,7 @@ class Survey:
         self._views = encoded(table, "the table of decisions", COUNTED_VIEW)
         self._steps = table.reindex(columns=["step"], fill_value=UNKNOWN)["step"].tolist()
         self._order = generator(seed, "survey").permutation(len(table))
-        positions = hashlib.sha256(str(self._views[list(VIEW.names or ())].tolist()).encode()).hexdigest()[:16]
+        positions = hashlib.sha256(str(as_views(self._views).tolist()).encode()).hexdigest()[:16]
         rules = table.attrs.get("rules", str(STANDARD))
         self._journal = Journal(
             journal, _KIND, {"name": name, "seed": int(seed), "positions": positions, "rules": rules}

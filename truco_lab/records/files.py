@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from truco_lab.records.authors import columns, table
 from truco_lab.records.hands import KIND, Log, check_log
 from truco_lab.records.headers import near_misses
 from truco_lab.records.repeats import Merged
-from truco_lab.records.sheets import first_cells, is_authors_table, read_cells
+from truco_lab.records.sheets import first_cells, is_authors_table, kind_of, read_cells
 from truco_lab.support import files
 from truco_lab.support.files import PathLike
 from truco_lab.support.spreadsheet import csv_text
@@ -55,7 +55,7 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
 
     A log brings its own rules. Pass `rules` for a file that states none, or to insist on them.
     """
-    found = read_file(path, rules).account(path)
+    found = read_file(path, rules, given=True).account(path)
     if len(found.rows) != len(found.hands) or found.notes:
         logger.warning("%s: %s", Path(path).name, found)
     if rules is None and (found.hands["rules"] != str(STANDARD)).any():
@@ -70,9 +70,9 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
     """
     if not paths:
         raise ValueError("name at least one file to import")
-    merged, accounts = Merged(), []
+    merged, accounts, given = Merged(), [], rules is not None
     for path in paths:
-        found = read_file(path, rules)
+        found = read_file(path, rules, given)
         rules = found.log.rules
         found.fates.loc[found.labels[~merged.add(found.log)]] = REPEAT
         accounts.append(found.account(path))
@@ -84,18 +84,27 @@ def joined(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return check_log(pd.concat(logs, ignore_index=True), origin="the joined log").hands
 
 
-def read_file(path: PathLike, rules: Rules | None) -> _File:
+def read_file(path: PathLike, rules: Rules | None, given: bool = False) -> _File:
+    """`given` rules come from the user, and may say what a typed file's own leave out."""
     path = files.checked_path(path)
     if (start := first_cells(path)) is not None:
         if is_authors_table(start.columns):
             columns.read_records(start, path)
         else:
-            check_log(start, rules, path)
+            check_log(_with_envido(start, rules) if given else start, rules, path)
     hands = cells = read_cells(path)
     fates, notes = pd.Series(table.KEPT, cells.index, "str"), near_misses(cells.columns)
+    if given and kind_of(path) != "parquet":
+        hands = _with_envido(cells, rules)
     if is_authors_table(cells.columns):
         hands, fates, notes, _ = table.recover_hands(cells, path)
     return _File(check_log(hands, rules, path), hands.index, fates, tuple(f"{path.name}: {note}" for note in notes))
+
+
+def _with_envido(cells: pd.DataFrame, rules: Rules | None) -> pd.DataFrame:
+    if not isinstance(rules, Rules) or "rules" not in cells or "format_version" in cells:
+        return cells
+    return cells.assign(rules=cells["rules"].replace(str(replace(rules, envido=STANDARD.envido)), str(rules)))
 
 
 def write_hands(hands: pd.DataFrame, path: PathLike) -> None:

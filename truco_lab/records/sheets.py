@@ -9,12 +9,11 @@ from truco_lab.records.hands import KIND
 from truco_lab.records.headers import COLUMNS, MEANT, REQUIRED, meant_names
 from truco_lab.support import files
 from truco_lab.support.files import FileError
-from truco_lab.support.spreadsheet import column_key, find_header, parse_csv, whole_number
+from truco_lab.support.spreadsheet import EMPTY, column_key, find_header, parse_csv, whole_number
 
 _KNOWN = set(map(column_key, (*COLUMNS, *columns.COLUMNS)))
 EXPECTED = (*_KNOWN, *MEANT)
 _FREE_TEXT = {column_key(name) for name in ("mao_player", "pe_player")}
-_EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-\u2013\u2014.]|--"
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
@@ -77,7 +76,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     """Marks for an empty cell become missing, except in free text. A column becomes numbers if that loses nothing."""
 
     def read(column: pd.Series) -> pd.Series:
-        key, values = column_key(column.name), column.where(~column.str.fullmatch(_EMPTY))
+        key, values = column_key(column.name), column.where(~column.str.fullmatch(EMPTY))
         if key in ("match", "pair") and values.str.fullmatch(r"(0|[1-9][0-9]{0,17})([.,]0)?").fillna(False).all():
             return values.map(whole_number).astype(int)
         if key in _KNOWN - _FREE_TEXT:
@@ -89,5 +88,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
             else column.where(column != "")
         )
 
+    if is_authors_table(cells.columns):  # its reader takes the text
+        return cells
     cells = cells.rename(columns=meant_names(cells.columns))
     return cells.apply(read) if len(cells) else cells

@@ -13,6 +13,8 @@ import pandas as pd
 from truco_lab.support.files import FileError, PathLike, replacing
 
 MAX_COLUMNS = 2000
+EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-–—.]|--"  # noqa: RUF001
+"""The marks that programs and people leave in an empty cell."""
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_LENGTH = 100, 2**20
 _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"

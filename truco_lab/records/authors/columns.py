@@ -1,5 +1,6 @@
 """The cells of the authors' table as records, in the order in which they were played."""
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from truco_lab.game.rules import STANDARD
 from truco_lab.records.authors.row import ENVIDO_CALLS, PLACES, PLAYERS, TRICKS, TRUCO_CALLS, Recorder, Row
 from truco_lab.support.files import FileError
-from truco_lab.support.spreadsheet import column_key, whole_number
+from truco_lab.support.spreadsheet import EMPTY, column_key, whole_number
 
 COLUMNS = (
     *("idPartida", "jogadorMao", "roboCartaVirada", "humanoCartaVirada"),
@@ -28,7 +29,6 @@ _WITHOUT = {
     "idPartida": "matches are told apart by their scores",
     **dict.fromkeys(("roboCartaVirada", "humanoCartaVirada"), "a card is face down only where its code says so"),
 }
-_NULLS = ("", "null", "\\n", "nan", "na", "n/a", "none", "<na>")
 _SUITS = {"espadas": "e", "bastos": "b", "paus": "b", "ouro": "o", "ouros": "o", "copas": "c"}
 _MOST_MISPLACED = 0.03  # in the authors' own order, under 1% of the rows look misplaced by chance
 
@@ -57,7 +57,7 @@ def _values(cells: pd.Series, name: str, origin: object) -> list[Any]:
         if name in _IDS:
             return whole_number(cell)
         is_suit, word = name.startswith("naipe"), cell.lower()
-        if word in _NULLS or (is_suit and word == "0"):
+        if re.fullmatch(EMPTY, word) or (is_suit and word == "0"):
             return "" if is_suit else None if name == "quemContraFlor" else 0
         if (parsed := _SUITS.get(word) if is_suit else whole_number(word)) is None:
             row, wanted = text.index[text == cell][0], "a suit" if is_suit else "a whole number"
