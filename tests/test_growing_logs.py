@@ -78,6 +78,37 @@ def test_two_people_who_play_a_deal_alike_are_not_one():
     )
 
 
+def test_pieces_find_their_match_among_namesakes_and_blank_ids():
+    for seed in (1, 2):
+        tl.append_hands(tl.duel(STEADY, tl.RandomAgent(), 2, seed=seed).hands, "both.csv")
+    whole = tl.read_hands("both.csv")
+    for seed in range(3):
+        tl.write_hands(log_of(HAND), f"{seed}.csv")
+        for rows in np.array_split(np.random.default_rng(seed).permutation(len(whole)), 4):
+            tl.append_hands(whole.iloc[rows], f"{seed}.csv")
+        assert shape(tl.read_hands(f"{seed}.csv").iloc[1:]) == shape(whole)
+    first = whole.query("pair == '0'").astype({"match": int, "pair": int})
+    tl.write_hands(log_of(HAND), "numbers.csv")
+    for piece in (first.iloc[:4], first.iloc[4:].convert_dtypes().assign(note="late")):
+        tl.append_hands(piece, "numbers.csv")
+    grown = tl.read_hands("numbers.csv").iloc[1:]
+    assert shape(grown) == shape(first) and grown.note.iloc[-1] == "late"
+
+
+def test_players_who_meet_a_deal_again_keep_both_hands_but_a_renumbered_copy_repeats(hands):
+    for day in ("mon", "tue"):
+        tl.write_hands(log_of(HAND, match=day, hand=0, mao_player="ana", pe_player="bot"), f"{day}.csv")
+    assert len(tl.import_hands("mon.csv", "tue.csv").hands) == 2
+    tl.write_hands(one := hands.query("match == 0"), "one.csv")
+    tl.write_hands(one.assign(match="copy"), "copy.csv")
+    assert len(tl.import_hands("one.csv", "copy.csv").hands) == len(one)
+
+
+def test_our_own_csv_means_what_it_says():
+    tl.write_hands(log_of(HAND, HAND, match="none", stake=["-", "2"]), "hands.csv")
+    assert tl.read_hands("hands.csv")[["match", "stake"]].iloc[0].tolist() == ["none", "-"]
+
+
 def test_an_import_waits_for_the_writers(monkeypatch):
     tl.write_hands(log_of(HAND, match="a"), "all.csv")
     writer, read = threading.Thread(target=tl.append_hands, args=(log_of(HAND, match="b"), "all.csv")), tl.import_hands
@@ -146,7 +177,7 @@ def test_other_ways_to_save_two_hands(content):
 
 
 def test_the_words_of_the_table():
-    said = ["invido real invido quero são boas truco re-truco vale quatro quiero me voy al mazo"]
+    said = ["invido real invido quero são boas ¿truco? quiero re-truco, vale quatro quiero me voy al mazo."]
     said += ["envido falta envido no quiero ao baralho"]
     actions = tl.read_hands(saved(log_of(*((*HAND[:2], words) for words in said)).to_csv())).actions
     assert actions.tolist() == [

@@ -57,6 +57,7 @@ def test_kappa_finds_who_answers_alike_and_answers_become_cases(base):
     assert table.kappa["a", "b"] == table.kappa["a", "scripted"] == 1 and set(answers.source) == {"agent"}
     assert table.kappa["a", "c"] == pytest.approx(cohen_kappa_score(wide.a, wide.c))
     assert table.low["a", "c"] < 0.1 < table.low["everyone", "everyone"] < table.high["everyone", "everyone"] < 0.6
+    assert set(tl.kappa(answers.query("player == 'a' and position < 9 or player == 'b' and position > 9")).n) == {0}
     taught = tl.CaseBase(answers.query("player == 'a'"))
     copy = tl.CBRAgent(taught, tl.Policy(None, "majority"), threshold=1, min_cases=1)
     assert (copy.answer(positions, None) == STEADY.answer(positions, np.random.default_rng(0))).mean() > 0.95

@@ -153,6 +153,21 @@ def test_running_the_cell_again_goes_on_with_the_match(opponent):
     hands = tl.read_hands("games.csv")
     assert hands.match.nunique() == 1 and hands.hand.tolist() == list(range(len(hands))) and len(hands) > 2
     assert tl.PlayScreen(opponent, "cris", "games.csv")._hand.score == (0, 0)
+    assert tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv")._hand.score == (0, 0)
+
+
+def test_a_log_that_was_moved_away_starts_afresh():
+    screen = tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")
+    buttons(screen)["deck"].click()
+    Path("games.csv").rename("pilot.csv")
+    assert not tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")._hand.is_over and not Path("games.csv").exists()
+
+
+def test_an_answer_given_again_after_the_advice_is_not_blind(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    for step in ["answer"] * 3 + ["take back"] * 2 + ["answer"] * 5:
+        screen.children[1 if step == "answer" else 3].children[0].click()
+    assert [entry["blind"] for entry in entries("answers.jsonl")] == [True, True, False, False, True]
 
 
 def test_a_hands_end_and_a_bets_stakes_are_put_in_words():

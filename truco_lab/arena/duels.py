@@ -16,7 +16,6 @@ from truco_lab.arena.statistics import averaged, mean_estimate, mean_share
 from truco_lab.arena.tables import Tables
 from truco_lab.arena.units import unit_of
 from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
-from truco_lab.game.engine import NOBODY
 from truco_lab.game.rules import Rules, require_rules
 from truco_lab.records.deception import PAPER
 from truco_lab.records.files import hand_writer
@@ -129,10 +128,11 @@ def _chunk(
     labelling = PAPER if any(agent.uses_counters for agent in agents) else None
     tables = Tables(numbers, derive(seed, "deals"), rules, paired=True, labelling=labelling)
     rngs = [generator(seed, "player", player, numbers.start) for player in range(2)]
-    while (tables.to_act != NOBODY).any():
-        for player, agent in enumerate(agents):
-            if len(waiting := tables.waiting_for(player)):
-                tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
+    player, waiting = tables.next_turn(last_player=1)
+    while len(waiting):
+        agent = agents[player]
+        tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
+        player, waiting = tables.next_turn(player)
     return tables.matches, tables.finals() if keep else tables.states[:0].copy()
 
 

@@ -52,8 +52,9 @@ class Tables:
         self._finals, self._finished = np.empty(len(numbers), engine.STATE), np.empty(len(numbers), np.int64)
         _start(self.matches, self.states, self.to_act, deals)
 
-    def waiting_for(self, player: int) -> np.ndarray:
-        return (self.to_act == player).nonzero()[0]
+    def next_turn(self, last_player: int) -> tuple[int, np.ndarray]:
+        """A player and the tables that wait for him: the other one if any do. None wait once all matches are over."""
+        return _next_turn(self.to_act, last_player)
 
     def views(self, tables: np.ndarray, counters: bool = False) -> np.ndarray:
         """What the player to act at each of these tables may know."""
@@ -107,6 +108,16 @@ def _start(matches: np.ndarray, states: np.ndarray, to_act: np.ndarray, deals: i
     for table, match in enumerate(matches):
         _next_hand(match, states[table], deals)
         to_act[table] = player_in(match, MAO)
+
+
+@compiled
+def _next_turn(to_act: np.ndarray, last_player: int) -> tuple[int, np.ndarray]:
+    player = 1 - last_player if 1 - last_player in to_act else last_player
+    tables, count = np.empty(len(to_act), np.int64), 0
+    for table in range(len(to_act)):
+        tables[count] = table
+        count += to_act[table] == player
+    return player, tables[:count]
 
 
 @compiled

@@ -18,7 +18,6 @@ from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.cbr.votes import STAGES, vote_table
 from truco_lab.game.questions import Answer
 from truco_lab.records.batches import as_batch
-from truco_lab.support.records import as_bytes
 
 BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
 
@@ -27,7 +26,7 @@ class _Fitted(NamedTuple):
     groups: Groups
     cluster_of: np.ndarray  # by group
     answer_of: np.ndarray
-    means: tuple[int, int] | None
+    by_means: tuple | None  # the arguments of `answers_by_means`, if it will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +72,10 @@ class CBRAgent(Retrieving):
         views = as_batch(views, self.uses_counters)
         if len(views) > BLOCK_VIEWS:
             blocks = np.split(views, range(BLOCK_VIEWS, len(views), BLOCK_VIEWS))
-            return np.concatenate([self._answer_block(block, rng) for block in blocks])
-        return self._answer_block(views, rng)
-
-    def _answer_block(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        groups, cluster_of, answer_of, means = self._fitted
-        if means and not (index := groups.index).derived:
-            return answers_by_means(index.plain, views, as_bytes(views), self.min_cases, cluster_of, answer_of, *means)
+            return np.concatenate([CBRAgent.answer(self, block, rng) for block in blocks])
+        groups, cluster_of, answer_of, by_means = self._fitted
+        if by_means:
+            return answers_by_means(views, *by_means)
         answers, eligible = without_a_vote(views)
         _, vote = reuse(groups.tallies(views, eligible), cluster_of, answer_of, self._policy, rng)
         put_winners(vote.labels, vote.winners, answers)
@@ -113,4 +109,9 @@ class CBRAgent(Retrieving):
     def _fitted(self) -> _Fitted:
         keys, groups = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
         cluster_of, answer_of = np.divmod(keys, len(Answer))
-        return _Fitted(self.retriever.grouped(groups), cluster_of, answer_of, means_of(self._policy))
+        grouped, means = self.retriever.grouped(groups), means_of(self._policy)
+        if means is None or grouped.index.derived:
+            return _Fitted(grouped, cluster_of, answer_of, None)
+        return _Fitted(
+            grouped, cluster_of, answer_of, (grouped.index.plain, self.min_cases, cluster_of, answer_of, *means)
+        )

@@ -19,9 +19,8 @@ def means_of(policy: Policy) -> tuple[int, int] | None:
 
 @compiled
 def answers_by_means(
-    index_fields: tuple,
     views: np.ndarray,
-    queries: np.ndarray,
+    index_fields: tuple,
     min_cases: int,
     cluster_of: np.ndarray,
     answer_of: np.ndarray,
@@ -29,6 +28,7 @@ def answers_by_means(
     intra: int,
 ) -> np.ndarray:
     answers, eligible = without_a_vote(views)
+    queries = views.view(np.uint8).reshape(len(views), views.itemsize)
     starts, groups, sums, _ = retrieve_all(index_fields, queries, eligible, np.zeros(0, np.int64), min_cases)
     if extra != _NO_CLUSTERS:
         pooled_starts, clusters, passivity, pooled = pool(starts, groups, sums, cluster_of, answer_of)

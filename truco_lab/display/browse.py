@@ -31,7 +31,7 @@ class CaseBrowser(widgets.VBox):
 
     def __init__(self, hands: pd.DataFrame | CaseBase, log: pd.DataFrame | None = None) -> None:
         table = hands.cases if isinstance(hands, CaseBase) else hands
-        if not (isinstance(table, pd.DataFrame) and "scenario" in table):
+        if not (isinstance(table, pd.DataFrame) and "scenario" in table and "actions" not in table):
             log, decisions = table, replay(table)
             table = decisions[decisions["is_case"]].reset_index(drop=True)
         self._table, self._views = table, as_batch(table)

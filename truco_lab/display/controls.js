@@ -15,7 +15,7 @@ function watch(screen) {
 
   function onClick(event) {
     const card = event.target.closest("[data-card]");
-    if (card) {
+    if (card && !card.closest("details")) { // those are an earlier hand's
       screen.querySelector(`.truco-card-${card.dataset.card}`)?.click();
     } else if (event.target.closest("button")) {
       if ("quiet" in screen.dataset) {

@@ -64,7 +64,7 @@ class TeachScreen(Screen):
 
     def _answer(self, asked: Consultation, picture: str, advice: str, word: str) -> None:
         # An answer given again after the advice was shown is no longer blind.
-        is_blind = self._blind and not (self._session.transcript and self._session.transcript.was_just_taken_back)
+        is_blind = self._blind and not self._session.is_asked_again
         self._session.answer([asked.resolve(word)], blind=is_blind)
         if self._blind:
             self._show(f"{picture}<p>Saved: <b>{word}</b>.</p>", [going_on("Next", self._ask)], advice, self._take_back)

@@ -22,7 +22,7 @@ from truco_lab.game.questions import (
     most_passive,
 )
 from truco_lab.game.rules import STANDARD, Rules
-from truco_lab.game.views import views_of
+from truco_lab.game.views import VIEW, views_of
 from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
 from truco_lab.support.records import join
@@ -44,7 +44,7 @@ class Agent(ABC):
         """Any slow set-up. It runs once, before the first answer and before copies go to the workers."""
 
     def prepare_once(self) -> None:
-        if "_is_prepared" not in vars(self):
+        if "_is_prepared" not in self.__dict__:
             self.prepare()
             vars(self)["_is_prepared"] = True
 
@@ -85,7 +85,8 @@ class Agent(ABC):
     def checked_answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`answer`, refusing anything but one legal answer a view."""
         self.prepare_once()
-        views = views_for(views, self.uses_counters)
+        if self.uses_counters or views.dtype is not VIEW:
+            views = views_for(views, self.uses_counters)
         legal = views["legal"].copy()
         answers = np.asarray(self.answer(views, rng))
         if answers.shape != legal.shape or answers.dtype.kind not in "iu":

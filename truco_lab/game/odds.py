@@ -63,7 +63,7 @@ def envido_probability(
 def win_probability(views: np.ndarray) -> np.ndarray:
     """The paper's p for each view, about the tricks or the envido as its question is."""
     require_views(views)
-    return _view_probabilities(views, *_tables())
+    return view_probabilities(views, *odds_tables())
 
 
 def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | Iterable[str]) -> float:
@@ -73,14 +73,14 @@ def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | It
     if len(shown) > 3:
         raise ValueError(f"the opponent holds three cards, so {len(shown)} cannot have been seen")
     require_distinct(own + shown)
-    levels, below = _tables()
+    levels, below = odds_tables()
     return _share_beaten(
         np.array(own + shown + [NO_CARD] * (3 - len(shown)), np.int8), bool(mao), levels[bet], below[bet]
     )
 
 
 @cache
-def _tables() -> tuple[np.ndarray, np.ndarray]:
+def odds_tables() -> tuple[np.ndarray, np.ndarray]:
     """By bet: each holding's level, and the number of holdings under each level that include two, one or no cards."""
     values = strength_of(HOLDINGS), envido_values(HOLDINGS, False), envido_values(HOLDINGS, True)
     ranked = [np.unique(value, return_inverse=True)[1] for value in values]
@@ -124,7 +124,7 @@ def _last_card_wins(v: Record) -> bool:
 
 
 @compiled
-def _view_probabilities(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.ndarray:
+def view_probabilities(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.ndarray:
     p, cards = np.empty(len(views)), np.empty(6, np.int8)
     for i, v in enumerate(views):
         if v.table == 5 and v.on_turn:

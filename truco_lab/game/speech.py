@@ -8,14 +8,14 @@ _SUITS = {"espada": "e", "basto": "b", "pau": "b", "ouro": "o", "oro": "o", "cop
 _CARD = re.compile(rf"\b([0-9]{{1,2}}|{'|'.join(_RANKS)}) (?:de )?({'|'.join(_SUITS)})s?\b")
 _PHRASES = {  # a phrase comes before any that it contains
     "refuse": "nao quero|no quiero|nao aceito|no acepto|corro|correu|fujo",
+    "retruco": "(?:qui?ero )?re ?truco",
+    "vale4": "(?:qui?ero )?vale ?(?:quatro|cuatro|4)",
     "accept": "quero|quiero|aceito|acepto",
     "resto": "contra ?flor (?:e o|e|al|y el|ao) resto",
     "contra_flor": "contra ?flor",
     "real_envido": "real [ei]nvido",
     "falta_envido": "falta [ei]nvido",
     "envido": "invido",
-    "retruco": "re truco",
-    "vale4": "vale ?(?:quatro|cuatro|4)",
     "deck": "(?:(?:me voy|me vou|vou|voy|ir|irse) )?(?:(?:ao|al|pro|para o) )?(?:baralho|mazo)",
     "hide": "son buenas|sao boas|sao bons",
     "show": "son mejores|sao melhores",
@@ -31,7 +31,7 @@ def in_our_words(text: str) -> str:
     plain = "".join(
         c for c in unicodedata.normalize("NFKD", text.lower()) if unicodedata.category(c) not in ("Mn", "Cf")
     )
-    plain = " ".join(re.sub(r"[-_,;!¡]", " ", plain).split())
+    plain = " ".join(re.sub(r"[-_,;.!¡¿]|(?<=[a-z]{2})\?", " ", plain).split())
     plain = _CARD.sub(lambda card: _RANKS.get(card[1], card[1]) + _SUITS[card[2]], plain)
     for word, pattern in _PATTERNS.items():
         plain = pattern.sub(word, plain)

@@ -10,9 +10,9 @@ import numpy as np
 from truco_lab.game import engine
 from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, UNSEEN, envido_value, in_order, is_flor
 from truco_lab.game.engine import MAO, NOBODY, PE
-from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question
+from truco_lab.game.questions import PLAY, PLAY_DOWN, Answer
 from truco_lab.game.views import UNKNOWN
-from truco_lab.support.compiled import Record, compiled, lowest_bit, widen
+from truco_lab.support.compiled import Record, compiled, widen
 
 
 class Doubts(NamedTuple):
@@ -49,31 +49,17 @@ def possible_holdings(seen: np.ndarray, taken: np.ndarray, envido: int, best_two
 
 
 @compiled
-def hold(v: Record, cards: np.ndarray, played: tuple[int, int, int]) -> None:
-    """Make `v` the view of a player who was dealt these `cards` instead, and of them has `played` one in each trick.
+def hold(v: Record, cards: np.ndarray, first: int) -> None:
+    """Make `v`, a view in the first trick, that of a player with these `cards`, of which he plays this one `first`.
 
-    For a card that went face down, `played` has NO_CARD, and it is taken to be the lowest of the rest.
+    NO_CARD stands for a card that goes face down, which is taken to be his lowest.
     """
     low, middle, high = in_order(cards[0], cards[1], cards[2])
     v.low_card, v.middle_card, v.high_card = low, middle, high
     v.low, v.middle, v.high = CODES[low], CODES[middle], CODES[high]
-    v.envido = envido_value(low, middle, high, v.best_two != 0 and v.opponent_flor != 1)
-    unshown = (low not in played) << 1 | (middle not in played) << 2 | (high not in played) << 3
-    v.rank_1, unshown = _rank(v, v.rank_1, played[0], unshown)
-    v.rank_2, unshown = _rank(v, v.rank_2, played[1], unshown)
-    v.rank_3, unshown = _rank(v, v.rank_3, played[2], unshown)
-    if v.question == Question.CARD:
-        used = (1 << v.rank_1 | 1 << v.rank_2 | 1 << v.rank_3) >> 1
-        v.legal = (0b111 & ~used) << Answer.LOW | GIVING_UP
-
-
-@compiled
-def _rank(v: Record, rank: int, card: int, unshown: int) -> tuple[int, int]:
-    if rank == 0:
-        return 0, unshown
-    if card == NO_CARD:
-        return lowest_bit(unshown), unshown & (unshown - 1)
-    return 1 if card == v.low_card else 2 if card == v.middle_card else 3, unshown
+    v.envido = envido_value(low, middle, high, v.best_two != 0)
+    if v.rank_1:
+        v.rank_1 = 3 if first == high else 2 if first == middle else 1
 
 
 @compiled

@@ -1,7 +1,7 @@
 """The decisions that the expert may be asked about: a batch for a query strategy, and one for a trigger or expert."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,8 +23,10 @@ from truco_lab.game.questions import (
     is_about_tricks,
     word_of,
 )
+from truco_lab.records.deception import Labelling
 from truco_lab.records.frames import readable, words_for
 from truco_lab.support.compiled import compiled
+from truco_lab.support.records import take
 from truco_lab.support.seeds import generator
 
 
@@ -40,21 +42,21 @@ class Facts(NamedTuple):
     views: np.ndarray
     counters: np.ndarray
     proposals: np.ndarray
-    p: np.ndarray
-    is_weak: np.ndarray
-    is_strong: np.ndarray
-    is_covered: np.ndarray
     learners: np.ndarray
+    p: np.ndarray
+    is_covered: np.ndarray
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Candidates:
     """What a query strategy scores. It holds only what the learner may know."""
 
     facts: Facts
     _agents: Sequence[Agent]
+    labelling: Labelling
     _learned: Callable[[], CaseBase]
     _stream: tuple[int, ...]
+    _rng: np.random.Generator | None = None
 
     def __len__(self) -> int:
         return len(self.facts.views)
@@ -81,11 +83,11 @@ class Candidates:
 
     @property
     def is_weak(self) -> np.ndarray:
-        return self.facts.is_weak.copy()
+        return self.facts.p < self.labelling.weak
 
     @property
     def is_strong(self) -> np.ndarray:
-        return self.facts.is_strong.copy()
+        return self.facts.p > self.labelling.strong
 
     @property
     def is_covered(self) -> np.ndarray:
@@ -106,10 +108,11 @@ class Candidates:
         """Likewise."""
         return self._of_learners(lambda agent, queries: agent.votes_of(queries, self.rng))
 
-    @cached_property
+    @property
     def rng(self) -> np.random.Generator:
         """This batch's own stream of chance."""
-        return generator(*self._stream)
+        self._rng = self._rng or generator(*self._stream)
+        return self._rng
 
     def learner(self, row: int) -> Agent:
         """Internal."""
@@ -128,12 +131,12 @@ class Candidates:
         return pd.concat(tables).sort_values("decision", kind="stable", ignore_index=True)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Consultation:
     """One of the candidates, as a trigger and an expert are shown it."""
 
-    _batch: Candidates = field(repr=False)
-    _row: int = field(repr=False)
+    _batch: Candidates
+    _row: int
 
     @property
     def views(self) -> np.ndarray:
@@ -143,7 +146,7 @@ class Consultation:
 
     @property
     def view(self) -> np.void:
-        return self.views[0]
+        return take(self._batch.facts.views, np.array([self._row]))[0]
 
     @property
     def counters(self) -> np.ndarray:
@@ -174,11 +177,11 @@ class Consultation:
 
     @property
     def is_weak(self) -> bool:
-        return bool(self._batch.facts.is_weak[self._row])
+        return bool(self._batch.is_weak[self._row])
 
     @property
     def is_strong(self) -> bool:
-        return bool(self._batch.facts.is_strong[self._row])
+        return bool(self._batch.is_strong[self._row])
 
     @property
     def is_covered(self) -> bool:

@@ -25,9 +25,13 @@ class Memory:
         columns = {attribute: VIEW_FIELDS.index(attribute.name) for attribute in terms if not attribute.function}
         columns |= {attribute: len(VIEW_FIELDS) + i for i, attribute in enumerate(self._derived)}
         self._weights = np.zeros((max(SCENARIOS) + 1, len(VIEW_FIELDS) + len(self._derived)))
-        self._gaps = np.zeros((self._weights.shape[1], 256, 256))
+        distinct = {(id(term.measure), attribute.steps): term for attribute, term in terms.items()}
+        self._gaps, self._measures = (
+            np.array(list(map(_gaps, distinct.values()))),
+            np.zeros(self._weights.shape[1], int),
+        )
         for attribute, term in terms.items():
-            self._gaps[columns[attribute]] = _gaps(term)
+            self._measures[columns[attribute]] = list(distinct).index((id(term.measure), attribute.steps))
         for scenario in SCENARIOS:
             for term in similarity.terms(scenario):
                 self._weights[scenario, columns[term.attribute]] += term.weight
@@ -46,7 +50,9 @@ class Memory:
 
     def covers(self, views: np.ndarray, counters: np.ndarray) -> np.ndarray:
         """For each view, whether any case reaches 0.98."""
-        return _covers(self._values(views, counters), counters, *self._store(), self._weights, self._gaps)
+        return _covers(
+            self._values(views, counters), counters, *self._store(), self._weights, self._gaps, self._measures
+        )
 
     def _store(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self._cases, self._latest, self._earlier, self._allowances
@@ -66,7 +72,7 @@ def _gaps(term: Term) -> np.ndarray:
     """1 minus the similarity of any two values."""
     values = term.attribute.in_units(np.arange(UNKNOWN, LARGEST + 1))
     with np.errstate(all="ignore"):  # the grid holds values that play never gives
-        return 1 - np.asarray(term.measure(*np.meshgrid(values, values, indexing="ij")), float)
+        return np.ones((len(values), len(values))) - term.measure(*np.meshgrid(values, values, indexing="ij"))
 
 
 @compiled
@@ -111,6 +117,7 @@ def _covers(
     allowances: np.ndarray,
     weights: np.ndarray,
     gaps: np.ndarray,
+    measures: np.ndarray,
 ) -> np.ndarray:
     covered = np.zeros(len(values), np.bool_)
     for i, own in enumerate(values):
@@ -119,7 +126,8 @@ def _covers(
         while case >= 0 and not covered[i]:
             distance = 0.0 if cases[case, _SCENARIO] == scenario else np.inf
             for j in range(len(own)):
-                distance += weights[scenario, j] * gaps[j, own[j] - UNKNOWN, cases[case, j] - UNKNOWN]
+                if weights[scenario, j]:
+                    distance += weights[scenario, j] * gaps[measures[j], own[j] - UNKNOWN, cases[case, j] - UNKNOWN]
             for j in range(_FAMILY):
                 distance += family[j] != cases[case, len(own) + j]
             covered[i], case = distance <= allowances[scenario], earlier[case]

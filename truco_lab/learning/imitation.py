@@ -9,7 +9,7 @@ import pandas as pd
 
 from truco_lab.arena.statistics import share
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
-from truco_lab.game.odds import win_probability
+from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
 from truco_lab.game.views import Side, cards_left
 from truco_lab.records.batches import as_batch
@@ -51,17 +51,36 @@ class ImitationExpert(Agent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         views = as_batch(views)
-        return _drawn(views, self.probabilities(views), rng.random(len(views)))
+        return _drawn(views, self._by_class(views), rng.random(len(views)))
 
     def probabilities(self, views: np.ndarray) -> np.ndarray:
         """The chance of each `Answer`. Where the model allows no legal one, they are equal."""
         views = as_batch(views)
-        features, by_class = _features(views, win_probability(views)), np.zeros((len(views), len(Answer)))
-        questions = views["question"]
-        for question in set(questions.tolist()) & self._models.keys():
-            model, rows = self._models[question], (questions == question).nonzero()[0]
-            _put(by_class, rows, model.classes_, _predicted(model, features.take(rows, axis=0)))
-        return _among_legal(views, by_class)
+        return _among_legal(views, self._by_class(views))
+
+    def _by_class(self, views: np.ndarray) -> np.ndarray:
+        features, questions = _features(views, *odds_tables()), views["question"]
+        if len(asked := set(questions.tolist())) == 1:
+            return self._predicted(asked.pop(), features)
+        by_class = np.zeros((len(views), len(Answer)))
+        for question in asked:
+            rows = (questions == question).nonzero()[0]
+            by_class[rows] = self._predicted(question, features[rows])
+        return by_class
+
+    def _predicted(self, question: int, features: np.ndarray) -> np.ndarray:
+        if question not in self._models:
+            return np.zeros((len(features), len(Answer)))
+        model = self._models[question]
+        if question in self._leaves:
+            return self._leaves[question].take(model.tree_.apply(features), axis=0)
+        return _spread(model.predict_proba(features), model.classes_)
+
+    @cached_property
+    def _leaves(self) -> dict[int, np.ndarray]:
+        """Each tree's predictions by leaf: its checks of input take far longer than the tree does."""
+        trees = {question: model for question, model in self._models.items() if hasattr(model, "tree_")}
+        return {question: _spread(tree.tree_.value[:, 0], tree.classes_) for question, tree in trees.items()}
 
     @cached_property
     def _models(self) -> dict[int, Any]:
@@ -70,7 +89,7 @@ class ImitationExpert(Agent):
         from sklearn.tree import DecisionTreeClassifier
 
         decisions, models = encoded(self.reviews, "reviews"), {}
-        features, classes = _features(decisions, win_probability(decisions)), _CLASS_OF[decisions["answer"]]
+        features, classes = _features(as_batch(decisions), *odds_tables()), _CLASS_OF[decisions["answer"]]
         template = (
             DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
         )
@@ -130,18 +149,10 @@ class ImitationExpert(Agent):
         return f"ImitationExpert({len(self.reviews):,} reviews, model={self.model!r}, seed={self.seed})"
 
 
-def _predicted(model: Any, features: np.ndarray) -> np.ndarray:
-    """A tree's checks take far longer than the tree does."""
-    if hasattr(model, "tree_"):
-        return model.tree_.value[:, 0].take(model.tree_.apply(features), axis=0)
-    return np.ascontiguousarray(model.predict_proba(features), float)
-
-
-@compiled
-def _put(by_class: np.ndarray, rows: np.ndarray, classes: np.ndarray, chances: np.ndarray) -> None:
-    for i, row in enumerate(rows):
-        for j, kind in enumerate(classes):
-            by_class[row, kind] = chances[i, j]
+def _spread(chances: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    by_class = np.zeros((len(chances), len(Answer)))
+    by_class[:, classes] = chances
+    return by_class
 
 
 @compiled
@@ -156,16 +167,16 @@ def _among_legal(views: np.ndarray, by_class: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _drawn(views: np.ndarray, chances: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    answers = routine_answers(views)
+def _drawn(views: np.ndarray, by_class: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    answers, chances = routine_answers(views), _among_legal(views, by_class)
     for i in np.flatnonzero(answers == UNDECIDED):
         answers[i] = np.argmax(chances[i].cumsum() > draws[i] * (1 - 1e-9))
     return answers
 
 
 @compiled
-def _features(views: np.ndarray, p: np.ndarray) -> np.ndarray:
-    features = np.empty((len(views), 16), np.float32)
+def _features(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.ndarray:
+    features, p = np.empty((len(views), 16), np.float32), view_probabilities(views, levels, below)
     for i, v in enumerate(views):
         low, middle, high = cards_left(v)
         to_beat = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2] if v.table % 2 else 0

@@ -8,6 +8,7 @@ import numpy as np
 
 from truco_lab.learning.consultation import Candidates, Consultation
 from truco_lab.support.checks import require_count, require_function
+from truco_lab.support.compiled import compiled
 
 Trigger: TypeAlias = Callable[[Consultation], Any]
 Strategy: TypeAlias = Callable[[Candidates], Any]
@@ -15,9 +16,14 @@ _REMEMBERED_SCORES = 2000
 _DECISIONS_A_MATCH = 40  # a first guess, worth one match of evidence
 
 
-def paper_trigger(asked: Any) -> Any:
+def paper_trigger(asked: Candidates) -> np.ndarray:
     """The hand is weak enough to bluff or strong enough to play slowly, and LEARNING has no case like it yet."""
-    return (asked.is_weak | asked.is_strong) & np.logical_not(asked.is_covered)
+    return _is_due(asked.facts.p, asked.labelling.weak, asked.labelling.strong, asked.facts.is_covered)
+
+
+@compiled
+def _is_due(p: np.ndarray, weak: float, strong: float, is_covered: np.ndarray) -> np.ndarray:
+    return ((p < weak) | (p > strong)) & ~is_covered
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,16 @@ class AtRandom:
         return asked.rng.random(len(asked) if isinstance(asked, Candidates) else None) < self.rate
 
 
-def as_strategy(trigger: Trigger, strategy: Strategy | None) -> Strategy:
+def as_strategy(trigger: Trigger | None, strategy: Strategy | None) -> Strategy:
     if strategy is not None:
         require_function("strategy", strategy, "a function from a batch of candidates to their scores")
-        if trigger is not paper_trigger:
+        if trigger is not None:
             raise ValueError("pass a trigger or a strategy, not both")
         return strategy
+    if trigger is None:
+        return paper_trigger
     require_function("trigger", trigger, "a function of a consultation, or AtRandom(rate)")
-    if trigger is paper_trigger or type(trigger) is AtRandom:
+    if type(trigger) is AtRandom:
         return trigger
     return lambda batch: [_truth(trigger(batch[row])) for row in range(len(batch))]
 

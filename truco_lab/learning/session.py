@@ -17,7 +17,7 @@ from truco_lab.learning.coverage import Memory
 from truco_lab.learning.learners import Players
 from truco_lab.learning.ledger import Ledger
 from truco_lab.learning.notes import Notes
-from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, paper_trigger, scores_of
+from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, scores_of
 from truco_lab.learning.retention import Retention, as_rule
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, OPPONENT, Transcript, entry, learning_tables
@@ -62,7 +62,7 @@ class Session:
         matches: int = 148,
         *,
         seed: int = 0,
-        trigger: Trigger = paper_trigger,
+        trigger: Trigger | None = None,
         strategy: Strategy | None = None,
         budget: int | None = None,
         evenly: bool = False,
@@ -86,7 +86,7 @@ class Session:
         self.consultations = self.transcript.consultations if self.transcript else 0
         self._saved = self.transcript.hands if self.transcript else {}
         self._unfollowed = sum(len(hand.answers) for (match, _), hand in self._saved.items() if match < matches)
-        self._played_reviews = 0
+        self._played_reviews, self._unreviewed = 0, np.full(min(in_step, matches), NOT_REVIEWED)
         self._pairings: list[tuple[str, str, bool | None]] = []
         self._review: _Review | None = None
         self._start_matches()
@@ -106,13 +106,16 @@ class Session:
     def unanswered_views(self, counters: bool) -> np.ndarray:
         """That question, and the others that were chosen with it."""
         assert self._review
-        return self.tables.views(self._review.turn.tables[self._review.rows[self._review.unanswered]], counters)
+        turn, candidates, rows, unanswered = self._review
+        if len(unanswered) == len(rows) and not counters:
+            return candidates.facts.views  # nothing reads them after the expert
+        return self.tables.views(turn.tables[rows.take(unanswered)], counters)
 
     def answer(self, answers: Sequence[int] | np.ndarray, **notes: object) -> None:
         """Take legal answers to the first of the unanswered questions. `notes` go into the journal."""
         assert self._review
         turn, _, rows, unanswered = self._review
-        rows = rows[unanswered[: len(answers)]]
+        rows = rows.take(unanswered[: len(answers)])
         if self.transcript:
             self.transcript.save([self._entry(turn, *both) | notes for both in zip(rows, answers, strict=True)])
         turn.proposals[rows], turn.answers[rows] = turn.answers[rows], answers
@@ -131,6 +134,11 @@ class Session:
         assert self._review
         return self._review.turn.tables[self._review.rows[self._review.unanswered[0]]]
 
+    @property
+    def is_asked_again(self) -> bool:
+        table = self.asking_table
+        return bool(self.transcript and self.transcript.was_taken_back(*self.place(table), self._notes.steps[table]))
+
     def place(self, table: int) -> tuple[int, int]:
         """The match and the hand that are being played at a table."""
         return self._numbers[table], int(self.tables.matches["hands"][table])
@@ -147,11 +155,10 @@ class Session:
 
     def _play_turn(self) -> bool:
         """False if all the matches are over."""
-        for player in (1 - self._player, self._player):
-            if len(waiting := self.tables.waiting_for(player)):
-                self._player = player
-                self._take(player, waiting)
-                return True
+        self._player, waiting = self.tables.next_turn(self._player)
+        if len(waiting):
+            self._take(self._player, waiting)
+            return True
         if self._numbers.stop < self.matches:
             self._start_matches()
             return True
@@ -159,7 +166,7 @@ class Session:
 
     def _take(self, player: int, waiting: np.ndarray) -> None:
         answers = self._players.answers(self.tables, player, waiting)
-        turn = _Turn(player, waiting, answers, np.full(len(waiting), NOT_REVIEWED), np.zeros(len(waiting), bool))
+        turn = _Turn(player, waiting, answers, self._unreviewed[: len(waiting)].copy(), np.zeros(len(waiting), bool))
         review = self._candidates(turn) if player == LEARNER else None
         is_saved = self._follow_journal(turn) if self._unfollowed else None
         if review:
@@ -170,16 +177,17 @@ class Session:
             self._finish(turn)
 
     def _candidates(self, turn: _Turn) -> _Review | None:
-        if not len(rows := _open_to_review(self.tables.states, turn.tables, turn.answers)):
+        at, learners = self.tables, self._players.seated[LEARNER]
+        rows, tables, counters, proposals = _open_to_review(at.states, at.counters, turn.tables, turn.answers)
+        if not len(rows):
             return None
-        tables = turn.tables[rows]
-        views, counters = self.tables.views(tables), self.tables.counters[tables, LEARNER]
-        p = self._labelling.chances(views)
+        views, first = at.views(tables), tables[0]
         turn.is_covered[rows] = is_covered = self._memory.covers(views, counters)
-        strength = p, p < self._labelling.weak, p > self._labelling.strong
-        facts = Facts(views, counters, turn.answers[rows], *strength, is_covered, self._players.seated[LEARNER][tables])
-        stream = self.seed, *self.place(tables[0]), self._notes.steps[tables[0]]
-        return _Review(turn, Candidates(facts, self._players.learners, self.ledger.learned, stream), rows, [])
+        facts = Facts(views, counters, proposals, learners[tables], self._labelling.chances(views), is_covered)
+        stream = self.seed, *self.place(first), self._notes.steps[first]
+        return _Review(
+            turn, Candidates(facts, self._players.learners, self._labelling, self.ledger.learned, stream), rows, []
+        )
 
     def _follow_journal(self, turn: _Turn) -> np.ndarray:
         """Put the saved answers in the agents' place, and say where there were any."""
@@ -204,7 +212,7 @@ class Session:
             progress = (self._numbers.start + under_way) / self.matches
             is_chosen = budget.choose_evenly(scores, self._played_reviews, progress, candidates.rng)
         else:
-            is_chosen = scores > 0
+            is_chosen = scores if scores.dtype == bool else scores > 0
         chosen = (is_chosen if is_saved is None else is_chosen & ~is_saved).nonzero()[0].tolist()
         return chosen if len(chosen) <= left else chosen[: int(left)]
 
@@ -219,13 +227,12 @@ class Session:
             self._keep(ended)
 
     def _keep(self, ended: Ended) -> None:
-        matches = self.tables.matches[ended.tables]
-        places = np.column_stack([matches["number"], matches["hands"] - 1])
+        places, winners = _places(self.tables.matches, ended.tables)
         if self.transcript:
             self.transcript.save_hands(places, [self._notes.answers(table) for table in ended.tables])
-        for match in matches[matches["winner"] != NOBODY]:
-            learner, opponent, _ = self._pairings[match["number"]]
-            self._pairings[match["number"]] = learner, opponent, bool(match["winner"] == LEARNER)
+        for (match, _), winner in zip(places.tolist(), winners.tolist(), strict=True):
+            if winner != NOBODY:
+                self._pairings[match] = self._pairings[match][0], self._pairings[match][1], winner == LEARNER
         page = self.ledger.add(ended, places, *self._notes.close(ended.tables, self.tables.counters))
         if len(cases := page.retained.nonzero()[0]):
             self._memory.add(take(page.decisions, cases), page.counters[cases])
@@ -234,5 +241,22 @@ class Session:
 
 
 @compiled
-def _open_to_review(states: np.ndarray, tables: np.ndarray, proposals: np.ndarray) -> np.ndarray:
-    return np.array([i for i, table in enumerate(tables) if is_candidate(states[table].question, proposals[i])])
+def _places(matches: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The match and the number of the hand that has just ended at each table, and any winner."""
+    places, winners = np.empty((len(tables), 2), np.int64), np.empty(len(tables), np.int64)
+    for i, table in enumerate(tables):
+        places[i, 0], places[i, 1], winners[i] = matches[table].number, matches[table].hands - 1, matches[table].winner
+    return places, winners
+
+
+@compiled
+def _open_to_review(
+    states: np.ndarray, counters: np.ndarray, tables: np.ndarray, proposals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The candidates' places in a turn, with their tables, counters and proposals."""
+    rows = np.array([i for i in range(len(tables)) if is_candidate(states[tables[i]].question, proposals[i])])
+    own = np.empty((len(rows), counters.shape[2]), counters.dtype)
+    for i, row in enumerate(rows):
+        for counter in range(own.shape[1]):
+            own[i, counter] = counters[tables[row], LEARNER, counter]
+    return rows, tables[rows], own, proposals[rows]

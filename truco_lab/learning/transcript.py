@@ -55,15 +55,16 @@ class Transcript:
             except (KeyError, ValueError, TypeError, AttributeError) as error:
                 cause = error if isinstance(error, FileError) else "not an answer or a hand"
                 raise FileError(f"{self.journal.path}, entry {number}: {cause}") from None
+        self._doubt_the_last_click()
 
     @property
     def consultations(self) -> int:
         return len(self._reviews)
 
-    @property
-    def was_just_taken_back(self) -> bool:
-        latest = (line for line in reversed(self.journal.entries) if "proposal" in line or "take_back" in line)
-        return "take_back" in next(latest, {})
+    def was_taken_back(self, match: int, hand: int, step: int) -> bool:
+        """Whether the journal holds an answer to this question already, which must then be void."""
+        reviews = (line for line in self.journal.entries if "proposal" in line)
+        return any((line["match"], line["hand"], line["answers"].count(" ")) == (match, hand, step) for line in reviews)
 
     def save(self, entries: list[dict[str, object]]) -> None:
         first = len(self.journal.entries) + 1
@@ -105,6 +106,14 @@ class Transcript:
             self._reviews.append(number)
         else:  # format 1 may hold a click on a question that had been answered already
             logger.warning("%s, entry %d: left out, since it answers no open question", self.journal.path, number)
+
+    def _doubt_the_last_click(self) -> None:
+        """A stale click that happens to fit the open question is like a true answer, but for repeating the last one."""
+        entries = self.journal.entries
+        if self.journal.settings["format_version"] == 1 and self._reviews[1:][-1:] == [len(entries)]:
+            before, last = (entries[number - 1] for number in self._reviews[-2:])
+            if all(before[name] == last[name] for name in ("question", "proposal")):
+                logger.warning("%s: if its screen ever showed an error, take back its last answer", self.journal.path)
 
     def _is_legal(self, match: int, hand: int, answer: int) -> bool:
         tables = self._tables[match]

@@ -44,6 +44,8 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
 def _cohen(answers: np.ndarray) -> tuple[float, float, float, int]:
     from statsmodels.stats.inter_rater import cohens_kappa
 
+    if not len(answers):
+        return np.nan, np.nan, np.nan, 0
     counts = np.zeros((len(Answer), len(Answer)))
     np.add.at(counts, tuple(answers.T), 1)
     with np.errstate(all="ignore"):  # kappa is undefined where both always give one answer

@@ -1,11 +1,14 @@
 """A person's matches against one opponent, kept on disk move by move."""
 
+import inspect
 import uuid
+from numbers import Number
 from pathlib import Path
 
 import pandas as pd
 
 from truco_lab.arena.match import Match
+from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent
 from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
@@ -35,6 +38,7 @@ class Sitting:
         require_own_log(log)
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
         settings = {"players": names, "seed": None if seed is None else int(seed), "rules": str(rules)}
+        settings["opponent"] = _description(agent) if agent else None
         self._journal = Journal(log.with_name(f".{log.name}.{derive(0, settings):x}.jsonl"), "play journal", settings)
         self._count = 0
         self.is_resumed = bool(self._journal.entries) and self._resume(logged, **self._journal.entries[-1])
@@ -75,9 +79,12 @@ class Sitting:
         for seat, word in enumerate(SEATS):
             finished[f"{word}_source"] = "agent" if self._agent and self.mao ^ seat == OPPONENT else "human"
         append_hands(finished, self._log)
+        self._journal.add(self._journal.entries[-1] | {"is_logged": True})
 
-    def _resume(self, logged: pd.DataFrame, match: str, count: int, hand: int, actions: list[str]) -> bool:
-        """False if the log no longer holds the match's earlier hands."""
+    def _resume(
+        self, logged: pd.DataFrame, match: str, count: int, hand: int, actions: list[str], is_logged: bool = False
+    ) -> bool:
+        """False if the log no longer holds the match's finished hands."""
         rows = logged.reindex(columns=["match", "hand", "actions"])
         own = rows[rows["match"] == match].set_index("hand")["actions"]
         self._deal(match, count)
@@ -90,5 +97,14 @@ class Sitting:
         except (KeyError, ValueError, AttributeError):
             return False
         if self.hand.is_over and hand not in own:
+            if is_logged:
+                return False
             self._log_hand()
         return True
+
+
+def _description(agent: Agent) -> str:
+    """Enough to tell two agents of one name apart, so that a match never changes its opponent."""
+    settings = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters]
+    plain = [value for value in settings if isinstance(value, Number | str | CaseBase)]
+    return repr([type(agent).__name__, agent.data, *plain])

@@ -96,6 +96,7 @@ def _answers(journal: Journal) -> pd.DataFrame:
     for name, value in {"won": 0.5, "is_case": True, **dict.fromkeys(HINDSIGHT_FIELDS, UNKNOWN)}.items():
         decisions[name] = value
     table = pd.DataFrame(about, columns=["position", "order", "seconds", "source", *COUNTERS])
+    table = table.astype({"seconds": float, "source": str} | dict.fromkeys(["position", "order", *COUNTERS], int))
     table.insert(0, "player", journal.settings.get("name"))
     table.insert(0, "match", "survey-" + table["player"].astype(str))
     return pd.concat([table.iloc[:, :6], readable(PAPER.labelled(decisions)), table.iloc[:, 6:]], axis="columns")

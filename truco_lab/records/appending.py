@@ -86,7 +86,7 @@ def _grow(new: Log, path: Path) -> bool:
     meant = meant_names(sheet.header)
     names = [meant.get(name, SPELLINGS.get(column_key(name), name)) for name in sheet.header]
     lacking = new.hands.drop(columns=[*names, "mao_points", "pe_points"], errors="ignore")
-    if any((cells.notna() & (cells != _IMPLIED.get(str(name)))).any() for name, cells in lacking.items()):
+    if any(not cells.dropna().isin([_IMPLIED.get(str(name))]).all() for name, cells in lacking.items()):
         return False
     # Only the first row, for its rules, and the rows of namesakes need to be understood.
     given = places_of(new.hands)

@@ -13,8 +13,8 @@ from truco_lab.records.frames import encoded
 
 def as_batch(positions: Any, counters: bool = False) -> np.ndarray:
     """From views, one view, a table of decisions or cases, one of its rows, a `Hand`, a `Match` or a consultation."""
-    if type(positions) is np.ndarray and positions.dtype is VIEW and positions.ndim == 1:
-        return views_for(positions, counters)
+    if type(positions) is np.ndarray and positions.dtype is VIEW and positions.ndim == 1 and not counters:
+        return np.ascontiguousarray(positions)
     if isinstance(positions, np.ndarray | np.void) and set(VIEW.names or ()) <= set(positions.dtype.names or ()):
         return views_for(np.atleast_1d(positions), counters)
     if (table := as_table(positions)) is not None:

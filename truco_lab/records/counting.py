@@ -60,11 +60,10 @@ def _with_every_holding(decisions: np.ndarray, views: np.ndarray, finals: np.nda
         starts[i + 1] = starts[i] + len(holdings[i])
     imagined = np.empty(starts[-1], VIEW)
     for i, d in enumerate(decisions):
-        s, seat = finals[d.hand_id], 1 - d.is_mao
-        played = face_up(s, seat, 0), face_up(s, seat, 1), face_up(s, seat, 2)
+        first = face_up(finals[d.hand_id], 1 - d.is_mao, 0)
         for j, holding in enumerate(holdings[i]):
             imagined[starts[i] + j] = views[i]
-            hold(imagined[starts[i] + j], holding, played)
+            hold(imagined[starts[i] + j], holding, first)
     return imagined, starts[:-1]
 
 

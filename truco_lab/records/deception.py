@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truco_lab.game.counters import Kind
-from truco_lab.game.odds import win_probability
+from truco_lab.game.odds import odds_tables, view_probabilities, win_probability
 from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
 from truco_lab.game.views import as_views
 from truco_lab.records.decisions import replay_states
@@ -30,7 +30,7 @@ class Labelling:
     def chances(self, views: np.ndarray) -> np.ndarray:
         """`odds`, checked."""
         if self.odds is win_probability:
-            return win_probability(views)
+            return view_probabilities(views, *odds_tables())
         p = np.asarray(self.odds(as_views(views).copy()), float)
         if p.shape != views.shape:
             raise ValueError(f"odds must give one p for each of {len(views)} views, not the shape {p.shape}")

@@ -247,6 +247,9 @@ class _Table:
         for name in choices.keys() & set(self.cells):
             values = self.read(name, lambda cell, words=choices[name]: _one_of(cell, words))  # type: ignore[misc]
             columns[name] = values.astype(bool) if name == "uncertain" else pd.Series(values).infer_objects().array
+        for name in {"match", "pair"} & set(self.cells):  # a blank makes pandas take whole ids for floats
+            if (ids := self.cells[name]).dtype.kind == "f" and ids.notna().any() and (ids.dropna() % 1 == 0).all():
+                columns[name] = ids.astype("Int64").array
         if "guessed_cards" in self.cells:
             columns["guessed_cards"] = pd.array(
                 self.read("guessed_cards", lambda cell: card_names(parse_cards(cell)) or None), "str"

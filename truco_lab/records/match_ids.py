@@ -42,7 +42,7 @@ def places_of(hands: pd.DataFrame) -> list[Place]:
 
 
 def id_text(cell: object) -> str | None:
-    return None if cell is None else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return None if cell is None else re.sub(r"^([0-9]+)\.0$", r"\1", str(cell))
 
 
 def without_prefix(name: str) -> str:
@@ -75,9 +75,10 @@ class Part:
         return self.numbers.isdisjoint(new.numbers) and (self.agrees_with(new) or is_rematch)
 
     def adjoins(self, new: "Part") -> bool:
-        """Whether a score follows on from one to the other."""
+        """Whether a hand of one follows on from a hand of the other, in its number and its score."""
         return any(
-            {place.after for place in earlier.places} & {place.before for place in later.places}
+            {(place.number, place.after) for place in earlier.places}
+            & {(place.number and place.number - 1, place.before) for place in later.places}
             for earlier, later in ((self, new), (new, self))
         )
 
@@ -134,15 +135,20 @@ class Ids:
             self._note(place)
         return placed
 
+    def _renamings(self, column: str, name: str) -> list[str]:
+        """The ids that an earlier piece with this one may have been given: itself, then the latest with a prefix."""
+        known = self._namesakes[column, without_prefix(name)]
+        return [name, *(other for other in reversed(known) if other.endswith(f"-{name}"))] if name in known else []
+
     def _continued(self, new: Part) -> Part | None:
-        namesakes = (self.matches[name] for name in reversed(self._namesakes["match", without_prefix(new.id)]))
+        namesakes = (self.matches[name] for name in self._renamings("match", new.id))
         return max((known for known in namesakes if known.goes_on_with(new)), key=new.adjoins, default=None)
 
     def _joined_pair(self, name: str, new: list[Part], goes_on: dict[str, Part]) -> str | None:
         """The earlier pair that these matches go on with, or complete."""
         continued = {goes_on[part.id].pair for part in new if part.id in goes_on}
         others = {without_prefix(part.id) for part in new if part.id not in goes_on}
-        for pair in continued or reversed(self._namesakes["pair", without_prefix(name)]):
+        for pair in continued or self._renamings("pair", name):
             known = self.pairs.get(pair or "", [])
             if len(continued) > 1 or not known or (others and len(known) + len(others) != 2):
                 continue

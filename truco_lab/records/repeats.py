@@ -15,6 +15,7 @@ from truco_lab.game.questions import PLAY
 from truco_lab.records.hands import Log
 from truco_lab.records.match_ids import Ids, Place, places_of, with_ids, without_prefix
 
+_FEWEST_TO_COPY = 3  # under another id, fewer hands alike may be the same players meeting the same deals again
 _PLAY_COLUMNS = ("mao_cards", "pe_cards", "actions", "uncertain", "guessed_cards", "open_envido", "open_order")
 
 
@@ -96,7 +97,9 @@ class Merged:
             ]
             for number in sorted(alike, key=lambda n: _unlikeness(copy, self._copies[n])):
                 if (units := (copy.unit, self._copies[number].unit)) not in diverges:
-                    diverges[units] = None not in units and _diverge(plays[units[0]], self._plays[units[1]])
+                    diverges[units] = None not in units and _are_two(
+                        copy, self._copies[number], plays[units[0]], self._plays[units[1]]
+                    )
                 if not diverges[units]:
                     twins[row] = number
                     claimed.add(number)
@@ -119,8 +122,18 @@ def _note_play(plays: _Plays, copy: _Copy) -> None:
         plays.setdefault((copy.deal, copy.players), set()).add(copy.outline)
 
 
-def _diverge(first: _Plays, second: _Plays) -> bool:
-    return any(not first[deal] & second[deal] for deal in first.keys() & second.keys())
+def _are_two(new: _Copy, old: _Copy, new_plays: _Plays, old_plays: _Plays) -> bool:
+    """Whether two matches that have a hand alike are different ones all the same."""
+    shared = new_plays.keys() & old_plays.keys()
+    has_other_id = without_prefix(new.place.match or "") != without_prefix(old.place.match or "")
+    if (
+        has_other_id
+        and all(new.players + old.players)
+        and not new.guesses + old.guesses
+        and len(shared) < _FEWEST_TO_COPY
+    ):
+        return True
+    return any(not new_plays[deal] & old_plays[deal] for deal in shared)
 
 
 def _unlikeness(first: _Copy, second: _Copy) -> tuple[bool, bool]:

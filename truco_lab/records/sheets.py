@@ -14,6 +14,7 @@ from truco_lab.support.spreadsheet import EMPTY, column_key, find_header, parse_
 _KNOWN = set(map(column_key, (*COLUMNS, *columns.COLUMNS)))
 EXPECTED = (*_KNOWN, *MEANT)
 _FREE_TEXT = {column_key(name) for name in ("mao_player", "pe_player")}
+_MISSING_NUMBERS = ("NA", "NaN", "nan", "#N/A")
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
@@ -76,18 +77,20 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     """Marks for an empty cell become missing, except in free text. A column becomes numbers if that loses nothing."""
 
     def read(column: pd.Series) -> pd.Series:
-        key, values = column_key(column.name), column.where(~column.str.fullmatch(EMPTY))
-        if key in ("match", "pair") and values.str.fullmatch(r"(0|[1-9][0-9]{0,17})([.,]0)?").fillna(False).all():
-            return values.map(whole_number).astype(int)
-        if key in _KNOWN - _FREE_TEXT:
-            return values
-        is_number = values.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
-        return (
-            pd.to_numeric(values)
-            if key not in _KNOWN and is_number.any() and is_number.all()
-            else column.where(column != "")
-        )
+        key = column_key(column.name)
+        if key in _FREE_TEXT or key not in _KNOWN:
+            values = column.where(column != "")
+            numbers = values if is_ours else values.mask(values.isin(_MISSING_NUMBERS))
+            is_number = numbers.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
+            return pd.to_numeric(numbers) if key not in _KNOWN and is_number.any() and is_number.all() else values
+        values = column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
+        is_whole = values.dropna().str.fullmatch(r"(0|[1-9][0-9]{0,17})([.,]0)?")
+        if key in ("match", "pair") and is_whole.any() and is_whole.all():
+            ids = pd.Series([None if pd.isna(cell) else whole_number(cell) for cell in values], values.index, "Int64")
+            return ids if ids.hasnans else ids.astype(int)
+        return values
 
+    is_ours = "format_version" in cells
     if is_authors_table(cells.columns):  # its reader takes the text
         return cells
     cells = cells.rename(columns=meant_names(cells.columns))

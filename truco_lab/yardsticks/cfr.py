@@ -73,6 +73,7 @@ class CFRAgent(Agent):
 
     def _path(self, stage: object) -> Path:
         rules = f"{self.rules.target}-{self.rules.falta}-{'flor' if self.rules.flor else 'noflor'}"
+        rules += "" if self.rules.envido == STANDARD.envido else f"-{self.rules.envido}"
         return Path(self.cache or cache_folder()).expanduser() / f"cfr-{rules}-seed{self.seed}-{stage}.parquet"
 
     def _trained(self) -> np.ndarray:
