@@ -1,6 +1,7 @@
 """The files in stored/ were written in format 1 from simulated play, the agents cut down to the positions of its hands.
 
-Those in stored/2/ are the made-up LEARNING rows, in format 2.
+Those in stored/2/ are in format 2: the made-up LEARNING rows, and a journal and a base from the same simulated play.
+The survey there is in its own first format.
 They must open in every later release, so never remake them.
 """
 
@@ -57,6 +58,20 @@ def test_a_format_1_journal_resumes_to_the_stored_learning_base():
     run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 2, seed=1, journal="journal.jsonl")
     stored = tl.CaseBase.load(STORED / "learning.parquet")
     assert len(stored) > 20 and (stored.records == run.learned.records).all()
+
+
+def test_a_format_2_journal_with_an_answer_taken_back_resumes_to_the_stored_base_with_its_counters():
+    shutil.copy(STORED / "2/journal.jsonl", ".")
+    run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 1, seed=1, journal="journal.jsonl")
+    stored = tl.CaseBase.load(STORED / "2/counted.parquet")
+    assert stored.cases.to_csv() == run.learned.cases.to_csv() and stored.cases.truco_bluff_successes.max() > 0
+
+
+def test_a_stored_survey_opens():
+    answers = tl.read_surveys(STORED / "2/survey.jsonl")
+    cases = tl.CaseBase(tl.read_hands(STORED / "hands.csv")).cases.iloc[answers.position]
+    assert answers.answer.tolist() == cases.legal.str.split().str[-1].tolist() and len(answers) == 4
+    assert answers.high_card.tolist() == cases.high_card.tolist()
 
 
 def test_format_1_agents_make_the_same_decisions():
