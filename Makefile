@@ -46,7 +46,7 @@ notebooks: $(READY)
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
 		{ echo "truco_lab needs Python 3.11 to 3.13; name one, as in: make setup PYTHON=python3.12"; exit 1; }
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
 $(READY): pyproject.toml uv.lock | $(BIN)/uv

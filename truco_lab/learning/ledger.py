@@ -55,9 +55,8 @@ class Ledger:
         own = (notes["player"] == LEARNER).nonzero()[0]
         decisions, notes = take(ended.decisions, own), take(notes, own)
         hands, reviewed = decisions["hand_id"].copy(), notes["proposal"] != NOT_REVIEWED
-        retained = (
-            self._retain(reviewed, reviewed & (notes["proposal"] != notes["answer"]), hands) & decisions["is_case"]
-        )
+        changed = reviewed & (notes["proposal"] != notes["answer"])
+        retained = self._retain(reviewed, changed, hands) & decisions["is_case"]
         decisions["hand_id"] += self._hands
         page = Page(ended.finals, places, decisions, counters[hands], notes, retained)
         self._pages.append(page)

@@ -110,7 +110,8 @@ class Transcript:
     def _doubt_the_last_click(self) -> None:
         """A stale click that happens to fit the open question is like a true answer, but for repeating the last one."""
         entries = self.journal.entries
-        if self.journal.settings["format_version"] == 1 and self._reviews[1:][-1:] == [len(entries)]:
+        ends_in_a_review = len(self._reviews) > 1 and self._reviews[-1] == len(entries)
+        if self.journal.settings["format_version"] == 1 and ends_in_a_review:
             before, last = (entries[number - 1] for number in self._reviews[-2:])
             if all(before[name] == last[name] for name in ("question", "proposal")):
                 logger.warning("%s: if its screen ever showed an error, take back its last answer", self.journal.path)

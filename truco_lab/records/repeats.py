@@ -1,7 +1,7 @@
 """Merging hand logs, so that a hand that several of them hold is kept once.
 
-Two hands are one if their cards, scores and actions are, unless other players played them, or their matches go on to
-play one deal in two ways. A hand that guesses at a card is also one with a hand that differs only in the guess.
+Two hands are one if their cards, scores and actions are, unless other players played them, or their matches prove
+to be different ones. A hand that guesses at a card is also one with a hand that differs only in the guess.
 """
 
 from collections import Counter, defaultdict
@@ -40,9 +40,15 @@ class _Copy(NamedTuple):
         match, pair = self.place[:2]
         return ("pair", pair) if pair else ("match", match) if match else None
 
+    def has_other_id(self, other: "_Copy") -> bool:
+        return without_prefix(self.place.match or "") != without_prefix(other.place.match or "")
+
     def may_be(self, other: "_Copy") -> bool:
         is_alike = self.content == other.content or bool(self.guesses or other.guesses)
         return is_alike and all(a == b or not (a and b) for a, b in zip(self.players, other.players, strict=True))
+
+    def unlikeness(self, other: "_Copy") -> tuple[bool, bool]:
+        return self.content != other.content, self.has_other_id(other)
 
 
 class Merged:
@@ -95,7 +101,7 @@ class Merged:
             alike = [
                 n for n in self._by_outline.get(copy.outline, ()) if n not in claimed and copy.may_be(self._copies[n])
             ]
-            for number in sorted(alike, key=lambda n: _unlikeness(copy, self._copies[n])):
+            for number in sorted(alike, key=lambda n: copy.unlikeness(self._copies[n])):
                 if (units := (copy.unit, self._copies[number].unit)) not in diverges:
                     diverges[units] = None not in units and _are_two(
                         copy, self._copies[number], plays[units[0]], self._plays[units[1]]
@@ -125,21 +131,10 @@ def _note_play(plays: _Plays, copy: _Copy) -> None:
 def _are_two(new: _Copy, old: _Copy, new_plays: _Plays, old_plays: _Plays) -> bool:
     """Whether two matches that have a hand alike are different ones all the same."""
     shared = new_plays.keys() & old_plays.keys()
-    has_other_id = without_prefix(new.place.match or "") != without_prefix(old.place.match or "")
-    if (
-        has_other_id
-        and all(new.players + old.players)
-        and not new.guesses + old.guesses
-        and len(shared) < _FEWEST_TO_COPY
-    ):
+    is_sure = all(new.players + old.players) and not new.guesses + old.guesses
+    if is_sure and new.has_other_id(old) and len(shared) < _FEWEST_TO_COPY:
         return True
     return any(not new_plays[deal] & old_plays[deal] for deal in shared)
-
-
-def _unlikeness(first: _Copy, second: _Copy) -> tuple[bool, bool]:
-    return first.content != second.content, without_prefix(first.place.match or "") != without_prefix(
-        second.place.match or ""
-    )
 
 
 def _copies(log: Log) -> list[_Copy]:
