@@ -38,7 +38,7 @@ class LearningRun:
         total, (rate, low, high) = self.matches.sum(numeric_only=True), self._wins()
         wins = "" if pd.isna(rate) else f"The reviewed agent won {rate:.1%} (95% interval {low:.1%} to {high:.1%}).\n"
         taught = (self.matches["consultations"] > 0).sum()
-        if wins and taught < len(self.matches):
+        if wins and taught < 0.9 * len(self.matches):
             wins = f"{wins.rstrip()} That is over all the matches, though the expert was asked in only {taught}.\n"
         return (
             f"{len(self.matches)} matches: {total['consultations']:,} consultations and {total['interventions']:,} "
