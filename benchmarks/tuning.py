@@ -14,6 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import truco_lab as tl
+from truco_lab.arena.playouts import respond
 from truco_lab.cbr import attributes
 from truco_lab.cbr.retriever import without_a_vote
 from truco_lab.game import engine
@@ -32,12 +33,6 @@ CANDIDATES = {
     "card/0": ["solved_card", "solved_p", "left_1", "left_2", "envido", "envido_calls", "opponent_lacking"],
     "card": ["solved_card", "left_1", "left_2", "to_beat", "rank_1", "winner_1"],
 }
-
-
-@numba.njit
-def respond(states, rows, answers):
-    for row, answer in zip(rows, answers):  # noqa: B905
-        engine.respond(states[row], answer)
 
 
 @numba.njit
