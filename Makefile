@@ -26,8 +26,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# It serves the whole checkout, so that the notebooks' links to the manual open.
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks $(ARGS)
+	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks $(ARGS)
 
 bench: $(READY)
 	$(SYNC) --group peers

@@ -9,18 +9,17 @@ from dataclasses import replace
 from functools import lru_cache
 from unittest.mock import patch
 
-import numba
 import numpy as np
 from joblib import Parallel, delayed
 
 import truco_lab as tl
-from truco_lab.arena.playouts import respond
+from truco_lab.arena.playouts import Course, play_out, respond, worth_of
 from truco_lab.cbr import attributes
 from truco_lab.cbr.retriever import without_a_vote
 from truco_lab.game import engine
 from truco_lab.game.match import random_deals
 from truco_lab.game.questions import SCENARIOS, by_key
-from truco_lab.game.values import final_value, match_values
+from truco_lab.game.values import values_by_seat
 from truco_lab.game.views import VIEW, views_of
 from truco_lab.yardsticks.tuned import SETTINGS
 
@@ -35,36 +34,20 @@ CANDIDATES = {
 }
 
 
-@numba.njit
-def worth(values, states, seats):
-    return np.array([final_value(values, states[i], seats[i]) for i in range(len(states))])
-
-
-def play_out(states, seats, agent, opponent, rng):
-    """Finish the hands in place, and return the positions that `agent` met, with its seat in each."""
-    met = []
-    while (states["to_act"] != engine.NOBODY).any():
-        for player, own in ((agent, seats), (opponent, 1 - seats)):
-            if len(rows := np.flatnonzero(states["to_act"] == own)):
-                if player is agent:
-                    met.append(states.take(rows))
-                respond(states, rows, player.checked_answer(views_of(states.take(rows)), rng))
-    return met
-
-
 def valued_positions(agent, opponent, hands, seed):
     """Views, and for each answer the chance of winning the match after it."""
     rng, rules = np.random.default_rng(seed), tl.Rules()
     scores = tl.duel(agent, opponent, 200, seed=seed).hands[["mao_score", "pe_score"]].to_numpy()
     states = engine.new_states(random_deals(hands, seed), rng.choice(scores, hands), rules)
-    met = np.concatenate(play_out(states, np.arange(hands) % 2, agent, opponent, rng), dtype=engine.STATE)
+    course = Course(play_out(states, np.arange(hands) % 2, agent, opponent, rng))
+    met = course.states[course.states["to_act"] == course.hands % 2]
     eligible = without_a_vote(views := views_of(met))[1]
     rows, answers = np.nonzero(eligible[:, None] >> np.arange(len(tl.Answer)) & 1)
     branches, seats = met.take(rows), met["to_act"][rows]
     respond(branches, np.arange(len(rows)), answers)
-    play_out(branches, seats, agent, opponent, rng)
+    finals = play_out(branches, seats, agent, opponent, rng)
     values = np.zeros((len(views), len(tl.Answer)), np.float32)
-    values[rows, answers] = worth(match_values(rules.target), branches, seats)
+    values[rows, answers] = worth_of(finals, seats, values_by_seat(rules.target))
     return views[eligible != 0], values[eligible != 0]
 
 

@@ -26,7 +26,8 @@ def agents(base, tmp_path_factory):
         "tuned": tl.TunedAgent(base),
         "mixed": tl.MixedAgent(tl.CBRAgent(base, "NPS"), {"envido": tl.ScriptedAgent()}),
         "cfr": tl.CFRAgent(1, cache=tmp_path_factory.mktemp("cfr")),
-        "exploiter": tl.Exploiter.train(tl.RandomAgent(), 2000),
+        "balanced": tl.BalancedAgent(5, cache=tmp_path_factory.mktemp("balanced")),
+        "exploiter": tl.Exploiter.train(tl.RandomAgent(), 2000, method="tiles"),
     }
 
 
@@ -75,6 +76,7 @@ def test_unseen_cards_do_not_change_the_view(twins):
         "search",
         "foresight",
         "cfr",
+        "balanced",
         "exploiter",
         "tuned",
         "mixed",

@@ -1,5 +1,6 @@
 """The layout and the docs keep their word."""
 
+import inspect
 import re
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,24 @@ def test_imports_run_one_way():
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/api.md").read_text("utf-8")
     assert [name for name in tl.__all__ if not re.search(rf"`{name}\b", reference) or getattr(tl, name) is None] == []
+
+
+@pytest.mark.parametrize("name", sorted(set(tl.__all__) - {"Agent", "Answer", "Question", "Exploiter", "SearchAgent"}))
+def test_a_public_docstring_names_every_argument(name):
+    public = getattr(tl, name)
+    assert [argument for argument in inspect.signature(public).parameters if f"`{argument}" not in public.__doc__] == []
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
 def test_the_readmes_verdicts_are_the_computed_ones():

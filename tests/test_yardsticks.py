@@ -134,6 +134,19 @@ def test_cfr_resumes_to_the_same_agent_and_then_trains_no_more(base, monkeypatch
     assert rounds == [1, 2, 3, 3, 1, 2, 3] and len(list(Path("resumed").glob("*.parquet"))) == 1
 
 
+@pytest.mark.parametrize("kind", [tl.CFRAgent, tl.BalancedAgent])
+def test_a_trained_agent_is_read_without_writing_to_its_folder(kind, base):
+    first = kind(1, cache="trained").answer(views_from(base), np.random.default_rng(0))
+    (stored,) = Path("trained").glob("*.parquet")
+    Path("shelf").mkdir()
+    stored.rename(Path("shelf", stored.name))
+    assert (kind(1, cache="shelf").answer(views_from(base), np.random.default_rng(0)) == first).all()
+    assert [path.name for path in Path("shelf").iterdir()] == [stored.name]
+    Path("shelf", stored.name).write_bytes(b"PAR1")
+    with pytest.raises(ValueError, match=f"{stored.name}.* To train afresh"):
+        kind(1, cache="shelf").prepare()
+
+
 def test_cfr_learns_and_serves_as_expert_and_teacher(base):
     agent = tl.CFRAgent(12)
     result = tl.duel(agent, tl.CBRAgent(base), 1000, seed=1)
@@ -142,14 +155,15 @@ def test_cfr_learns_and_serves_as_expert_and_teacher(base):
     assert tl.duel(tl.CBRAgent(tl.CaseBase(tl.duel(agent, agent, 100).hands)), tl.RandomAgent(), 400).interval[0] > 0.5
 
 
-def test_the_exploiter_finds_a_planted_weakness():
+def test_tiles_find_a_planted_weakness():
     class FearsRealEnvido(tl.ScriptedAgent):
         def answer(self, views, rng):
             return np.where(views["scenario"] == 7, tl.Answer.REFUSE, super().answer(views, rng))
 
     assert SCENARIOS[7] == "envido_reply/real_envido"
     results = [
-        tl.duel(tl.Exploiter.train(victim, 30_000), victim, 1000) for victim in (FearsRealEnvido(), tl.ScriptedAgent())
+        tl.duel(tl.Exploiter.train(victim, 30_000, method="tiles"), victim, 1000)
+        for victim in (FearsRealEnvido(), tl.ScriptedAgent())
     ]
     raises = "player == 'exploiter' and scenario == 'envido_reply/envido' and answer != 'flor' and p < 0.5"
     planted, sound = ((result.decisions.query(raises).answer == "real_envido").mean() for result in results)

@@ -54,7 +54,9 @@ from .records.files import import_hands as import_hands
 from .records.files import read_hands as read_hands
 from .records.files import write_hands as write_hands
 from .records.frames import replay as replay
+from .yardsticks.balanced import BalancedAgent as BalancedAgent
 from .yardsticks.cfr import CFRAgent as CFRAgent
+from .yardsticks.costs import decision_costs as decision_costs
 from .yardsticks.exploiter import Exploiter as Exploiter
 from .yardsticks.exploiter import exploitability as exploitability
 from .yardsticks.foresight import ForesightAgent as ForesightAgent

@@ -39,9 +39,11 @@ def duel(
     log: PathLike | None = None,
     progress: bool = True,
 ) -> DuelResult:
-    """Play `matches` in duplicate pairs. One seed gives the same deals to any two agents.
+    """Play `matches` between the agents `first` and `second`. The win rate is the first's.
 
-    `rules` are by default those that the agents learned under. With `log`, the hands stream to that new file.
+    Matches come in duplicate pairs, on the same deals with the seats swapped. One seed gives the same deals to any two
+    agents. `rules` are by default those that the agents learned under. With `log`, the hands stream to that new file.
+    `seed` decides the deals and all other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
     """
     if log and Path(log).expanduser().exists():
         raise FileExistsError(f"{log} exists, and a duel would replace its hands; remove it or name another file")
@@ -60,7 +62,11 @@ def round_robin(
     rules: Rules | None = None,
     progress: bool = True,
 ) -> "Tournament":
-    """Every agent plays `matches` against every other, all on the same deals."""
+    """Each of the `agents`, a list or a dict by name, plays `matches` against every other, all on the same deals.
+
+    `rules` are by default those that the agents learned under. `seed` decides the deals and all other chance, `n_jobs`
+    is the number of workers, and `progress` shows a bar.
+    """
     return Tournament(_play(by_name(agents), matches, seed, n_jobs, rules, progress))
 
 

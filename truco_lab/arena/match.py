@@ -64,7 +64,7 @@ class Match:
         return derive(seed, "deals")
 
     def step(self, *moves: Answer | str | Agent) -> Self:
-        """Make these moves, or none if one is illegal. The next hand is dealt as soon as one ends.
+        """Make these `moves`, or none if one is illegal. The next hand is dealt as soon as one ends.
 
         A move is an answer to the open question (an `Answer` or its word), an action word such as "3e", which passes
         the questions before it, or an agent, who gives his answer.

@@ -5,22 +5,36 @@ import numpy as np
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent
 from truco_lab.game.engine import NOBODY
-from truco_lab.game.questions import PLAY_DOWN
+from truco_lab.game.questions import PLAY_DOWN, Answer
 from truco_lab.game.unseen import possible_holdings
-from truco_lab.game.values import final_value, match_values
-from truco_lab.game.views import UNKNOWN, face_up, views_of
+from truco_lab.game.values import final_value
+from truco_lab.game.views import UNKNOWN, face_up, views_at, views_of
 from truco_lab.support.compiled import Record, compiled, widen
 from truco_lab.support.records import as_bytes, join, take
 
+_IMPOSSIBLE = 1000  # more misfits than any hand has moves
+
 
 def play_out(states: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
-    """The chance of winning the match from each of these `seats`, once `own` in it and `other` have ended the hand."""
+    """The final states, once `own` in these `seats` and `other` have ended the hands."""
     states = join(states)
-    while (states["to_act"] != NOBODY).any():
-        for agent, seat in ((own, seats), (other, 1 - seats)):
-            if len(rows := np.flatnonzero(states["to_act"] == seat)):
-                respond(states, rows, agent.checked_answer(views_of(take(states, rows)), rng))
-    return _values(states, seats, match_values(int(states["target"][0]))) if len(states) else np.zeros(0)
+    live, anyone = np.arange(len(states)), np.full(len(states), NOBODY)
+    turns = [(own, anyone)] if own is other else [(own, 1 - seats), (other, seats)]
+    while len(live := _asked(states, live, anyone)):
+        for agent, not_his in turns:
+            if len(rows := _asked(states, live, not_his)):
+                respond(states, rows, agent.checked_answer(views_at(states, rows), rng))
+    return states
+
+
+@compiled
+def _asked(states: np.ndarray, rows: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """The rows in which a player is to act, unless he has the `ignored` seat."""
+    asked, count = np.empty_like(rows), 0
+    for row in rows:
+        asked[count] = row
+        count += states[row].to_act != NOBODY and states[row].to_act != ignored[row]
+    return asked[:count]
 
 
 @compiled
@@ -30,57 +44,94 @@ def respond(states: np.ndarray, rows: np.ndarray, answers: np.ndarray) -> None:
 
 
 @compiled
-def _values(finals: np.ndarray, seats: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.array([final_value(values, finals[i], seats[i]) for i in range(len(finals))])
+def worth_of(finals: np.ndarray, seats: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The chance of winning the match from these `seats`. `values` are by the next hand's seat and the two scores."""
+    return np.array([final_value(values[1 - seats[i]], finals[i], seats[i]) for i in range(len(finals))])
 
 
 class Course:
-    """Finished hands, decision by decision: each one's `states`, its `hands` and its `moves`, a pass or an action."""
+    """Finished hands, decision by decision: `states`, `hands`, `answers`, and `moves`, each a pass or an action."""
 
     def __init__(self, finals: np.ndarray) -> None:
-        self.states, self.hands, self.moves = _course(finals)
-        self._firsts = np.searchsorted(self.hands, self.hands)
+        self.states, self.hands, self.answers, self.moves = _course(finals)
+        self.firsts = np.searchsorted(self.hands, self.hands)
 
     def redealt(
-        self, decisions: np.ndarray, tries: int, opponent: Agent, rng: np.random.Generator
+        self, decisions: np.ndarray, tries: int, opponent: Agent, rng: np.random.Generator, lenient: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """States at these decisions with other cards for the `opponent`, and the decision that each stands for.
 
         Each try deals him cards that fit what he showed, and is kept if he then makes the moves that he made. So those
-        kept are a fair sample of what the decider might have faced.
+        kept are a fair sample of what the decider might have faced. If none is, `lenient` keeps those that come closest.
         """
-        states, targets = (
-            _dealt_again(self.states, decisions, rng.random((len(decisions), tries))),
-            decisions.repeat(tries),
-        )
-        places, seats = self._firsts[targets], self.states["to_act"][targets]
-        is_kept = np.ones(len(states), bool)
-        while len(rows := np.flatnonzero(is_kept & (places < targets))):
+        states = _dealt_again(self.states, decisions, rng.random((len(decisions), tries)))
+        targets = decisions.repeat(tries)
+        places, seats = self.firsts[targets], self.states["to_act"][targets]
+        misfits, most = np.zeros(len(states), np.int64), _IMPOSSIBLE - 1 if lenient else 0
+        while len(rows := np.flatnonzero((misfits <= most) & (places < targets))):
             answers, asked = np.zeros(len(rows), np.int64), np.flatnonzero(states["to_act"][rows] == 1 - seats[rows])
             if len(asked):
-                answers[asked] = opponent.checked_answer(views_of(take(states, rows[asked])), rng)
-            is_kept[rows] = _retrace(states, rows, seats, answers, self.states, self.moves, places)
+                answers[asked] = opponent.checked_answer(views_at(states, rows[asked]), rng)
+            misfits[rows] += _retrace(states, rows, seats, answers, self.states, self.moves, places)
             places[rows] += 1
-        rows = np.flatnonzero(is_kept)
-        seen, real = (as_bytes(views_of(take(*which))) for which in ((states, rows), (self.states, targets[rows])))
-        rows = rows[(seen == real).all(axis=1)]
+        rows = np.flatnonzero(misfits <= most)
+        seen, real = as_bytes(views_at(states, rows)), as_bytes(views_at(self.states, targets[rows]))
+        misfits[rows[(seen != real).any(axis=1)]] = _IMPOSSIBLE
+        fewest = misfits.reshape(len(decisions), tries).min(axis=1, initial=most)
+        rows = np.flatnonzero(misfits == fewest.repeat(tries))
         return take(states, rows), targets[rows]
+
+    def made(self, states: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """These states after the moves that were made at the decisions which they stand for."""
+        _make_moves(after := join(states), self.moves[decisions])
+        return after
+
+    def gains(
+        self,
+        samples: tuple[np.ndarray, np.ndarray],
+        reference: Agent,
+        opponent: Agent,
+        values: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """By decision: what its move gained on the `reference`'s answer, over the `samples` that stand for it.
+
+        The reference finishes the hand in the decider's seat. A decision without samples gains nothing.
+        """
+        states, decisions = samples
+        made, instead, seats = self.made(states, decisions), join(states), states["to_act"].astype(int)
+        respond(instead, np.arange(len(states)), reference.checked_answer(views_of(states), rng))
+        rows = np.flatnonzero((as_bytes(made) != as_bytes(instead)).any(axis=1))
+        with_it, without = (
+            worth_of(play_out(take(after, rows), seats[rows], reference, opponent, rng), seats[rows], values)
+            for after in (made, instead)
+        )
+        gains = (with_it - without) / np.bincount(decisions)[decisions[rows]]
+        return np.bincount(decisions[rows], gains, len(self.states))
 
 
 @compiled
-def _course(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _course(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     most = 3 * finals["length"].astype(np.int64).sum() + 1  # two passes, then the action
-    states, hands, moves, count = np.empty(most, finals.dtype), np.empty(most, np.int64), np.empty(most, np.int64), 0
+    states, count = np.empty(most, finals.dtype), 0
+    hands, answers, moves = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
     for hand, final in enumerate(finals):
         states[count] = final
         engine.restart(states[count])
         while states[count].to_act != NOBODY:
             action = widen(final.actions[states[count].length])
-            hands[count], moves[count] = hand, action if engine.answer_for(states[count], action) else 0
+            hands[count], answers[count] = hand, engine.answer_for(states[count], action)
+            moves[count] = action if answers[count] else 0
             states[count + 1] = states[count]
             make_move(states[count + 1], moves[count])
             count += 1
-    return states[:count], hands[:count], moves[:count]
+    return states[:count], hands[:count], answers[:count], moves[:count]
+
+
+@compiled
+def _make_moves(states: np.ndarray, moves: np.ndarray) -> None:
+    for i, s in enumerate(states):
+        make_move(s, moves[i])
 
 
 @compiled
@@ -120,17 +171,20 @@ def _retrace(
     moves: np.ndarray,
     places: np.ndarray,
 ) -> np.ndarray:
-    """Make the next move in each of these states, and say where it looks to the decider as the real one did."""
-    agrees = np.zeros(len(rows), np.bool_)
+    """Make the real next move in each of these states. It is a misfit where the opponent would have made another."""
+    misfits = np.full(len(rows), _IMPOSSIBLE)
     for i, row in enumerate(rows):
         s, then, move = states[row], real[places[row]], moves[places[row]]
         if s.to_act != then.to_act or s.question != then.question:
             continue
         if s.to_act == seats[row]:
-            agrees[i] = s.legal == then.legal
+            is_possible, own = s.legal == then.legal, move
         else:
             own = engine.action_for(s, answers[i])
-            agrees[i], move = own == move or min(own, move) >= PLAY_DOWN, own
-        if agrees[i]:
+            if move >= PLAY_DOWN:  # nobody saw which card
+                move = engine.action_for(s, Answer.FACE_DOWN.value)
+            is_possible = move == Answer.PASS or engine.answer_for(s, move) != Answer.PASS
+        if is_possible:
+            misfits[i] = own != move
             make_move(s, move)
-    return agrees
+    return misfits

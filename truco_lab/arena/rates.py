@@ -64,7 +64,8 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
 
 
 def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
-    """A row per group, measure and kind of deception, with its interval and its denominator `n`.
+    """How often the `decisions` bet and deceive: a row per group, measure and kind, with its interval and its count
+    `n`.
 
     `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
     """
@@ -117,7 +118,10 @@ def _matches_begun(decisions: pd.DataFrame) -> np.ndarray:
 
 
 def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
-    """How often each envido and truco question is answered by betting or accepting, by win probability."""
+    """How often the `decisions` answer each envido and truco question by betting or accepting.
+
+    The win probability p is cut into this many `bins`.
+    """
     _require_decisions(decisions)
     require_count("bins", bins)
     bets = decisions[decisions["question"].str.match("envido|truco") & (decisions["answer"] != "flor")]

@@ -83,7 +83,10 @@ def mean_share(values: np.ndarray) -> Estimate:
 
 
 def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
-    """The share of events that are true, where those of one unit may depend on each other."""
+    """The share of `events` that are true, with its interval.
+
+    `units` gives each event's match or pair. Events of one unit may depend on each other.
+    """
     if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
         units = units.loc[events.index]
     values, codes = np.asarray(events, float), np.unique(np.asarray(units), return_inverse=True)[1]
@@ -106,8 +109,9 @@ def holm(p_values: Iterable[float]) -> np.ndarray:
 def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:
     """The duplicate matches needed to find a win rate `difference` away from a half, or a difference in a rate.
 
-    `spread` is the standard deviation across pairs: take it from a pilot's `differences`. The default is that of a
-    win rate whose two matches are independent, which duplicate play usually improves on.
+    `power` is the chance of finding it, in a two-sided test at the level `alpha`. `spread` is the standard deviation
+    across pairs: take it from a pilot's `differences`. The default is that of a win rate whose two matches are
+    independent, which duplicate play usually improves on.
 
     >>> matches_needed(0.05)
     790

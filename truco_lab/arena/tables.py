@@ -10,11 +10,11 @@ from truco_lab.game.counters import COUNTERS, with_counters
 from truco_lab.game.engine import MAO, NOBODY, PE
 from truco_lab.game.match import closing_score, deal, match_winner, won_by_falta
 from truco_lab.game.rules import Rules
-from truco_lab.game.views import VIEW, look
+from truco_lab.game.views import views_at
 from truco_lab.records.counting import counter_changes
 from truco_lab.records.deception import Labelling
 from truco_lab.support.compiled import Record, compiled
-from truco_lab.support.records import blank, join, take
+from truco_lab.support.records import join, take
 
 MATCH = np.dtype(
     [("number", "i4"), ("deals", "i4"), ("hands", "i2"), ("score", "i2", 2), ("winner", "i1"), ("by_falta", "?")]
@@ -58,8 +58,7 @@ class Tables:
 
     def views(self, tables: np.ndarray, counters: bool = False) -> np.ndarray:
         """What the player to act at each of these tables may know."""
-        views = blank(len(tables), VIEW)
-        _look(self.states, tables, views)
+        views = views_at(self.states, tables)
         return with_counters(views, self.counters[tables, self.to_act[tables]]) if counters else views
 
     def step(self, tables: np.ndarray, answers: np.ndarray) -> Ended | None:
@@ -118,12 +117,6 @@ def _next_turn(to_act: np.ndarray, last_player: int) -> tuple[int, np.ndarray]:
         tables[count] = table
         count += to_act[table] == player
     return player, tables[:count]
-
-
-@compiled
-def _look(states: np.ndarray, tables: np.ndarray, views: np.ndarray) -> None:
-    for i, table in enumerate(tables):
-        look(states[table], views[i])
 
 
 @compiled

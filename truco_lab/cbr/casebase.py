@@ -67,7 +67,7 @@ class CaseBase:
 
     @classmethod
     def from_reviews(cls, reviews: pd.DataFrame) -> "CaseBase":
-        """LEARNING from an expert's recorded answers: the reviews of every hand in which he changed a move."""
+        """LEARNING from the `reviews` that `read_reviews` gives: those of every hand in which a move was changed."""
         records = encoded(reviews, "reviews")
         keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
         kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
@@ -113,7 +113,7 @@ class CaseBase:
         return self._paper_clusters[seed]
 
     def resample(self, seed: int) -> "CaseBase":
-        """A bootstrap: as many matches, drawn with replacement."""
+        """A bootstrap: as many matches, drawn with replacement. `seed` decides which."""
         return self[bootstrap_rows(self.origin["match"], seed)]
 
     def __len__(self) -> int:
@@ -145,13 +145,14 @@ class CaseBase:
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write the base as Parquet."""
+        """Write the base to the Parquet file `path`."""
         if Path(path).suffix.lower() != ".parquet":
             raise ValueError(f"{path}: a case base is saved as .parquet")
         write_parquet(self.cases, path, _KIND, rules=str(self.rules))
 
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
+        """The base that `save` wrote to `path`."""
         cases, details = read_parquet(path, _KIND)
         cases.attrs["rules"] = details["rules"]
         return cls._of(*checked_cases(cases, path))

@@ -19,7 +19,10 @@ def scenario_rows(agent: CBRAgent, scenario: str) -> tuple[int, np.ndarray]:
 
 
 def cluster_profile(agent: CBRAgent, scenario: str) -> pd.DataFrame:
-    """A row per cluster: its cases, their mean holding and outcome, and how many gave each answer."""
+    """A row per cluster of a CBR `agent` in a `scenario`, such as "truco_reply/2".
+
+    It gives the cluster's cases, their mean holding and outcome, and how many gave each answer.
+    """
     _, rows = scenario_rows(agent, scenario)
     cases = agent.base[rows].cases.assign(cluster=agent.clusters[rows])
     holding = ["envido"] if scenario.lower().startswith("envido") else ["high", "middle", "low"]

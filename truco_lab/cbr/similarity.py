@@ -20,7 +20,7 @@ Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Interval:
-    """1 - |a - b| / span, and never below 0. For whole numbers, a span of 1 is equality."""
+    """1 - |a - b| / `span`, and never below 0. For whole numbers, a span of 1 is equality."""
 
     span: float
 

@@ -127,8 +127,8 @@ class Dataset:
 def load_data(folder: PathLike | None = None, *, download: bool = False, seed: int = 0) -> Dataset:
     """The authors' files from `folder`, TRUCO_LAB_DATA, data/ or the user's cache; else the simulated stand-in.
 
-    A folder that is named must hold the dump and the expert's log; the ACTIVE base may be missing.
-    Only `download=True` touches the network.
+    A folder that is named must hold the dump and the expert's log; the ACTIVE base may be missing. Only `download=True`
+    touches the network. `seed` decides the stand-in's hands and the expert's model.
     """
     named = folder or os.environ.get("TRUCO_LAB_DATA")
     places = [Path(named).expanduser()] if named else [Path("data"), CHECKOUT_DATA, cache_folder()]

@@ -26,7 +26,10 @@ _FEWEST_DECISIONS = 10
 def plot_intervals(
     table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
 ) -> "Axes":
-    """A dot for each row's `value`, in its interval. `about` is a caption, for the data and seed."""
+    """A dot for the column `value` in each row of `table`, in the interval that its columns low and high give.
+
+    `title` stands above, and `about` is a caption, for the data and seed. It draws on the axes `ax`, or on new ones.
+    """
     ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
     if missing := [name for name in (value, *ends) if name not in table]:
         raise ValueError(f"the table has no column {missing[0]}")
@@ -53,9 +56,11 @@ def _is_share(table: pd.DataFrame, value: str) -> bool:
 def plot_bet_curves(
     decisions: Mapping[str, pd.DataFrame], question: str = "truco_call", *, about: str = "", ax: "Axes | None" = None
 ) -> "Axes":
-    """For each named table of decisions, how often a question is answered by betting or accepting, by win probability.
+    """How often a `question`, such as "truco_call", is answered by betting or accepting, by win probability.
 
-    Bins with fewer than ten decisions are left out, so a curve breaks where nobody was asked.
+    `decisions` is a dict of tables, and each gets a curve under its name. Bins with fewer than ten decisions are left
+    out, so a curve breaks where nobody was asked. `about` is a caption, for the data and seed. It draws on the axes
+    `ax`, or on new ones.
     """
     require_type("decisions", decisions, Mapping, "a dict of tables by name, as in {'people': replay(hands)}")
     question = look_up("question", question, {word: word for word in QUESTION_WORDS[: Question.CARD]})
@@ -74,7 +79,10 @@ def plot_bet_curves(
 
 
 def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
-    """A scenario's cases on the first two principal components of their features. A marker's area counts its cases."""
+    """The cases of a CBR `agent` in a `scenario`, on the first two principal components of their features.
+
+    A marker's area counts its cases. It draws on the axes `ax`, or on new ones.
+    """
     number, rows = scenario_rows(agent, scenario)
     matrix = feature_points(
         agent.base.records_for(agent.similarity)[rows], number, getattr(agent, "clusterer", None), agent.similarity
@@ -97,7 +105,10 @@ def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None
 
 
 def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
-    """The answers given in each of a scenario's largest clusters, and its mean win probability."""
+    """The answers in each of the largest clusters of a CBR `agent` in a `scenario`, and their mean win probability.
+
+    It draws on the axes `ax`, or on new ones.
+    """
     profile = cluster_profile(agent, scenario).nlargest(_MOST_CLUSTERS_LISTED, "cases").sort_index()
     answers = profile.drop(columns=["cases", *profile.filter(like="mean_")])
     answers.index = [f"{cluster} (p = {p:.2f})" for cluster, p in profile["mean_p"].items()]

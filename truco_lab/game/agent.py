@@ -38,7 +38,7 @@ class Agent(ABC):
 
     @abstractmethod
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A legal `Answer` for each view. Draw all chance from `rng`."""
+        """A legal `Answer` for each of the `views`, a structured array. Draw all chance from `rng`."""
 
     def prepare(self) -> None:  # noqa: B027
         """Any slow set-up. It runs once, before the first answer and before copies go to the workers."""
@@ -68,7 +68,7 @@ class Agent(ABC):
         return None
 
     def choose(self, hand: Hand) -> str:
-        """The action word for the player to act."""
+        """The action word, such as "truco" or "3e", for the player to act in `hand`."""
         require_type("hand", hand, Hand, "a Hand (other positions go to answer)")
         *_, (_, _, action) = self.deliberate(hand)
         return action

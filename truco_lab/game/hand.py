@@ -45,7 +45,7 @@ class Hand:
 
     @classmethod
     def from_log(cls, row: Any) -> "Hand":
-        """The finished hand that a row of a hand log records, with whatever the row leaves open."""
+        """The finished hand that a `row` of a hand log records, with whatever the row leaves open."""
         cells = row._asdict() if hasattr(row, "_asdict") else dict(row)
         row = {name: cell for name, cell in cells.items() if pd.isna(cell) is not True}
         rules, actions = Rules.parse(row.get("rules", str(STANDARD))), row["actions"].split()
@@ -72,7 +72,7 @@ class Hand:
         return hand
 
     def play(self, *actions: str) -> "Hand":
-        """The hand after these actions."""
+        """The hand after these `actions`, each a word such as "truco", "accept" or "3e"."""
         hand = self
         for action in actions:
             after = hand._after(_number(action))

@@ -30,7 +30,7 @@ def strength_of(holdings: np.ndarray) -> np.ndarray:
 
 
 def hand_strength(cards: str | Iterable[str]) -> float:
-    """The paper's strength of three cards in the tricks.
+    """The paper's strength of three `cards` in the tricks, given as one string or a list.
 
     >>> round(hand_strength("3e 12c 6o"), 2)
     10.11
@@ -61,7 +61,10 @@ def envido_probability(
 
 
 def win_probability(views: np.ndarray) -> np.ndarray:
-    """The paper's p for each view, about the tricks or the envido as its question is."""
+    """For each of the `views`, the paper's p: the share of the opponent's possible hands that ours beats.
+
+    It is about the tricks or the envido, as the view's question is.
+    """
     require_views(views)
     return view_probabilities(views, *odds_tables())
 

@@ -139,7 +139,7 @@ def word_of(move: object) -> str:
 
 
 def allows(views: np.ndarray, answer: int | np.ndarray) -> np.ndarray:
-    """For each view, whether `answer` (one for all, or one each) is legal."""
+    """For each of the `views`, whether `answer` (one for all, or one each) is legal."""
     if isinstance(answer, str):
         raise TypeError(f"an answer is a member of Answer, such as Answer.TRUCO, not the word {answer!r}")
     return (views["legal"] >> np.asarray(answer, np.int32) & 1).astype(bool)

@@ -9,9 +9,9 @@ from truco_lab.support.checks import require_type
 
 @dataclass(frozen=True)
 class Rules:
-    """`target` points win a match; a falta pays what its `"loser"` or the `"leader"` lacks; `flor` may be off.
+    """`target` points win a match; a `falta` pays what its "loser" or the "leader" lacks; `flor` may be off.
 
-    Of three cards of one suit, the `envido` counts `"all"`, or as in Argentina the `"best_two"`.
+    Of three cards of one suit, the `envido` counts "all", or as in Argentina the "best_two".
     """
 
     target: int = 24

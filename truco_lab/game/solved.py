@@ -16,7 +16,10 @@ _OPENINGS = np.full((3, 2, *[len(_LEVEL_CODES)] * 3, 2), np.nan)
 
 
 def solved_probability(views: np.ndarray) -> np.ndarray:
-    """For `Labelling(odds=...)`: the chance of taking the tricks with open cards. Envido keeps the paper's p."""
+    """For each of the `views`, the chance of taking the tricks if all cards were open. Envido keeps the paper's p.
+
+    It can stand in for p in `Labelling(odds=...)`.
+    """
     return solve(views, win_probability(views))[0]
 
 

@@ -30,6 +30,11 @@ def match_values(target: int) -> np.ndarray:
     return values
 
 
+def values_by_seat(target: int) -> np.ndarray:
+    """`match_values` for the next hand's mão and for its pé, as a start for whoever learns better ones."""
+    return np.stack([match_values(target)] * 2)
+
+
 @compiled
 def value_after(values: np.ndarray, own: int, other: int, won: int, lost: int) -> float:
     """The worth of scores that include the hand's envido, once its truco points are `won` or `lost`."""

@@ -9,7 +9,7 @@ from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TI
 from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
 from truco_lab.support.checks import require_type
 from truco_lab.support.compiled import Record, compiled
-from truco_lab.support.records import as_bytes, from_bytes
+from truco_lab.support.records import as_bytes, blank, from_bytes
 
 UNKNOWN = -1
 
@@ -67,6 +67,18 @@ def views_of(states: np.ndarray) -> np.ndarray:
     for i in range(len(states)):
         look(states[i], views[i])
     return views
+
+
+def views_at(states: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    views = blank(len(rows), VIEW)
+    _look_at(states, rows, views)
+    return views
+
+
+@compiled
+def _look_at(states: np.ndarray, rows: np.ndarray, views: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        look(states[row], views[i])
 
 
 @compiled

@@ -95,10 +95,12 @@ def compare_clusterings(
     progress: bool = True,
     **options: Any,
 ) -> Comparison:
-    """Play each named scheme against the paper's k-means and a fixed panel, beside four controls.
+    """Play each of the named `schemes` against the paper's k-means and a fixed panel, beside four controls.
 
-    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. It is an `experiment`: each replicate refits
-    every scheme and plays `matches` on the same deals. `options`, such as `min_cases`, go to every agent.
+    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Every agent has this `base` and `policy`, and
+    any `options`, such as `min_cases`. It is an `experiment`: each of the bootstrap `replicates` refits every scheme
+    and plays `matches` on the same deals. `seed` decides the deals and all other chance, `n_jobs` is the number of
+    workers, and `progress` shows a bar.
     """
     options["policy"] = policy
     _check(base, schemes, options)

@@ -26,9 +26,11 @@ def compare_experts(
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """A row per expert: ACTIVE's head-to-head `win_rate` over the four policies, and its `gain` on the first's.
+    """A row for each of the named `experts`: ACTIVE's `win_rate` against BASELINE, and its `gain` on the first's.
 
-    Each replicate learns for `learning_matches`, and plays `matches` a policy. Intervals cover other matches.
+    BASELINE is `base`, and the four policies are pooled. Each of the bootstrap `replicates` learns for
+    `learning_matches`, and plays `matches` a policy. Intervals cover other matches. `seed` decides the deals and all
+    other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
     """
     if not isinstance(experts, Mapping) or not experts:
         raise ValueError("name at least one expert, as in {'scripted': ScriptedAgent()}")

@@ -29,7 +29,7 @@ _FEW_REVIEWS = 10
 class ImitationExpert(Agent):
     """Fits a copy of the classifier `model` to each question of `reviews`, and draws its answers from the prediction.
 
-    Drawing keeps his rate of bluffs, which always giving the likeliest answer would erase.
+    Drawing keeps his rate of bluffs, which always giving the likeliest answer would erase. `seed` decides the fit.
     """
 
     reviews: pd.DataFrame
@@ -54,7 +54,7 @@ class ImitationExpert(Agent):
         return _drawn(views, self._by_class(views), rng.random(len(views)))
 
     def probabilities(self, views: np.ndarray) -> np.ndarray:
-        """The chance of each `Answer`. Where the model allows no legal one, they are equal."""
+        """The chance of each `Answer` for each of the `views`. Where the model allows no legal one, they are equal."""
         views = as_batch(views)
         return _among_legal(views, self._by_class(views))
 
@@ -104,7 +104,8 @@ class ImitationExpert(Agent):
     def agreement(self, folds: int = 5) -> pd.DataFrame:
         """By question, how often each predictor gives his answer on matches that it was not fitted on.
 
-        Routine answers, such as a last card, are left out: nobody could get them wrong.
+        The matches are split into this many `folds`. Routine answers, such as a last card, are left out: nobody could
+        get them wrong.
         """
         require_count("folds", folds, least=2)
         reviews = self.reviews.reset_index(drop=True)

@@ -21,7 +21,7 @@ def learn(
     """Play `matches` in which one agent, the learner, may consult `expert`, and keep what it learns.
 
     `expert` is an agent, or a function from a consultation to an answer (None keeps the proposal). `seed` decides the
-    deals and all chance, and `progress` shows a bar. With no options, this is the paper's procedure:
+    deals and all chance, and `progress` shows a bar. With no `options`, this is the paper's procedure:
 
     - `trigger`: a function of one consultation, true where the expert is to be asked.
     - `strategy`: in place of a trigger, a function that scores a batch of candidates. Above 0 is worth asking about.

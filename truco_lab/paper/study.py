@@ -37,11 +37,12 @@ _OF_ALL_KINDS = {name: f"all_{name}" for name in ("per_opportunity", "successes_
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Nothing is played until a table or figure is asked for. Finished replicates are kept in `cache`, if given.
+    """The paper's experiments on the `data` that `load_data` gives. Nothing is played until a result is asked for.
 
-    A size left at None is the full one, or a small one with `quick`: 16 bootstrap `replicates` (and half as many on
-    the data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`. The arms of a
-    quick study have only the two policies without clusters.
+    A size left at None is the full one, or a small one with `quick`: 16 bootstrap `replicates` (and half as many on the
+    data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`. The arms of a quick study have
+    only the two policies without clusters. Finished replicates are kept in the folder `cache`, if given. `seed` decides
+    the deals and all other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
     """
 
     data: Dataset
@@ -97,7 +98,7 @@ class Study:
         return self._by_expert(words.where(table["claim_verdict"] != DESCRIPTIVE, DESCRIPTIVE))
 
     def table(self, name: str) -> pd.DataFrame:
-        """The numbers behind fig1, fig2, panel, case_learning or arms; or those of behaviour or paper_size."""
+        """The numbers of this `name`: fig1, fig2, panel, case_learning, arms, behaviour or paper_size."""
         makers = {
             "fig1": lambda: self._select("round robin", [*MATCH_MEASURES, *PAPER_RATES]),
             "fig2": lambda: self._select("head to head", [*MATCH_MEASURES, *PAPER_RATES]),
@@ -110,7 +111,7 @@ class Study:
         return self._named(look_up("table", name, makers)().dropna(axis="columns", how="all"))
 
     def figure(self, name: str) -> "Figure":
-        """fig1, fig2, panel, case_learning or arms."""
+        """The figure of this `name`: fig1, fig2, panel, case_learning or arms."""
         draw, size = look_up("figure", name, figures.FIGURES), self.settings
         fewer = f", {size['sensitivity_replicates']} for sensitivity" if name.lower() == "arms" else ""
         caption = (

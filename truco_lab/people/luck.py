@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.playouts import Course, make_move, play_out, respond
+from truco_lab.arena.playouts import Course, play_out, respond, worth_of
 from truco_lab.arena.statistics import Estimate, linearised, mean_share, mean_test
 from truco_lab.arena.units import SHARE
 from truco_lab.game import engine
@@ -19,11 +19,10 @@ from truco_lab.game.agent import Agent, require_agent
 from truco_lab.game.cards import NO_CARD
 from truco_lab.game.engine import NOBODY, SEATS
 from truco_lab.game.match import match_winner, random_deals
-from truco_lab.game.values import match_values
+from truco_lab.game.values import match_values, values_by_seat
 from truco_lab.game.views import views_of
 from truco_lab.players.simple import ScriptedAgent
 from truco_lab.records.hands import Log, check_log
-from truco_lab.support.compiled import compiled
 from truco_lab.support.records import as_bytes, join, take
 from truco_lab.support.seeds import generator
 
@@ -119,7 +118,8 @@ def _dealt(finals: np.ndarray, rng: np.random.Generator, again: bool) -> np.ndar
 
 
 def _worth(starts: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
-    return play_out(starts, seats.repeat(_SAMPLES), own, other, rng).reshape(len(seats), -1).mean(axis=1)
+    seats, values = seats.repeat(_SAMPLES), values_by_seat(int(starts["target"][0]))
+    return worth_of(play_out(starts, seats, own, other, rng), seats, values).reshape(-1, _SAMPLES).mean(axis=1)
 
 
 def _of_score(finals: np.ndarray, seats: np.ndarray) -> np.ndarray:
@@ -137,21 +137,16 @@ def _skill(
     own = np.flatnonzero(is_own)
     states, decisions = course.redealt(own, _SAMPLES, opponent, rng)
     # The true cards are as fair a sample as the others, and make sure that each decision has one.
-    states, decisions = join(take(course.states, own), states), np.append(own, decisions)
-    instead, seat = join(states), states["to_act"].astype(int)
-    respond(instead, np.arange(len(states)), reference.checked_answer(views_of(states), rng))
-    _make_moves(states, course.moves[decisions])
-    rows = np.flatnonzero((as_bytes(states) != as_bytes(instead)).any(axis=1))
-    made, other = (play_out(take(after, rows), seat[rows], reference, opponent, rng) for after in (states, instead))
-    gains = (made - other) / np.bincount(decisions)[decisions[rows]]
-    return np.bincount(course.hands[decisions[rows]], gains, len(finals))
+    samples = join(take(course.states, own), states), np.append(own, decisions)
+    gains = course.gains(samples, reference, opponent, values_by_seat(int(finals["target"][0])), rng)
+    return np.bincount(course.hands, gains, len(finals))
 
 
 def _require_same_agent(course: Course, decisions: np.ndarray, opponent: Agent, rng: np.random.Generator) -> None:
     """Another agent's chances would bias the estimate."""
-    made, tried = take(course.states, decisions), take(course.states, decisions.repeat(_SAMPLES // 2))
+    made = course.made(take(course.states, decisions), decisions)
+    tried = take(course.states, decisions.repeat(_SAMPLES // 2))
     respond(tried, np.arange(len(tried)), opponent.checked_answer(views_of(tried), rng))
-    _make_moves(made, course.moves[decisions])
     is_same = (as_bytes(tried) == as_bytes(made).repeat(_SAMPLES // 2, axis=0)).all(axis=1)
     unexplained = ~is_same.reshape(len(decisions), _SAMPLES // 2).any(axis=1)
     if unexplained.sum() > max(_MOST_UNEXPLAINED * len(decisions), 3):
@@ -159,9 +154,3 @@ def _require_same_agent(course: Course, decisions: np.ndarray, opponent: Agent, 
             f"{opponent.name} would not have made {unexplained.mean():.0%} of the opponent's moves; "
             "pass the very agent that was played, or leave out the opponent"
         )
-
-
-@compiled
-def _make_moves(states: np.ndarray, moves: np.ndarray) -> None:
-    for i, s in enumerate(states):
-        make_move(s, moves[i])

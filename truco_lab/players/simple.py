@@ -28,7 +28,10 @@ from truco_lab.support.compiled import Record, compiled
 
 @dataclass(frozen=True, eq=False)
 class RandomAgent(Agent):
-    """Answers each question uniformly, but never goes to the deck or plays face down."""
+    """Answers each question uniformly, but never goes to the deck or plays face down.
+
+    `seed` decides what `choose` draws. In a duel, the duel's seed does.
+    """
 
     seed: int = 0
     name = "random"
@@ -58,10 +61,12 @@ class _Style(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ScriptedAgent(Agent):
-    """Bets, accepts and raises when its chance of winning, misjudged by `noise`, is above a threshold.
+    """Plays by thresholds on its chance of winning a bet, which it misjudges by a normal error of size `noise`.
 
-    It bets a weak hand at the rate `bluff`, holds back a strong one at the rate `slow_play`, and takes a hopeless
-    one to the deck at the rate `give_up`. It wins a trick as cheaply as it can.
+    It calls envido above `envido_above` and truco above `truco_above`, accepts a bet above `accept_above`, and raises
+    one above `raise_above`. It bets a weak hand at the rate `bluff`, holds back a strong one at the rate `slow_play`,
+    and takes a hopeless one to the deck at the rate `give_up`. It wins a trick as cheaply as it can. `seed` decides
+    what `choose` draws.
     """
 
     envido_above: float = 0.65

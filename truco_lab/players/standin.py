@@ -27,7 +27,10 @@ _STYLE_SPREAD = 0.05
 
 
 def simulate_hands(matches: int = 120, seed: int = 0) -> pd.DataFrame:
-    """A hand log of matches among scripted players of mixed styles, who bet about as often as the people did."""
+    """A hand log of this many `matches` among scripted players of mixed styles, who bet about as often as people.
+
+    `seed` decides the players and the deals.
+    """
     require_count("matches", matches)
     rng = generator(seed, "styles")
     styles: list[dict[str, Any]] = [

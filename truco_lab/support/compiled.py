@@ -29,6 +29,11 @@ def inner_loop(function: Function) -> Function:
     return _cached(function, _nrt=False)
 
 
+def inlined(function: Function) -> Function:
+    """An `inner_loop` that is built into its callers, where passing its arrays would cost more than its work."""
+    return _cached(function, _nrt=False, forceinline=True)
+
+
 def _cached(function: Any, **options: Any) -> Any:
     dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 PathLike: TypeAlias = str | os.PathLike[str]
-FORMAT_VERSIONS = {"hand log": 2, "case base": 2, "learning journal": 2}  # every other kind is in its first
+FORMAT_VERSIONS = {"hand log": 2, "case base": 2, "learning journal": 2, "exploiter": 2}  # the rest are in their first
 MAX_FILE_BYTES = 2**31
 MAX_LINE_LENGTH = 2**26
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}

@@ -2,5 +2,5 @@
 
 AGENT_NAMES = (
     *("NPS", "PVS", "PVCS", "PVCNPS", "random", "scripted"),
-    *("sartre", "search", "cfr", "foresight", "tuned", "exploiter"),
+    *("sartre", "search", "cfr", "foresight", "tuned", "balanced", "exploiter"),
 )

@@ -16,12 +16,12 @@ from truco_lab.game.values import match_values
 from truco_lab.records.batches import as_batch
 from truco_lab.support.checks import require_count
 from truco_lab.support.compiled import compiled
-from truco_lab.support.files import FileError, PathLike, cache_folder, read_parquet, write_parquet
-from truco_lab.support.journal import lock_for
+from truco_lab.support.files import PathLike, read_parquet, write_parquet
 from truco_lab.support.seeds import derive, generator
 from truco_lab.support.workers import progress_bar
 from truco_lab.yardsticks import regret
 from truco_lab.yardsticks.abstraction import MOST_OPTIONS, information_key, options
+from truco_lab.yardsticks.store import stored_path, training_once
 
 HANDS_A_ROUND = 10_000
 _KIND = "cfr agent"
@@ -32,10 +32,11 @@ _COLUMNS = {field: [f"{field}_{option}" for option in range(MOST_OPTIONS)] for f
 
 @dataclass(frozen=True, eq=False)
 class CFRAgent(Agent):
-    """Trains for `rounds` of 10,000 hands on first use, and is kept in `cache` (by default the user's cache folder).
+    """Trains on first use, for `rounds` of 10,000 hands under `rules`, and is then read from the folder `cache`.
 
-    Training that was interrupted, or that had fewer rounds, is resumed, with the same result as a single run.
-    Answers that the average strategy gives less often than `floor` are dropped, being mostly early noise.
+    That is by default the user's cache folder. Training that was interrupted, or that had fewer rounds, is resumed,
+    with the same result as a single run. `seed` decides it, and `progress` shows its bar. Answers that the average
+    strategy gives less often than `floor` are dropped, being mostly early noise.
     """
 
     rounds: int = 150
@@ -63,7 +64,7 @@ class CFRAgent(Agent):
 
     @cached_property
     def _strategy(self) -> tuple[np.ndarray, np.ndarray]:
-        with lock_for(self._path("training")):
+        with training_once(self._path(self.rounds), lock=self._path("training")):
             nodes = self._trained()
         played = nodes["played"]
         played *= played >= np.minimum(self.floor * played.sum(axis=1), played.max(axis=1))[:, None]
@@ -72,9 +73,7 @@ class CFRAgent(Agent):
         )
 
     def _path(self, stage: object) -> Path:
-        rules = f"{self.rules.target}-{self.rules.falta}-{'flor' if self.rules.flor else 'noflor'}"
-        rules += "" if self.rules.envido == STANDARD.envido else f"-{self.rules.envido}"
-        return Path(self.cache or cache_folder()).expanduser() / f"cfr-{rules}-seed{self.seed}-{stage}.parquet"
+        return stored_path("cfr", self.rules, self.seed, stage, self.cache)
 
     def _trained(self) -> np.ndarray:
         saved = [
@@ -111,10 +110,7 @@ def _save(nodes: np.ndarray, path: Path) -> None:
 
 
 def _load(path: Path) -> np.ndarray:
-    try:
-        table, _ = read_parquet(path, _KIND)
-    except FileError as error:
-        raise FileError(f"{error}. To train afresh, remove that file") from None
+    table, _ = read_parquet(path, _KIND)
     nodes = np.zeros(len(table), regret.NODE)
     nodes["key"], nodes["regrets"], nodes["played"] = (
         table["key"],

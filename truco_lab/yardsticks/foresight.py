@@ -43,7 +43,12 @@ def _public_attributes(scenario: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class ForesightAgent(Retrieving):
-    """Learns nothing from a case in which the opponent's cards, or for envido his value, were never seen."""
+    """Plays its cards against those that opponents held in the similar cases of `base`.
+
+    It retrieves every case whose `similarity` reaches `threshold`, and lowers that until it has `min_cases`. It learns
+    nothing from a case in which the opponent's cards, or for envido his value, were never seen. It draws no lots, so
+    `seed` changes nothing.
+    """
 
     base: CaseBase
     _: KW_ONLY

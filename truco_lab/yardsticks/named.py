@@ -10,6 +10,7 @@ from truco_lab.dataset.data import Dataset
 from truco_lab.game.agent import Agent
 from truco_lab.players.simple import RandomAgent, ScriptedAgent
 from truco_lab.support.checks import look_up
+from truco_lab.yardsticks.balanced import BalancedAgent
 from truco_lab.yardsticks.cfr import CFRAgent
 from truco_lab.yardsticks.exploiter import Exploiter
 from truco_lab.yardsticks.foresight import ForesightAgent
@@ -33,7 +34,8 @@ def agents_named(names: tuple[str, str], data: Dataset, seed: int) -> list[Agent
     }
     makers |= {"random": RandomAgent, "scripted": ScriptedAgent, "search": SearchAgent}
     makers |= {"sartre": partial(with_cases, SartreAgent), "foresight": partial(with_cases, ForesightAgent)}
-    makers |= {"tuned": tuned, "cfr": CFRAgent, "exploiter": None}  # one training of cfr serves every seed
+    makers |= {"tuned": tuned, "exploiter": None}
+    makers |= {"cfr": CFRAgent, "balanced": BalancedAgent}  # one training serves every seed
     chosen = [look_up("agent", name, makers) for name in names]
     first, second = (make() if make else None for make in chosen)
     if not (victim := first or second):

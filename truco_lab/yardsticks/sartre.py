@@ -29,7 +29,11 @@ def _nearest(tally: Tally, rng: np.random.Generator) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class SartreAgent(Assembled):
-    """`policy` is "majority", "probabilistic" or "best outcome". `similarity` says which cases are identical."""
+    """Merges the identical cases of `base`, and reuses the single nearest.
+
+    `policy` is "majority", "probabilistic" or "best outcome". `similarity` says which cases are identical, and `seed`
+    decides what `choose` draws.
+    """
 
     base: CaseBase
     policy: str = "majority"

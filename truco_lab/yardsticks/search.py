@@ -11,7 +11,10 @@ from truco_lab.players.simple import ScriptedAgent
 
 @dataclass(frozen=True, eq=False)
 class SearchAgent(ScriptedAgent):
-    """Plays the card that wins most often with open cards, and bets honestly on that chance."""
+    """Plays the card that wins most often with open cards, and bets honestly on that chance.
+
+    Its arguments are those of `ScriptedAgent`.
+    """
 
     truco_above: float = 0.6
     accept_above: float = 0.4

@@ -18,9 +18,10 @@ from truco_lab.support.workers import one_thread
 
 
 def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
-    """How often each predictor names the solver's winner, on the half of the random deals that none was fitted on.
+    """How often each predictor names the solver's winner, on the half of the random `deals` that none was fitted on.
 
-    "One number a hand" has the formula's form: a network scores each hand alone, and the higher score wins.
+    "One number a hand" has the formula's form: a network scores each hand alone, and the higher score wins. `seed`
+    decides the deals and the fits.
     """
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 

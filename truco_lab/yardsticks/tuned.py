@@ -72,7 +72,10 @@ SETTINGS = {
 
 @dataclass(frozen=True, eq=False)
 class TunedAgent(Assembled):
-    """Its settings were tuned for the people's cases together with the paper's LEARNING."""
+    """Lets the similar cases of `base` vote. `seed` decides what `choose` draws.
+
+    Its settings were tuned for the people's cases together with the paper's LEARNING.
+    """
 
     base: CaseBase
     _: KW_ONLY

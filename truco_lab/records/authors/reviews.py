@@ -44,7 +44,7 @@ class _Unresolved(Exception):
 
 
 def read_reviews(path: PathLike) -> pd.DataFrame:
-    """A row per review in the expert's log: the view, `proposal`, `answer`, `changed` and the outcome.
+    """A row per review in the expert's log at `path`: the view, `proposal`, `answer`, `changed` and the outcome.
 
     `attrs["consultations"]` counts what became of every consultation in the log.
     """

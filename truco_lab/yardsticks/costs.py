@@ -1,0 +1,74 @@
+"""What each decision did to its player's chance of winning the match, as `balanced` sees it."""
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.arena.playouts import Course
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.records.frames import replay
+from truco_lab.records.hands import check_log
+from truco_lab.support.checks import require_count, require_type
+from truco_lab.support.records import take
+from truco_lab.support.seeds import generator
+from truco_lab.support.workers import progress_bar
+from truco_lab.yardsticks.balanced import BalancedAgent
+
+_TRIES_AT_ONCE = 50_000
+_SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
+
+
+def decision_costs(
+    hands: pd.DataFrame,
+    decisions: pd.DataFrame | None = None,
+    *,
+    judge: BalancedAgent | None = None,
+    samples: int = 64,
+    seed: int = 0,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """The `decisions` made in the log `hands`, each with its `cost`. They are rows of `replay(hands)`, by default all.
+
+    A cost is the change in the chance of winning the match against the `judge`'s own answer, with the judge finishing
+    the hand in both seats. Below 0 it is a loss. The judge is by default a `BalancedAgent` under the log's rules.
+
+    The opponent's hidden cards are sampled, even where the log has them. Of `samples` holdings that fit what he showed,
+    those count with which the judge would have made his moves; if there are none, those that come closest. `seed`
+    decides them, and `progress` shows a bar.
+    """
+    log = check_log(hands)
+    decisions = replay(hands) if decisions is None else decisions
+    judge = BalancedAgent(rules=log.rules, progress=progress) if judge is None else judge
+    require_type("judge", judge, BalancedAgent, "a BalancedAgent")
+    require_count("samples", samples)
+    if judge.rules != log.rules:
+        raise ValueError(f"the judge learned under {judge.rules}, but the hands were played under {log.rules}")
+    course, rng = Course(log.states), generator(seed, "costs")
+    places = _places(course, decisions)
+    costs, is_done = np.zeros(len(course.states)), np.zeros(len(course.states), bool)
+    left = np.unique(places)
+    with progress_bar(len(left), "costs", progress) as bar:
+        for tries, lenient in ((samples, False), (_SECOND_TRY * samples, True)):
+            for batch in np.array_split(left, len(left) * tries // _TRIES_AT_ONCE + 1):
+                states, targets = course.redealt(batch, tries, judge, rng, lenient)
+                costs += course.gains((states, targets), judge, judge, judge.network.values, rng)
+                is_done[targets] = True
+                bar.update(is_done[batch].sum())
+            left = left[~is_done[left]]
+    # No holding at all may fit, as when both players sang flor. The log's own cards then serve.
+    costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
+    return decisions.assign(cost=costs[places])
+
+
+def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:
+    keys = ["hand_id", "step", "question", "answer"]
+    require_type("decisions", decisions, pd.DataFrame, "rows of replay(hands)")
+    if missing := [name for name in keys if name not in decisions]:
+        raise ValueError(f"decisions must be rows of replay(hands), but they lack the column {missing[0]}")
+    words = np.take(QUESTION_WORDS, course.states["question"]), np.take(ANSWER_WORDS, course.answers)
+    known = pd.MultiIndex.from_arrays([course.hands, course.states["length"], *words])
+    places = known.get_indexer(pd.MultiIndex.from_frame(decisions[keys].astype(object)))
+    if (places < 0).any():
+        raise ValueError(
+            f"decision {decisions.index[places < 0][0]} is not one of these hands; pass rows of replay(hands)"
+        )
+    return places
