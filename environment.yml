@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - numba
   - pip
   - pip:
       - --editable .[dask,pettingzoo]

@@ -55,18 +55,19 @@ def test_the_seed_alone_decides_the_training():
 
 def test_balanced_learns_to_play_and_what_a_score_is_worth(balanced):
     assert tl.duel(balanced, tl.ScriptedAgent(), 2000, seed=1).interval[0] > 0.52
-    own_games = tl.duel(balanced, balanced, 6000, seed=1)
-    hands = own_games.hands.query("mao_score == 5 and pe_score == 4")
-    mao_won = own_games.hands.groupby("match").last().pipe(_winners)[hands.match].to_numpy() == hands.mao_player
+    hands = tl.duel(balanced, balanced, 6000, seed=1).hands
+    close = hands.query("mao_score == 5 and pe_score == 4")
+    mao_won = close.mao_player.to_numpy() == winners(hands)[close.match].to_numpy()
     assert mao_won.mean() > 0.7  # the fixed table, which training starts from, says 0.63
     assert balanced.network.values[0, 5, 4] == pytest.approx(mao_won.mean(), abs=0.06)
 
 
-def _winners(last):
+def winners(hands):
+    last = hands.groupby("match").last()
     return last.mao_player.where(last.mao_score + last.mao_points > last.pe_score + last.pe_points, last.pe_player)
 
 
-class FearsHiddenCards(tl.SearchAgent):
+class FearsHiddenCards(tl.ScriptedAgent):
     """Gives up whenever the opponent's first card lies face down, which neither cfr nor the tiles ever try."""
 
     rules = SHORT
@@ -78,7 +79,7 @@ class FearsHiddenCards(tl.SearchAgent):
 
 def test_the_strongest_exploiter_finds_a_weakness_that_cfrs_abstraction_hides():
     victim = FearsHiddenCards()
-    strongest, tiles = (tl.Exploiter.train(victim, 4000, method=method) for method in (None, "tiles"))
+    strongest, tiles = (tl.Exploiter.train(victim, 3000, method=method) for method in (None, "tiles"))
     results = [tl.duel(exploiter, victim, 1000) for exploiter in (strongest, tiles)]
     assert strongest.method == "network" and results[0].interval[0] > results[1].interval[1]
     assert (results[0].decisions.query("player == 'exploiter' and scenario == 'card/0'").answer == "face_down").any()

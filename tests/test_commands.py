@@ -85,4 +85,4 @@ def test_import_counts_rows_and_never_overwrites_hands(hands):
 def test_notebooks_are_copied_without_replacing_the_users():
     Path("1_game.ipynb").write_text("mine")
     run("notebooks", ".")
-    assert len(list(Path().glob("*.ipynb"))) == 12 and Path("1_game.ipynb").read_text() == "mine"
+    assert len(list(Path().glob("*.ipynb"))) == 14 and Path("1_game.ipynb").read_text() == "mine"

@@ -62,7 +62,7 @@ class Course:
         """States at these decisions with other cards for the `opponent`, and the decision that each stands for.
 
         Each try deals him cards that fit what he showed, and is kept if he then makes the moves that he made. So those
-        kept are a fair sample of what the decider might have faced. If none is, `lenient` keeps those that come closest.
+        kept are a fair sample of what the decider might have faced. If none is, `lenient` keeps the closest.
         """
         states = _dealt_again(self.states, decisions, rng.random((len(decisions), tries)))
         targets = decisions.repeat(tries)

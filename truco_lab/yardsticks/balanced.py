@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from truco_lab.yardsticks.store import stored_path, training_once
 from truco_lab.yardsticks.training import Trainer, fading
 
 _KIND = "balanced agent"
-_RATES, _ENTROPIES, _PULL = (0.01, 0.002), (0.004, 0.001), 0.04
-_IMITATION_RATES = 0.004, 0.001
+_RATES, _ENTROPIES, _PULL = (0.01, 0.0015), (0.004, 0.0014), 0.04
+_IMITATION_RATES = 0.003, 0.0003
 _TEACHERS = 200
 _FLOOR = 0.02
 
@@ -31,7 +32,7 @@ class BalancedAgent(Agent):
     the training, and `progress` shows its bar.
     """
 
-    rounds: int = 6000
+    rounds: int = 7000
     _: KW_ONLY
     rules: Rules = STANDARD
     seed: int = 0
@@ -59,8 +60,8 @@ class BalancedAgent(Agent):
             return replace(Network.from_table(read_parquet(path, _KIND)[0], self.rules), floor=_FLOOR)
 
     def _trained(self) -> Network:
-        """Self-play circles an equilibrium, and only its average is near one. So a pupil imitates all its later selves."""
-        rng, lessons = generator(self.seed, "balanced"), -(-self.rounds // 5)
+        """Self-play circles an equilibrium, and only its average is near one. So a pupil imitates its past selves."""
+        rng, lessons = generator(self.seed, "balanced"), ceil(self.rounds / 4)
         player, teachers = Trainer(Network.untrained(self.rules, rng), rng), []
         kept = set(np.linspace(0.3 * self.rounds, self.rounds - 1, _TEACHERS, dtype=int))
         with progress_bar(self.rounds + lessons, "training balanced", self.progress) as bar, one_thread():
@@ -72,6 +73,7 @@ class BalancedAgent(Agent):
                 bar.update()
             pupil = Trainer(player.average, rng)
             for rate in fading(*_IMITATION_RATES, lessons):
-                pupil.imitate(teachers[rng.integers(len(teachers))], rate)
+                first, second = rng.integers(len(teachers), size=2)
+                pupil.imitate(teachers[first], teachers[second], rate)
                 bar.update()
         return pupil.average

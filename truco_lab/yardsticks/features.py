@@ -65,9 +65,9 @@ def _odds() -> tuple[np.ndarray, np.ndarray]:
     for first, second, third in permutations(holdings.T):
         levels = _LEVELS[CODES[[first, second, third]]]
         for seen, shown in enumerate([(unseen, unseen), (first, unseen), (first, second)]):
-            for told in (envido, UNKNOWN):
-                np.add.at(cards, (*shown, told, _BEST, levels[seen:].max(axis=0)), 1)
-                np.add.at(cards, (*shown, told, _WORST, levels[seen:].min(axis=0)), 1)
+            for told in (envido, np.full(len(holdings), UNKNOWN)):
+                np.add.at(cards[..., _BEST, :], (*shown, told, levels[seen:].max(axis=0)), 1)
+                np.add.at(cards[..., _WORST, :], (*shown, told, levels[seen:].min(axis=0)), 1)
         for card in (unseen, first):
             np.add.at(values, (card, envido), 1)
     return _share_below(cards), _share_below(values)

@@ -128,7 +128,7 @@ def open_answers(v: Record) -> int:
 
 @compiled
 def _choices(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have more than one open answer, in the order of their scenarios, and where each scenario's begin."""
+    """The rows that have more than one open answer, sorted by scenario, and where each scenario's begin."""
     groups, starts = np.empty(len(views), np.int64), np.zeros(_SCENARIOS + 2, np.int64)
     for i, v in enumerate(views):
         groups[i] = v.scenario if count_answers(open_answers(v)) > 1 else _SCENARIOS

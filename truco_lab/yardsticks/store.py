@@ -17,7 +17,7 @@ def stored_path(agent: str, rules: Rules, seed: int, stage: object, cache: PathL
 
 @contextmanager
 def training_once(result: Path, lock: Path) -> Iterator[None]:
-    """Keeps others waiting until `result` is written. Once it is, no lock is needed, and the folder may be read-only."""
+    """Keeps others waiting until `result` is written. After that nothing is locked, so the folder may be read-only."""
     try:
         with nullcontext() if result.exists() else lock_for(lock):
             yield

@@ -5,8 +5,8 @@ gains on answer b by
 
     sqrt(pi(a) pi(b)) * (Q(a) - Q(b) - entropy * log(pi(a) / pi(b)) - pull * log(pi(a) m(b) / (pi(b) m(a))))
 
-where Q is the chance of winning the match, and the magnet m is the network's own recent past. Its pull damps the circles
-in which two learners chase each other, as in magnetic mirror descent (Sokota and others, 2023).
+where Q is the chance of winning the match, and the magnet m is the network's own recent past. Its pull damps the
+circles in which two learners chase each other, as in magnetic mirror descent (Sokota and others, 2023).
 """
 
 from dataclasses import replace
@@ -18,15 +18,15 @@ from truco_lab.game import engine
 from truco_lab.game.agent import Agent
 from truco_lab.game.match import random_deals
 from truco_lab.game.questions import Question
-from truco_lab.game.views import views_at, views_of
+from truco_lab.game.views import views_at
 from truco_lab.support.compiled import compiled
-from truco_lab.support.records import take
+from truco_lab.support.records import join, take
 from truco_lab.yardsticks.network import Network
 
 HANDS_A_ROUND = 500
 _EXPLORATION = 0.1
 _TREMBLE = 0.002  # the least that any move is expected, so that each has a reply
-_ALWAYS_TRIED = 0.2  # rarer answers are played out less often
+_ALWAYS_TRIED = 0.5  # rarer answers are played out less often
 _ENTROPY_OF_CARDS = 0.3  # less rides on a card than on a bet
 _MAGNET_STEP = 0.05
 _FRESH_SCORES = 0.03  # the share of matches that jump to a random score, so that rare ones are met
@@ -61,10 +61,14 @@ class Trainer:
         for side in (seats,) if opponent else (seats, 1 - seats):
             self._revalue(finals, side, rate / 2 * hand_weights)
 
-    def imitate(self, teacher: Network, rate: float) -> None:
-        """A round of learning to answer as `teacher` does in his own games."""
-        views = views_of(Course(self._next_hands(teacher, teacher)).states)
-        self._climb(views, teacher.chances(views) - self.network.chances(views), rate)
+    def imitate(self, first: Network, second: Network, rate: float) -> None:
+        """A round of learning to answer as each of two teachers does against the other."""
+        seats = self._seats
+        course = Course(self._next_hands(first, second))
+        is_first = course.states["to_act"] == seats[course.hands]
+        asked = [views_at(course.states, np.flatnonzero(own)) for own in (is_first, ~is_first)]
+        views, taught = join(*asked), np.concatenate([first.chances(asked[0]), second.chances(asked[1])])
+        self._climb(views, taught - self.network.chances(views), rate)
 
     def _next_hands(self, own: Agent, other: Agent) -> np.ndarray:
         rng, rules = self._rng, self.network.rules
