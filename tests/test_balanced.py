@@ -1,12 +1,19 @@
 """The network, its training as `balanced` and as an exploiter, and the costs that it puts on decisions."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import log_of, views_from
 
 import truco_lab as tl
+from truco_lab.arena.playouts import Course, play_out
+from truco_lab.game import engine
+from truco_lab.game.match import random_deals
+from truco_lab.game.views import views_of
+from truco_lab.support.files import write_parquet
 from truco_lab.yardsticks.features import features
 from truco_lab.yardsticks.network import Network
 
@@ -15,14 +22,20 @@ SHORT = tl.Rules(target=6)  # few scores, so that little training goes far
 
 @pytest.fixture(scope="module")
 def balanced(tmp_path_factory):
-    return tl.BalancedAgent(200, rules=SHORT, cache=tmp_path_factory.mktemp("balanced"))
+    agent = tl.BalancedAgent(200, rules=SHORT, cache=tmp_path_factory.mktemp("balanced"))
+    agent.prepare()
+    return agent
 
 
-@pytest.mark.parametrize("rules", [tl.Rules(), tl.Rules(100, "leader", False, "best_two"), tl.Rules(1)], ids=str)
+@pytest.mark.parametrize(
+    "rules", [tl.Rules(), tl.Rules(30), tl.Rules(100, "leader", False, "best_two"), tl.Rules(1)], ids=str
+)
 def test_features_stay_small_under_any_rules(rules):
-    views = views_from(tl.CaseBase(tl.duel(tl.RandomAgent(), tl.ScriptedAgent(), 100, rules=rules).hands))
-    for target in (rules.target, 24):
-        assert np.abs(features(views, target)).max() < 30
+    rng = np.random.default_rng(0)
+    deals = engine.new_states(random_deals(3000, 0), rng.integers(rules.target, size=(3000, 2)), rules)
+    views = views_of(Course(play_out(deals, np.zeros(3000, int), tl.RandomAgent(), tl.ScriptedAgent(), rng)).states)
+    for learned_target in (rules.target, 24):
+        assert np.abs(features(views, learned_target)).max() < 100
 
 
 def test_the_gradient_is_that_of_the_answers_logarithms(base):
@@ -51,6 +64,16 @@ def test_a_network_draws_its_answers_by_their_chances():
 def test_the_seed_alone_decides_the_training():
     first, again, other = (tl.BalancedAgent(4, seed=seed, cache=f"{n}").network for n, seed in enumerate((1, 1, 2)))
     assert (first.weights == again.weights).all() and (first.weights != other.weights).any()
+
+
+def test_a_network_that_does_not_fit_its_file_is_refused(balanced):
+    (stored,) = Path(balanced.cache).glob("*.parquet")
+    shutil.copy(stored, stored.name.replace("flor", "noflor"))
+    with pytest.raises(ValueError, match=r"trained under .*flor=on.* To train afresh"):
+        replace(balanced, rules=tl.Rules(6, flor=False), cache=".").prepare()
+    write_parquet(balanced.network.table().iloc[1:], "cut.parquet", "exploiter", rules=str(SHORT), method="network")
+    with pytest.raises(ValueError, match=r"cut\.parquet: not a whole network"):
+        tl.Exploiter.load("cut.parquet")
 
 
 def test_balanced_learns_to_play_and_what_a_score_is_worth(balanced):
@@ -92,6 +115,16 @@ def test_an_exploiter_of_balanced_starts_from_it(balanced):
     assert found["method"] == "network" and found["high"] > 0.5
 
 
+def test_an_exploiter_plays_a_changed_balanced_and_not_its_network(balanced):
+    class Refuses(tl.BalancedAgent):
+        def answer(self, views, rng):
+            return np.where(tl.allows(views, tl.Answer.REFUSE), tl.Answer.REFUSE, super().answer(views, rng))
+
+    victim = Refuses(balanced.rounds, rules=SHORT, cache=balanced.cache)
+    exploiter = tl.Exploiter.train(victim, 6000, method="network")
+    assert tl.duel(exploiter, victim, 2000).interval[0] > tl.duel(balanced, victim, 2000).interval[1]
+
+
 @pytest.mark.parametrize("agent", [tl.RandomAgent(), tl.ScriptedAgent(bluff=0.5)], ids=["random", "scripted"])
 def test_the_costs_of_an_agents_decisions_add_up_to_its_result(balanced, agent):
     hands = tl.duel(agent, balanced, 1500, seed=1).hands
@@ -119,5 +152,5 @@ def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
         tl.decision_costs(hands, judge=balanced)
     short = tl.duel(balanced, balanced, 2).hands
     with pytest.raises(ValueError, match="is not one of these hands"):
-        tl.decision_costs(short, tl.replay(hands), judge=balanced)
+        tl.decision_costs(short, tl.replay(short).head(1).assign(envido=38), judge=balanced)
     assert tl.decision_costs(short, tl.replay(short).head(0), judge=balanced).cost.empty

@@ -1,7 +1,7 @@
 """The files in stored/ were written in format 1 from simulated play, the agents cut down to the positions of its hands.
 
 Those in stored/2/ are in format 2: the made-up LEARNING rows, and a journal and a base from the same simulated play.
-The survey there is in its own first format.
+The exploiter there is a barely trained network. The survey and `balanced` there are in their own first formats.
 They must open in every later release, so never remake them.
 """
 
@@ -79,6 +79,12 @@ def test_format_1_agents_make_the_same_decisions():
     hands, expected = tl.read_hands(STORED / "hands.csv"), pd.read_csv(STORED / "answers.csv")
     assert answers(tl.CFRAgent(20, cache="cfr"), hands) == expected["cfr"].tolist()
     assert answers(tl.Exploiter.load(STORED / "exploiter.parquet"), hands) == expected["exploiter"].tolist()
+
+
+def test_stored_networks_make_the_same_decisions():
+    hands, expected = tl.read_hands(STORED / "hands.csv"), pd.read_csv(STORED / "2/answers.csv")
+    assert answers(tl.BalancedAgent(20, cache=STORED / "2"), hands) == expected["balanced"].tolist()
+    assert answers(tl.Exploiter.load(STORED / "2/exploiter.parquet"), hands) == expected["exploiter"].tolist()
 
 
 def test_a_saved_base_reloads_to_the_same_decisions(base):

@@ -10,7 +10,7 @@ from truco_lab.game.agent import Agent
 from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.records.batches import as_batch
 from truco_lab.support.checks import require_count
-from truco_lab.support.files import PathLike, read_parquet, write_parquet
+from truco_lab.support.files import FileError, PathLike, read_parquet, write_parquet
 from truco_lab.support.seeds import generator
 from truco_lab.support.workers import one_thread, progress_bar
 from truco_lab.yardsticks.network import Network
@@ -56,8 +56,11 @@ class BalancedAgent(Agent):
         path = stored_path("balanced", self.rules, self.seed, self.rounds, self.cache)
         with training_once(path, lock=path):
             if not path.exists():
-                write_parquet(self._trained().table(), path, _KIND)
-            return replace(Network.from_table(read_parquet(path, _KIND)[0], self.rules), floor=_FLOOR)
+                write_parquet(self._trained().table(), path, _KIND, rules=str(self.rules))
+            table, details = read_parquet(path, _KIND)
+            if details.get("rules") != str(self.rules):
+                raise FileError(f"{path}: trained under {details.get('rules')}, not {self.rules}")
+            return replace(Network.from_table(table, self.rules, path), floor=_FLOOR)
 
     def _trained(self) -> Network:
         """Self-play circles an equilibrium, and only its average is near one. So a pupil imitates its past selves."""

@@ -5,6 +5,7 @@ import pandas as pd
 
 from truco_lab.arena.playouts import Course
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.game.views import views_of
 from truco_lab.records.frames import replay
 from truco_lab.records.hands import check_log
 from truco_lab.support.checks import require_count, require_type
@@ -32,8 +33,9 @@ def decision_costs(
     the hand in both seats. Below 0 it is a loss. The judge is by default a `BalancedAgent` under the log's rules.
 
     The opponent's hidden cards are sampled, even where the log has them. Of `samples` holdings that fit what he showed,
-    those count with which the judge would have made his moves; if there are none, those that come closest. `seed`
-    decides them, and `progress` shows a bar.
+    those count with which the judge would have made his moves. If there are none, 16 times as many are tried, and the
+    closest count. Only if none of those is even legal do the log's own cards serve, with any that fit for unseen ones.
+    `seed` decides the samples, and `progress` shows a bar.
     """
     log = check_log(hands)
     decisions = replay(hands) if decisions is None else decisions
@@ -54,21 +56,22 @@ def decision_costs(
                 is_done[targets] = True
                 bar.update(is_done[batch].sum())
             left = left[~is_done[left]]
-    # No holding at all may fit, as when both players sang flor. The log's own cards then serve.
+    # No holding at all may fit, as when both players sang flor, and a cost is still owed.
     costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
     return decisions.assign(cost=costs[places])
 
 
 def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:
-    keys = ["hand_id", "step", "question", "answer"]
+    """Where the decisions are in the course. Their cards and scores must agree, or they are another log's."""
     require_type("decisions", decisions, pd.DataFrame, "rows of replay(hands)")
-    if missing := [name for name in keys if name not in decisions]:
+    views = views_of(course.states)
+    known = {"hand_id": course.hands, "step": course.states["length"]}
+    known |= {"question": np.take(QUESTION_WORDS, views["question"]), "answer": np.take(ANSWER_WORDS, course.answers)}
+    known |= {name: views[name] for name in ("high", "middle", "low", "envido", "score", "opponent_score")}
+    if missing := [name for name in known if name not in decisions]:
         raise ValueError(f"decisions must be rows of replay(hands), but they lack the column {missing[0]}")
-    words = np.take(QUESTION_WORDS, course.states["question"]), np.take(ANSWER_WORDS, course.answers)
-    known = pd.MultiIndex.from_arrays([course.hands, course.states["length"], *words])
-    places = known.get_indexer(pd.MultiIndex.from_frame(decisions[keys].astype(object)))
-    if (places < 0).any():
-        raise ValueError(
-            f"decision {decisions.index[places < 0][0]} is not one of these hands; pass rows of replay(hands)"
-        )
+    asked = pd.MultiIndex.from_frame(decisions[list(known)].astype(object))
+    places = pd.MultiIndex.from_arrays(list(known.values())).get_indexer(asked)
+    if len(strangers := decisions.index[places < 0]):
+        raise ValueError(f"decision {strangers[0]} is not one of these hands; pass rows of replay(hands)")
     return places

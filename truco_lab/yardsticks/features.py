@@ -54,10 +54,10 @@ def features(views: np.ndarray, target: int) -> np.ndarray:
 
 @cache
 def _odds() -> tuple[np.ndarray, np.ndarray]:
-    """Chances against a holding without flor, with ties as halves. The last index of a card or value is unknown.
+    """Chances against a holding without flor, with ties as halves. Without flor in the rules, they are a little off.
 
     First: by his two shown cards and his envido, that a level beats the best and the worst card that he has left.
-    Second: by his shown card, that an envido value beats his.
+    Second: by his shown card, that an envido value beats his. The last index of a card or value is unknown.
     """
     holdings = HOLDINGS[np.ptp(HOLDINGS // 10, axis=1) > 0]
     envido, unseen = envido_values(holdings, False), np.full(len(holdings), NO_CARD)
@@ -163,7 +163,7 @@ def _lacking(v: Record) -> tuple[int, int]:
 def _worth(values: np.ndarray, v: Record, won: int, lost: int) -> float:
     """It goes by the points that are lacking, so `values` may be those of another target."""
     (own, his), end = _lacking(v), len(values) - 1
-    return values[min(max(end - own + won, 0), end), min(max(end - his + lost, 0), end)]
+    return values[min(max(end - own, 0) + won, end), min(max(end - his, 0) + lost, end)]
 
 
 @inlined

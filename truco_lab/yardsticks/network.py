@@ -22,12 +22,14 @@ from truco_lab.game.rules import Rules
 from truco_lab.game.values import values_by_seat
 from truco_lab.game.views import UNKNOWN
 from truco_lab.support.compiled import Record, compiled
+from truco_lab.support.files import FileError, PathLike
 from truco_lab.support.records import take
 from truco_lab.yardsticks.features import FEATURES, features
 
 _HIDDEN, _ANSWERS = 32, len(Answer)
 _LEAST_LOGIT = np.float32(-30)  # so that every open answer's chance has a logarithm
 _SCENARIOS = VARIANTS * Question.SHOWDOWN  # the later ones are routine
+_WEIGHTS = _SCENARIOS * _HIDDEN * (FEATURES + _ANSWERS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,9 +96,12 @@ class Network(Agent):
         return pd.DataFrame({"part": parts, "number": np.append(self.weights, self.values).astype(np.float32)})
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame, rules: Rules) -> "Network":
-        weights, values = (table["number"][table["part"] == part].to_numpy() for part in ("weight", "value"))
-        return cls(weights.copy(), values.astype(float).reshape(2, rules.target + 1, -1), rules)
+    def from_table(cls, table: pd.DataFrame, rules: Rules, path: PathLike) -> "Network":
+        table, shape = table.reindex(columns=["part", "number"]), values_by_seat(rules.target).shape
+        weights, values = (table["number"][table["part"] == part].to_numpy(float) for part in ("weight", "value"))
+        if (len(weights), len(values)) != (_WEIGHTS, np.prod(shape)) or not np.isfinite(table["number"]).all():
+            raise FileError(f"{path}: not a whole network for matches to {rules.target}")
+        return cls(weights.astype(np.float32), values.reshape(shape).copy(), rules)
 
 
 def _layers(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
