@@ -35,7 +35,7 @@ _GUESS_MARK = (
 def card_svg(card: int, faded: bool = False, guessed: bool = False, held: bool = False) -> str:
     """A card's face, or its back for NO_CARD. A `guessed` one has a broken edge and a question mark.
 
-    A screen lets a `held` one be clicked.
+    A screen lets a `held` one be clicked. Its only text is its name, which is all that an untrusted notebook shows.
     """
     if card == NO_CARD:
         title = "a hidden card"
@@ -46,17 +46,17 @@ def card_svg(card: int, faded: bool = False, guessed: bool = False, held: bool =
         title = f"{rank} de {_SUIT_NAMES[suit]}"
         face = (
             f'<g fill="{_COLOURS[suit]}" font-family="sans-serif" font-weight="bold" font-size="14">'
-            f'<text x="5" y="16">{rank}</text><text x="49" y="75" text-anchor="end" font-size="10">{NAMES[card]}</text>'
+            f'<text x="5" y="16">{NAMES[card]}</text>'
             f'<g transform="translate(27 41)">{_EMBLEMS[suit]}</g></g>'
         )
     if guessed:
         title, face = f"{title} (a guess)", face + _GUESS_MARK
     name = f' data-card="{NAMES[card]}"' if held and card != NO_CARD else ""
     return (
-        f'<svg width="54" height="80" viewBox="0 0 54 80" role="img"{name} '
+        f'<span role="img" title="{title}"><svg width="54" height="80" viewBox="0 0 54 80"{name} '
         f'style="max-width:100%;height:auto;margin:0;vertical-align:middle;'
-        f'opacity:{0.5 if faded else 1}"><title>{title}</title>'
-        f'<rect x="1" y="1" width="52" height="78" rx="6" fill="#fffdf5" stroke="#777"/>{face}</svg>'
+        f'opacity:{0.5 if faded else 1}">'
+        f'<rect x="1" y="1" width="52" height="78" rx="6" fill="#fffdf5" stroke="#777"/>{face}</svg></span>'
     )
 
 
