@@ -37,6 +37,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/luck.py
+	$(BIN)/python benchmarks/balanced.py
 
 figures: $(READY)
 	$(BIN)/python figures/refresh.py figures
