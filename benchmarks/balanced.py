@@ -31,11 +31,15 @@ class FaceUp(tl.Agent):
         return np.where(answers == tl.Answer.FACE_DOWN, lowest, answers)
 
 
+def wins(agent, victim, seed) -> str:
+    found = [tl.duel(own, victim, MATCHES, seed=seed, progress=False) for own in (agent, FaceUp(agent))]
+    as_it_is, face_up = ("{:.1%} ({:.1%} to {:.1%})".format(result.win_rate, *result.interval) for result in found)
+    return f"{agent.name} against {victim.name}, seed {seed}: {as_it_is}; never face down, {face_up}"
+
+
 def exploited(victim, training_matches, seed) -> str:
     exploiter = tl.Exploiter.train(victim, training_matches, method="network", seed=seed, progress=False)
-    found = [tl.duel(agent, victim, MATCHES, seed=seed, progress=False) for agent in (exploiter, FaceUp(exploiter))]
-    wins, face_up = ("{:.1%} ({:.1%} to {:.1%})".format(result.win_rate, *result.interval) for result in found)
-    return f"{victim.name}, {training_matches:,} training matches, seed {seed}: {wins}; never face down, {face_up}"
+    return f"after {training_matches:,} matches, {wins(exploiter, victim, seed)}"
 
 
 if __name__ == "__main__":
@@ -43,6 +47,6 @@ if __name__ == "__main__":
     jobs = [delayed(training_time)(kind) for kind in (tl.BalancedAgent, tl.CFRAgent)]
     jobs += [delayed(exploited)(balanced, 400_000, 1)]
     jobs += [delayed(exploited)(balanced, 100_000, seed) for seed in (1, 2, 3)]
-    jobs += [delayed(exploited)(cfr, 100_000, 1)]
+    jobs += [delayed(exploited)(cfr, 100_000, 1), delayed(wins)(balanced, cfr, 1)]
     for line in Parallel(2, return_as="generator", max_nbytes=None)(jobs):
         print(line, flush=True)

@@ -28,7 +28,7 @@ _FLOOR = 0.02
 class BalancedAgent(Agent):
     """Trains on first use, for `rounds` of 500 hands under `rules`, and is then read from the folder `cache`.
 
-    The default takes about as long as `CFRAgent`'s, and `cache` is by default the user's cache folder. `seed` decides
+    The default takes about three minutes, and `cache` is by default the user's cache folder. `seed` decides
     the training, and `progress` shows its bar.
     """
 
