@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -32,3 +34,8 @@ def views_from(base, matches=20, seed=5):
     from truco_lab.game.views import as_views
 
     return as_views(tl.duel(tl.CBRAgent(base, "NPS"), tl.RandomAgent(), matches, seed=seed).coded_decisions()[0])
+
+
+def faces(html):
+    """The cards that are drawn face up."""
+    return set(re.findall(r"<text[^>]*>(\d+[eboc])</text>", html))

@@ -1,10 +1,9 @@
 """Surveys, and strength without luck. Agents stand in for the people."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import faces
 from sklearn.metrics import cohen_kappa_score
 
 import truco_lab as tl
@@ -39,7 +38,7 @@ def test_a_survey_is_blind_seeded_timed_and_resumed(base):
             case.opponent_card_2,
             case.opponent_card_3,
         }
-        assert set(re.findall(r'font-size="10">(\w+)<', picture)) <= known and "p = " not in picture
+        assert set() < faces(picture) <= known and "p = " not in picture
     hidden = positions.assign(answer="pass", won=0, true_opponent_envido=0)
     assert tl.SurveyScreen(hidden, "ana", "again.jsonl", seed=1).children[0].value == pictures[0]
     tl.SurveyScreen(positions.head(3), "bia", "bia.jsonl")

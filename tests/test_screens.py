@@ -5,6 +5,7 @@ from pathlib import Path
 import ipywidgets
 import matplotlib.pyplot as plt
 import pytest
+from helpers import faces
 
 import truco_lab as tl
 from truco_lab.game.cards import NAMES
@@ -18,10 +19,6 @@ def buttons(screen):
 
 def text(screen):
     return "".join(child.value for child in screen.children if isinstance(child, ipywidgets.HTML))
-
-
-def faces(html):
-    return set(re.findall(r'font-size="10">(\w+)<', html))
 
 
 def entries(path):

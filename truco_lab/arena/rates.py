@@ -64,8 +64,7 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
 
 
 def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
-    """How often the `decisions` bet and deceive: a row per group, measure and kind, with its interval and its count
-    `n`.
+    """How often the `decisions` bet and deceive: a row per group, measure and kind, with its interval and count `n`.
 
     `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
     """
