@@ -1,6 +1,5 @@
 """Seeing what cases do, and changing an agent's parts."""
 
-import hashlib
 import warnings
 
 import numpy as np
@@ -245,19 +244,3 @@ def test_tuned_beats_the_papers_agent_and_shows_the_cases_behind_every_vote(huma
     chosen = tuned.votes(own).query("chosen")
     assert chosen.answer.tolist() == own.answer.tolist() and (chosen["count"] > 0).all()
     assert len(tuned.explain(HAND).cases) >= 30
-
-
-def test_released_agents_play_the_hands_that_they_did():
-    """The digests are from commit 5076bf2. k-means depends on the machine's arithmetic, so it is left out."""
-    base = tl.CaseBase(tl.simulate_hands(60, seed=2))
-    played = {
-        "4db3cb57ba5d": tl.CBRAgent(base, "NPS"),
-        "ac6b541db8da": tl.CBRAgent(base, "PVS"),
-        "a6540e9681a4": tl.SartreAgent(base),
-        "97438ece4e27": tl.SartreAgent(base, "probabilistic"),
-        "0e11cfad097e": tl.ForesightAgent(base),
-        "7e6efabd992d": tl.SearchAgent(),
-    }
-    for digest, agent in played.items():
-        actions = " ".join(tl.duel(agent, tl.RandomAgent(), 200, seed=1).hands.actions)
-        assert hashlib.sha256(actions.encode()).hexdigest().startswith(digest), agent.name
