@@ -13,15 +13,15 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import truco_lab as tl
-from truco_lab.arena.playouts import Course, play_out, respond, worth_of
 from truco_lab.cbr import attributes
 from truco_lab.cbr.retriever import without_a_vote
+from truco_lab.extras.playouts import Course, play_out, respond, worth_of
+from truco_lab.extras.tuned import SETTINGS
+from truco_lab.extras.values import values_by_seat
 from truco_lab.game import engine
-from truco_lab.game.match import random_deals
 from truco_lab.game.questions import SCENARIOS, by_key
-from truco_lab.game.values import values_by_seat
+from truco_lab.game.scoring import random_deals
 from truco_lab.game.views import VIEW, views_of
-from truco_lab.yardsticks.tuned import SETTINGS
 
 ROUNDS, SWEEPS, POSITIONS = 2, 2, 80_000
 HANDS = [("cfr", 50_000), ("PVCNPS", 20_000), ("NPS", 15_000), ("PVS", 15_000), ("scripted", 20_000)]

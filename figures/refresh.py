@@ -10,8 +10,8 @@ import nbformat
 from nbclient import NotebookClient
 
 import truco_lab as tl
+from truco_lab.io.files import replacing
 from truco_lab.paper.report import Report
-from truco_lab.support.files import replacing
 
 ROOT = Path(__file__).parents[1]
 PRIVATE = "no-output"  # the tag of a cell that shows single hands or cases, which are not ours to publish

@@ -33,7 +33,7 @@ def own_folders(tmp_path, monkeypatch):
     """No test sees the user's data or cache unless it asks for them."""
     monkeypatch.setenv("TRUCO_LAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("TRUCO_LAB_DATA", raising=False)
-    monkeypatch.setattr("truco_lab.dataset.data.CHECKOUT_DATA", tmp_path / "no checkout")
+    monkeypatch.setattr("truco_lab.paper.data.CHECKOUT_DATA", tmp_path / "no checkout")
     monkeypatch.chdir(tmp_path)
 
 

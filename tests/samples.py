@@ -3,8 +3,8 @@
 import pandas as pd
 
 from truco_lab.game.cards import CARD_NUMBERS, CODES
-from truco_lab.records.authors.columns import COLUMNS
-from truco_lab.records.authors.row import PLACES, PLAYERS, TRICKS
+from truco_lab.io.authors.cells import COLUMNS
+from truco_lab.io.authors.row import PLACES, PLAYERS, TRICKS
 
 SUITS = {"e": "ESPADAS", "b": "BASTOS", "o": "OURO", "c": "COPAS"}
 

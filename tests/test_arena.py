@@ -78,7 +78,7 @@ def test_a_round_robin_is_its_duels(base):
 def test_a_long_duel_streams_its_hands_instead_of_holding_them(monkeypatch, name):
     agents = tl.ScriptedAgent(), tl.RandomAgent()
     held = tl.duel(*agents, 2100)
-    monkeypatch.setattr("truco_lab.arena.duels.MOST_MATCHES_KEPT", 100)
+    monkeypatch.setattr("truco_lab.experiments.duels.MOST_MATCHES_KEPT", 100)
     streamed = tl.duel(*agents, 2100, log=name)
     pd.testing.assert_frame_equal(streamed.hands, held.hands)
     pd.testing.assert_frame_equal(streamed.differences, held.differences)

@@ -10,9 +10,10 @@ import pytest
 from samples import ACTIONS, EXPERT_LOG, LEARNING, ROWS, TABLE, dump_of, mirrored, table_row
 
 import truco_lab as tl
-from truco_lab.dataset import data, download
 from truco_lab.game.cards import CODES, parse_cards
-from truco_lab.records.authors.dump import parse_dump
+from truco_lab.io.authors import download
+from truco_lab.io.authors.dump import parse_dump
+from truco_lab.paper import data
 
 EXPORTS = {
     "dump.sql": dump_of,

@@ -9,13 +9,13 @@ import pytest
 from helpers import log_of, views_from
 
 import truco_lab as tl
-from truco_lab.arena.playouts import Course, play_out
+from truco_lab.extras.features import features
+from truco_lab.extras.network import Network
+from truco_lab.extras.playouts import Course, play_out
 from truco_lab.game import engine
-from truco_lab.game.match import random_deals
+from truco_lab.game.scoring import random_deals
 from truco_lab.game.views import views_of
-from truco_lab.support.files import write_parquet
-from truco_lab.yardsticks.features import features
-from truco_lab.yardsticks.network import Network
+from truco_lab.io.files import write_parquet
 
 SHORT = tl.Rules(target=6)  # few scores, so that little training goes far
 

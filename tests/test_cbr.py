@@ -9,7 +9,7 @@ from helpers import POLICIES, log_of, views_from
 
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
-from truco_lab.records.frames import readable
+from truco_lab.game.words import readable
 
 HAND = tl.Hand("3c 4c 12o", "1e 5b 6b")
 

@@ -9,7 +9,7 @@ import pytest
 from samples import TABLE, dump_of
 
 import truco_lab as tl
-from truco_lab.support.workers import progress_bar
+from truco_lab._util.workers import progress_bar
 
 COMMAND = Path(sys.executable).with_name("truco-lab")
 
@@ -41,7 +41,7 @@ def test_a_duel_as_json_and_a_second_start_that_compiles_nothing():
 def test_workers_end_when_their_parent_is_killed():
     script = (
         "import time\n"
-        "from truco_lab.support.workers import run_jobs\n"
+        "from truco_lab._util.workers import run_jobs\n"
         "def job():\n"
         "    print('working', flush=True)\n"
         "    time.sleep(120)\n"

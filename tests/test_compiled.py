@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from truco_lab.support.sources import PACKAGE
+from truco_lab._util.sources import PACKAGE
 
 SCRIPT = """
 from truco_lab.game.engine import _envido_raises
@@ -26,7 +26,7 @@ def edit(name, old, new):
 def test_a_rule_changed_in_another_file_shows_at_the_next_start():
     shutil.copytree(PACKAGE, "truco_lab", ignore=shutil.ignore_patterns("__pycache__"))
     assert start() == [str(0b11100000), "0"]
-    edit("display/style.py", "One look", "The look")
+    edit("ui/style.py", "One look", "The look")
     assert start() == [str(0b11100000), "1"]
     edit("game/questions.py", "return 1 << answer", "return 4 << answer")
     assert start() == [str(0b1110000000), "0"]
@@ -34,9 +34,9 @@ def test_a_rule_changed_in_another_file_shows_at_the_next_start():
 
 def test_retrieval_depends_on_the_index_and_the_rules():
     shutil.copytree(PACKAGE, "truco_lab", ignore=shutil.ignore_patterns("__pycache__"))
-    script = "from truco_lab.support.sources import *; print(source_digest(PACKAGE / 'cbr/retrieval.py'))"
+    script = "from truco_lab._util.sources import *; print(source_digest(PACKAGE / 'cbr/retrieval.py'))"
     digests = start(script)
-    for name in ("cbr/index.py", "game/engine.py", "game/cards.py"):
+    for name in ("cbr/_index.py", "game/engine.py", "game/cards.py"):
         edit(name, '"""\n\n', '."""\n\n')
         digests += start(script)
     assert len(set(digests)) == 4

@@ -13,7 +13,7 @@ import pytest
 from scipy.stats import t
 
 import truco_lab as tl
-from truco_lab.lab.fingerprint import fingerprint
+from truco_lab.experiments.fingerprint import fingerprint
 
 SMALL = {"replicates": 2, "matches": 20}
 
@@ -165,7 +165,7 @@ def test_the_cache_is_by_point_and_replicate_and_notices_changes():
 
 def test_a_fingerprint_outlasts_the_session_and_use_but_not_an_edit_to_the_users_module(base, monkeypatch):
     script = SCRIPT.format(comment="", data=0, bluff=0.1, constant=1)
-    script += "from truco_lab.lab.fingerprint import fingerprint\nprint(fingerprint((measure, base)))"
+    script += "from truco_lab.experiments.fingerprint import fingerprint\nprint(fingerprint((measure, base)))"
     assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1
     agent = tl.CBRAgent(base, "NPS")
     before = fingerprint(partial(drawn, shift=agent))

@@ -14,8 +14,8 @@ from helpers import log_of
 from samples import TABLE
 
 import truco_lab as tl
-from truco_lab.records import appending
-from truco_lab.support.files import FileError
+from truco_lab.io import appending
+from truco_lab.io.files import FileError
 
 STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
 HEADER, ROW = "mao_cards,pe_cards,actions", "3c 4c 12o,1e 5b 6b,truco refuse"

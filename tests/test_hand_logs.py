@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from samples import EXPERT_LOG, TABLE, dump_of
 
 import truco_lab as tl
-from truco_lab.support import files
-from truco_lab.support.files import FileError
+from truco_lab.io import files
+from truco_lab.io.files import FileError
 
 CLEAN = """match,mao_player,mao_cards,pe_cards,mao_score,pe_score,actions,mao_points,pe_points,note
 1,João,3c 4c 12o,1e 5b 6b,3,0,real_envido refuse 3c 5b down:4c 6b deck,2,0,first

@@ -15,7 +15,7 @@ from nbclient import NotebookClient
 from scipy.stats import binomtest
 
 import truco_lab as tl
-from truco_lab.lab.replicate import Replicate
+from truco_lab.experiments.replicate import Replicate
 from truco_lab.paper import arms
 from truco_lab.paper.report import Report, report_folder
 from truco_lab.paper.sources import Sources
@@ -138,7 +138,7 @@ def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, hu
 
 
 def test_a_report_on_the_stand_in_says_so_and_how_to_get_the_human_data(monkeypatch, hands):
-    monkeypatch.setattr("truco_lab.dataset.data.simulate_hands", lambda **options: hands[hands.match < 3])
+    monkeypatch.setattr("truco_lab.paper.data.simulate_hands", lambda **options: hands[hands.match < 3])
     study = tl.Study(tl.load_data(), quick=True, matches=2, learning_matches=2, n_jobs=1)
     page = Report(study, ".").write_paper().read_text()
     assert "Data: simulated" in page and "--download" in page and set(study.claims.expert) == {"none", "scripted"}

@@ -7,10 +7,10 @@ from helpers import faces
 from sklearn.metrics import cohen_kappa_score
 
 import truco_lab as tl
-from truco_lab.arena.playouts import Course
+from truco_lab.extras.playouts import Course
 from truco_lab.game.cards import envido_value
 from truco_lab.game.views import views_of
-from truco_lab.support.files import FileError
+from truco_lab.io.files import FileError
 
 STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
 

@@ -9,10 +9,10 @@ from helpers import log_of
 from samples import LEARNING
 
 import truco_lab as tl
-from truco_lab.dataset.download import ACTIVE, DUMP
 from truco_lab.game.cards import CARD_NUMBERS, CODES, card_names, parse_holding
 from truco_lab.game.unseen import possible_holdings
-from truco_lab.records.files import read_cells
+from truco_lab.io.authors.download import ACTIVE, DUMP
+from truco_lab.io.sheets import read_cells
 
 HINDSIGHT = ["true_opponent_high", "true_opponent_middle", "true_opponent_low"]
 

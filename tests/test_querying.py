@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import truco_lab as tl
-from truco_lab.support.files import FileError
+from truco_lab.io.files import FileError
 
 EXPERT = tl.ScriptedAgent()
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import truco_lab as tl
 from truco_lab.game.engine import MAO, NOBODY, PE
-from truco_lab.game.match import match_winner, won_by_falta
 from truco_lab.game.questions import ACTION_WORDS
+from truco_lab.game.scoring import match_winner, won_by_falta
 
 # The mão has envido 27 and the pé 31; only the pé's 1e beats the mão's 3c.
 MAO_CARDS, PE_CARDS = "3c 4c 12o", "1e 5b 6b"

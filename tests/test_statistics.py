@@ -6,7 +6,7 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 import truco_lab as tl
-from truco_lab.arena.statistics import holm, linearised, mean_share, mean_test
+from truco_lab._util.statistics import holm, linearised, mean_share, mean_test
 from truco_lab.paper.claims import ABOVE_ZERO, DESCRIPTIVE, NO_RISE, Contrast, at_paper_size, with_verdicts
 
 MEASURES = ["win_rate", "deceptiveness", "aggressiveness", "bluff_success"]

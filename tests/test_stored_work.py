@@ -18,8 +18,8 @@ from helpers import views_from
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.views import as_views
-from truco_lab.support import files
-from truco_lab.support.files import FileError
+from truco_lab.io import files
+from truco_lab.io.files import FileError
 
 STORED = Path(__file__).parent / "stored"
 

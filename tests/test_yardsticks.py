@@ -7,15 +7,15 @@ import pytest
 from helpers import POLICIES, log_of, random_play, views_from
 
 import truco_lab as tl
+from truco_lab.extras import cfr, regret
+from truco_lab.extras.abstraction import information_key, options
+from truco_lab.extras.values import match_values
 from truco_lab.game import engine
 from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, envido_value, parse_cards
-from truco_lab.game.match import closing_score
 from truco_lab.game.questions import SCENARIOS, Answer, answers_in
+from truco_lab.game.scoring import closing_score
 from truco_lab.game.solver import viewer_wins
-from truco_lab.game.values import match_values
 from truco_lab.game.views import views_of
-from truco_lab.yardsticks import cfr, regret
-from truco_lab.yardsticks.abstraction import information_key, options
 
 
 @cache

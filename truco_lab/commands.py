@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from truco_lab.arena.duels import duel
-from truco_lab.dataset.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
+from truco_lab.experiments.duels import duel
+from truco_lab.extras.named import agents_named
+from truco_lab.io.appending import import_into
+from truco_lab.io.files import replacing
 from truco_lab.paper.claims import NO_EXPERT
+from truco_lab.paper.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 from truco_lab.paper.report import Report
 from truco_lab.paper.study import QUICK_RUN, Study
-from truco_lab.records.appending import import_into
-from truco_lab.support.files import replacing
-from truco_lab.yardsticks.named import agents_named
 
 
 @contextmanager

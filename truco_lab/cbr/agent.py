@@ -16,8 +16,8 @@ from truco_lab.cbr.retriever import Groups, Queries, without_a_vote
 from truco_lab.cbr.reuse import Policy, as_policy, put_winners, reuse
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.cbr.votes import STAGES, vote_table
+from truco_lab.game.batches import as_batch
 from truco_lab.game.questions import Answer
-from truco_lab.records.batches import as_batch
 
 BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
 

@@ -6,13 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.arrays import join
+from truco_lab._util.compiled import compiled
 from truco_lab.game.counters import COUNTERS, views_for
 from truco_lab.game.hand import Hand
 from truco_lab.game.odds import win_probability
 from truco_lab.game.solved import solved_cards, solved_probability
 from truco_lab.game.views import UNKNOWN, VIEW_FIELDS, card_to_beat, cards_left
-from truco_lab.support.compiled import compiled
-from truco_lab.support.records import join
 
 Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
 SHARE_STEPS = 200  # a share is compared in steps of 0.005, so that it fits the byte that the index has for it

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.arrays import join
+from truco_lab._util.checks import look_up, require_type
+from truco_lab._util.seeds import generator
+from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cases.hands import SOURCES, check_log
 from truco_lab.cbr.clustering import cluster_cases
 from truco_lab.cbr.edited import checked_cases, counters_in
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.counters import COUNTERS, with_counters
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.game.views import UNKNOWN
-from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.records.frames import encoded, log_decisions, origins, readable
-from truco_lab.records.hands import SOURCES, check_log
-from truco_lab.support.checks import look_up, require_type
-from truco_lab.support.files import PathLike, read_parquet, write_parquet
-from truco_lab.support.records import join
-from truco_lab.support.seeds import generator
+from truco_lab.game.words import encoded, log_decisions, origins, readable
+from truco_lab.io.files import PathLike, read_parquet, write_parquet
 
 _KIND = "case base"
 

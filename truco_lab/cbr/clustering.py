@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.cautions import WHERE, held_back, warn_once_each
+from truco_lab._util.seeds import derive
+from truco_lab._util.workers import one_thread
 from truco_lab.cbr.scheme import Scheme, numbered
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Question, by_key
-from truco_lab.support.cautions import WHERE, held_back, warn_once_each
-from truco_lab.support.seeds import derive
-from truco_lab.support.workers import one_thread
 
 VOTED = [scenario for scenario in SCENARIOS if scenario < VARIANTS * Question.CARD + 4]
 """Last cards, showdowns and flor are routine, so their cases are never retrieved or clustered."""

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from truco_lab.cases.replay import DECISION
 from truco_lab.game.counters import COUNTERS
 from truco_lab.game.engine import rules_of
 from truco_lab.game.rules import Rules
 from truco_lab.game.views import UNKNOWN
-from truco_lab.records.decisions import DECISION
-from truco_lab.records.frames import encoded, refuse_rows
-from truco_lab.support.files import FileError
+from truco_lab.game.words import encoded, refuse_rows
+from truco_lab.io.files import FileError
 
 
 def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from truco_lab.cbr.retriever import Retriever
 from truco_lab.game.agent import UNDECIDED, routine_answers
-from truco_lab.game.drawing import cards_html
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS
+from truco_lab.ui.drawing import cards_html
 
 _SHOWN_CASES = 8
 

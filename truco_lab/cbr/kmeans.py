@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import KMeans, kmeans_plusplus
 
-from truco_lab.support.records import distinct_rows
+from truco_lab._util.arrays import distinct_rows
 
 
 def elbow(inertias: list[float]) -> int:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.seeds import generator
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.explanation import Explanation, Step
 from truco_lab.cbr.retriever import Queries, Retriever
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.agent import Agent
+from truco_lab.game.batches import as_batch, as_table
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.rules import Rules
-from truco_lab.records.batches import as_batch, as_table
-from truco_lab.support.seeds import generator
 
 
 class OpenAgent(Agent):

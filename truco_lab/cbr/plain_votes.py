@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from truco_lab._util.compiled import compiled
 from truco_lab.cbr.retrieval import Tally, retrieve_all
 from truco_lab.cbr.retriever import without_a_vote
 from truco_lab.cbr.reuse import Policy, best_of, pool, put_winners, within
-from truco_lab.support.compiled import compiled
 
 _NO_CLUSTERS = -1
 _MEANS = {None: _NO_CLUSTERS, "PV": Tally._fields.index("wins"), "NP": Tally._fields.index("points")}

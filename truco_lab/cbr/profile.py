@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.checks import look_up
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.clustering import VOTED
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.support.checks import look_up
 
 
 def scenario_rows(agent: CBRAgent, scenario: str) -> tuple[int, np.ndarray]:

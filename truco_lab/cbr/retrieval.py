@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truco_lab.cbr.index import TABULATED, Index, offset_of
+from truco_lab._util.compiled import compiled, inner_loop, lowest_bit
+from truco_lab.cbr._index import TABULATED, Index, offset_of
 from truco_lab.game.views import UNKNOWN
-from truco_lab.support.compiled import compiled, inner_loop, lowest_bit
 
 _SCENARIO = offset_of("scenario")
 _NO_MATCHES = np.zeros(0, np.int64)

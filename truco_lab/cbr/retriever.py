@@ -8,15 +8,15 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.compiled import compiled
+from truco_lab.cbr._index import THRESHOLD_STEP, Index, build_index
 from truco_lab.cbr.casebase import CaseBase, require_base
-from truco_lab.cbr.index import THRESHOLD_STEP, Index, build_index
 from truco_lab.cbr.retrieval import Retrieved, retrieve
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.agent import UNDECIDED, routine_answer
 from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
-from truco_lab.records.frames import words_for
-from truco_lab.support.checks import require_count, require_type
-from truco_lab.support.compiled import compiled
+from truco_lab.game.words import words_for
 
 
 class Queries(NamedTuple):

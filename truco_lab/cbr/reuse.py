@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.checks import look_up
+from truco_lab._util.compiled import compiled
 from truco_lab.cbr.retrieval import Retrieved, Tally
-from truco_lab.support.checks import look_up
-from truco_lab.support.compiled import compiled
 
 Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
 NONE_FOUND = -1

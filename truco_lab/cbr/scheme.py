@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.arrays import distinct_rows
+from truco_lab._util.seeds import reseed
+from truco_lab.cases.replay import OUTCOME_FIELDS
 from truco_lab.cbr.attributes import DERIVED
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.questions import SCENARIOS, Answer
 from truco_lab.game.views import VIEW_FIELDS, as_views, card_to_beat
-from truco_lab.records.decisions import OUTCOME_FIELDS
-from truco_lab.support.records import distinct_rows
-from truco_lab.support.seeds import reseed
 
 _ANSWER_VALUES = np.zeros(len(Answer), int)
 _ANSWER_VALUES[[Answer.ACCEPT, Answer.FACE_DOWN]] = 1

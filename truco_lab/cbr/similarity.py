@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.checks import require_function
 from truco_lab.cbr.attributes import Attribute, Function
+from truco_lab.game.batches import as_batch
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.records.batches import as_batch
-from truco_lab.support.checks import require_function
 
 Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From arrays of the query's and the cases' values to similarities between 0 and 1."""

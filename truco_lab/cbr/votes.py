@@ -5,9 +5,9 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.compiled import compiled
 from truco_lab.cbr.reuse import NONE_FOUND, Vote
-from truco_lab.records.frames import words_for
-from truco_lab.support.compiled import compiled
+from truco_lab.game.words import words_for
 
 STAGES = ("cluster", "answer")
 WHY = ("only candidate", "best score", "tie: larger group", "tie: more passive answer", "tie: lower cluster number")

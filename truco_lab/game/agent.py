@@ -8,6 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from truco_lab._util.arrays import join
+from truco_lab._util.checks import require_type
+from truco_lab._util.compiled import Record, compiled
+from truco_lab._util.seeds import generator
 from truco_lab.game import engine
 from truco_lab.game.counters import views_for
 from truco_lab.game.hand import Hand
@@ -23,10 +27,6 @@ from truco_lab.game.questions import (
 )
 from truco_lab.game.rules import STANDARD, Rules
 from truco_lab.game.views import VIEW, views_of
-from truco_lab.support.checks import require_type
-from truco_lab.support.compiled import Record, compiled
-from truco_lab.support.records import join
-from truco_lab.support.seeds import generator
 
 UNDECIDED = -1
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from truco_lab.support.compiled import compiled
+from truco_lab._util.compiled import compiled
 
 SUITS = "eboc"
 RANKS = (1, 2, 3, 4, 5, 6, 7, 10, 11, 12)

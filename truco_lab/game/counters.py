@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from truco_lab._util.arrays import as_bytes, from_bytes
 from truco_lab.game.views import VIEW, as_views
-from truco_lab.support.records import as_bytes, from_bytes
 
 
 class Kind(IntEnum):

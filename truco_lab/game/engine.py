@@ -9,10 +9,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
+from truco_lab._util.compiled import Record, compiled, widen
 from truco_lab.game.cards import CODES, envido_value, in_order, is_flor
 from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question, bit
 from truco_lab.game.rules import Rules
-from truco_lab.support.compiled import Record, compiled, widen
 
 NOBODY, MAO, PE, TIE = -1, 0, 1, 2
 SEATS = ("mao", "pe")

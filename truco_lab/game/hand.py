@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.game import drawing, engine
+from truco_lab._util.arrays import join
+from truco_lab._util.compiled import compiled
+from truco_lab.game import engine
 from truco_lab.game.cards import NO_CARD, card_names, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS, PLAY
 from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.unseen import NO_DOUBTS, NO_FIT, Doubts, deal_stand_ins
 from truco_lab.game.views import UNKNOWN, views_of
-from truco_lab.support.compiled import compiled
-from truco_lab.support.records import join
+from truco_lab.ui import drawing
 
 
 class Hand:

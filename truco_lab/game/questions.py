@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from truco_lab._util.compiled import compiled, lowest_bit
 from truco_lab.game.cards import CARD_NUMBERS, NAMES
-from truco_lab.support.compiled import compiled, lowest_bit
 
 
 class Question(IntEnum):

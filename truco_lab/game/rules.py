@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from numbers import Integral
 
-from truco_lab.support.checks import require_type
+from truco_lab._util.checks import require_type
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from truco_lab._util.compiled import Record, compiled, widen
 from truco_lab.game.cards import CODES, NO_CARD, envido_value, is_flor
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import Answer, Question, is_about_tricks
 from truco_lab.game.solver import is_card_option, viewer_wins
 from truco_lab.game.views import UNKNOWN, require_views
-from truco_lab.support.compiled import Record, compiled, widen
 
 _STRONGEST_FIRST = np.argsort(-CODES, kind="stable")
 _LEVEL_CODES, _LEVELS = np.unique(CODES.astype(np.int64), return_inverse=True)

@@ -6,10 +6,10 @@ is won or lost, so alpha-beta comes down to stopping at the first card that wins
 
 from typing import TypeAlias
 
+from truco_lab._util.compiled import Record, compiled, widen
 from truco_lab.game.engine import MAO, PE, hand_winner, next_leader, trick_winner
 from truco_lab.game.questions import Answer, Question, bit
 from truco_lab.game.views import cards_left
-from truco_lab.support.compiled import Record, compiled, widen
 
 Holding: TypeAlias = tuple[int, int, int]
 

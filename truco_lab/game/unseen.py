@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from truco_lab._util.compiled import Record, compiled, widen
 from truco_lab.game import engine
 from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, UNSEEN, envido_value, in_order, is_flor
 from truco_lab.game.engine import MAO, NOBODY, PE
 from truco_lab.game.questions import PLAY, PLAY_DOWN, Answer
 from truco_lab.game.views import UNKNOWN
-from truco_lab.support.compiled import Record, compiled, widen
 
 
 class Doubts(NamedTuple):

@@ -4,12 +4,12 @@ from enum import IntEnum
 
 import numpy as np
 
+from truco_lab._util.arrays import as_bytes, blank, from_bytes
+from truco_lab._util.checks import require_type
+from truco_lab._util.compiled import Record, compiled
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TIE
 from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
-from truco_lab.support.checks import require_type
-from truco_lab.support.compiled import Record, compiled
-from truco_lab.support.records import as_bytes, blank, from_bytes
 
 UNKNOWN = -1
 

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.arrays import take
+from truco_lab._util.compiled import compiled
+from truco_lab._util.seeds import generator
+from truco_lab.cases.deception import Labelling
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.open_agent import OpenAgent
 from truco_lab.cbr.retriever import Queries
@@ -23,11 +27,7 @@ from truco_lab.game.questions import (
     is_about_tricks,
     word_of,
 )
-from truco_lab.records.deception import Labelling
-from truco_lab.records.frames import readable, words_for
-from truco_lab.support.compiled import compiled
-from truco_lab.support.records import take
-from truco_lab.support.seeds import generator
+from truco_lab.game.words import readable, words_for
 
 
 @compiled

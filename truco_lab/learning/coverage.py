@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from truco_lab._util.compiled import compiled, widen
 from truco_lab.cbr.attributes import LARGEST
 from truco_lab.cbr.similarity import Similarity, Term
 from truco_lab.game.counters import with_counters
-from truco_lab.game.match import scramble
 from truco_lab.game.questions import SCENARIOS, is_about_tricks
+from truco_lab.game.scoring import scramble
 from truco_lab.game.views import UNKNOWN, VIEW_FIELDS
-from truco_lab.support.compiled import compiled, widen
 
 COVERED_AT = 0.98
 _FAMILY = 12  # counters for the envido, and as many for the tricks

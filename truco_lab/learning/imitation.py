@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import share
+from truco_lab._util.checks import require_count
+from truco_lab._util.compiled import compiled, widen
+from truco_lab._util.seeds import derive, generator, reseed
+from truco_lab._util.statistics import share
+from truco_lab._util.workers import one_thread
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
+from truco_lab.game.batches import as_batch
 from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
 from truco_lab.game.views import Side, cards_left
-from truco_lab.records.batches import as_batch
-from truco_lab.records.frames import encoded
-from truco_lab.support.checks import require_count
-from truco_lab.support.compiled import compiled, widen
-from truco_lab.support.seeds import derive, generator, reseed
-from truco_lab.support.workers import one_thread
+from truco_lab.game.words import encoded
 
 _CLASS_OF = np.array([Answer.TRUCO if Answer.TRUCO <= answer <= Answer.VALE4 else answer for answer in Answer])
 """The three truco levels are one class, "the next level"."""

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from truco_lab._util.workers import progress_bar
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent
 from truco_lab.learning.consultation import Consultation
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.session import Session
-from truco_lab.support.workers import progress_bar
 
 logger = logging.getLogger("truco_lab")
 Expert: TypeAlias = Agent | Callable[[Consultation], Any]

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from truco_lab.arena.duels import by_name
-from truco_lab.arena.tables import Tables
+from truco_lab._util.checks import require_count
+from truco_lab._util.seeds import generator
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.experiments.duels import by_name
 from truco_lab.game.agent import Agent
+from truco_lab.game.tables import Tables
 from truco_lab.learning.transcript import LEARNER
-from truco_lab.support.checks import require_count
-from truco_lab.support.seeds import generator
 
 
 class Players:

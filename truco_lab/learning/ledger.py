@@ -6,23 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.tables import Ended
+from truco_lab._util.arrays import join, take
+from truco_lab.cases.deception import Labelling
+from truco_lab.cases.hands import table_of
+from truco_lab.cases.replay import DECISION
 from truco_lab.cbr.casebase import CaseBase, learned_base
 from truco_lab.game import engine
 from truco_lab.game.counters import COUNTERS
 from truco_lab.game.engine import NOBODY, SEATS
-from truco_lab.game.match import match_winner
 from truco_lab.game.rules import Rules
+from truco_lab.game.scoring import match_winner
+from truco_lab.game.tables import Ended
+from truco_lab.game.words import review_table
 from truco_lab.learning.consultation import is_candidate
 from truco_lab.learning.notes import NOTE
 from truco_lab.learning.retention import OfManyHands
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED
-from truco_lab.records.deception import Labelling
-from truco_lab.records.decisions import DECISION
-from truco_lab.records.frames import review_table
-from truco_lab.records.hands import table_of
-from truco_lab.support.records import join, take
 
 
 class Page(NamedTuple):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from truco_lab._util.arrays import blank
+from truco_lab._util.compiled import compiled
 from truco_lab.game.counters import COUNTERS
 from truco_lab.game.engine import MAX_ACTIONS
 from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED
-from truco_lab.support.compiled import compiled
-from truco_lab.support.records import blank
 
 NOTE = np.dtype([("player", "i1"), ("answer", "i1"), ("proposal", "i1"), ("is_covered", "?")])
 _MOST_DECISIONS = 3 * MAX_ACTIONS

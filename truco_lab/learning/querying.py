@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.checks import require_count, require_function
+from truco_lab._util.compiled import compiled
 from truco_lab.learning.consultation import Candidates, Consultation
-from truco_lab.support.checks import require_count, require_function
-from truco_lab.support.compiled import compiled
 
 Trigger: TypeAlias = Callable[[Consultation], Any]
 Strategy: TypeAlias = Callable[[Candidates], Any]

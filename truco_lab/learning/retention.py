@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from truco_lab.support.checks import look_up
+from truco_lab._util.checks import look_up
 
 Retention: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 OfManyHands: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]

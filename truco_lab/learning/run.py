@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from truco_lab.arena.statistics import mean_share
+from truco_lab._util.statistics import mean_share
 from truco_lab.cbr.casebase import CaseBase
 
 

@@ -6,12 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truco_lab.arena.tables import Ended
+from truco_lab._util.arrays import take
+from truco_lab._util.checks import require_count
+from truco_lab._util.compiled import compiled
+from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.game.agent import Agent
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.game.tables import Ended
+from truco_lab.io.files import PathLike
 from truco_lab.learning.consultation import Candidates, Consultation, Facts, is_candidate
 from truco_lab.learning.coverage import Memory
 from truco_lab.learning.learners import Players
@@ -21,11 +26,6 @@ from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, 
 from truco_lab.learning.retention import Retention, as_rule
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, OPPONENT, Transcript, entry, learning_tables
-from truco_lab.records.deception import PAPER, Labelling
-from truco_lab.support.checks import require_count
-from truco_lab.support.compiled import compiled
-from truco_lab.support.files import PathLike
-from truco_lab.support.records import take
 
 
 @dataclass

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truco_lab.arena.tables import Tables
+from truco_lab._util.seeds import derive
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.rules import Rules
-from truco_lab.support.files import FileError, PathLike
-from truco_lab.support.journal import Journal
-from truco_lab.support.seeds import derive
+from truco_lab.game.tables import Tables
+from truco_lab.io.files import FileError, PathLike
+from truco_lab.io.journal import Journal
 
 logger = logging.getLogger("truco_lab")
 LEARNER, OPPONENT = 0, 1

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.statistics import ALPHA, holm
-from truco_lab.arena.units import CORRELATION, COUNT, NUMBER, SHARE, Unit
+from truco_lab._util.statistics import ALPHA, holm
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.experiments.units import CORRELATION, COUNT, NUMBER, SHARE, Unit
 
 CLAIMS = {
     "C1": "On BASELINE, NPS and PVCNPS do best",

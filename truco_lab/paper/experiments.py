@@ -11,13 +11,13 @@ import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.experiments.replicate import Replicate
 from truco_lab.game.agent import Agent
-from truco_lab.lab.replicate import Replicate
+from truco_lab.game.players import RandomAgent
 from truco_lab.learning.run import LearningRun
 from truco_lab.paper import claims
 from truco_lab.paper.claims import NO_EXPERT, Contrast, Played, Scores
 from truco_lab.paper.sources import Sources
-from truco_lab.players.simple import RandomAgent
 
 _LEARNING_BLOCKS = 12
 

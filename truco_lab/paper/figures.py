@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.display.style import MARKERS, PALETTE, band, caption, dots, even_line, finish, new_figure, shifts
+from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper.claims import NO_EXPERT
-from truco_lab.records.authors.reviews import RECORDED
-from truco_lab.records.authors.taught import PUBLISHED
+from truco_lab.ui.style import MARKERS, PALETTE, band, caption, dots, even_line, finish, new_figure, shifts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

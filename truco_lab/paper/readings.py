@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.arena.rates import behaviour
-from truco_lab.arena.statistics import ALPHA
+from truco_lab._util.statistics import ALPHA
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.dataset.data import Dataset
+from truco_lab.experiments.rates import behaviour
+from truco_lab.game.words import replay
+from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper.claims import DECISIONS, HANDS, NO_EXPERT, WINS_OVER_HALF
+from truco_lab.paper.data import Dataset
 from truco_lab.paper.experiments import learning_blocks
-from truco_lab.records.authors.reviews import RECORDED
-from truco_lab.records.authors.taught import PUBLISHED
-from truco_lab.records.frames import replay
 
 _Row = dict[str, Any]
 

@@ -9,17 +9,17 @@ import jinja2
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.dataset.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
-from truco_lab.display.estimates import interval_text
-from truco_lab.lab.fingerprint import versions
+from truco_lab.experiments.fingerprint import versions
+from truco_lab.io.files import PathLike, replacing
+from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.learn import learn
 from truco_lab.learning.querying import AtRandom
 from truco_lab.paper.claims import DESCRIPTIVE, NO_EXPERT
+from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
 from truco_lab.paper.study import Study, unit_in_study
-from truco_lab.support.files import PathLike, replacing
-from truco_lab.support.spreadsheet import write_csv
+from truco_lab.ui.estimates import interval_text
 
 logger = logging.getLogger("truco_lab")
 _QUICK_MARK = "This is a quick run"

@@ -6,13 +6,13 @@ import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.dataset.data import Dataset
+from truco_lab.experiments.replicate import Replicate
 from truco_lab.game.agent import Agent
 from truco_lab.game.hand import Hand
-from truco_lab.lab.replicate import Replicate
+from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.learning.run import LearningRun
-from truco_lab.records.authors.reviews import RECORDED
-from truco_lab.records.authors.taught import PUBLISHED
+from truco_lab.paper.data import Dataset
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from truco_lab.arena.rates import PAPER_RATES
-from truco_lab.arena.results import MATCH_MEASURES
-from truco_lab.arena.statistics import holm
-from truco_lab.arena.units import Unit, unit_of
+from truco_lab._util.checks import look_up, require_count, require_type
+from truco_lab._util.statistics import holm
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.dataset.data import Dataset
-from truco_lab.display.estimates import BOTH_INTERVALS
-from truco_lab.lab.experiment import experiment
+from truco_lab.experiments.duel_results import MATCH_MEASURES
+from truco_lab.experiments.experiment import experiment
+from truco_lab.experiments.rates import PAPER_RATES
+from truco_lab.experiments.units import Unit, unit_of
+from truco_lab.io.files import PathLike
 from truco_lab.paper import claims, figures
 from truco_lab.paper.arms import SENSITIVITY, arm_points, arms
 from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT
+from truco_lab.paper.data import Dataset
 from truco_lab.paper.experiments import paper_experiments
 from truco_lab.paper.readings import file_contrasts, published_curves
 from truco_lab.paper.sources import Sources
-from truco_lab.support.checks import look_up, require_count, require_type
-from truco_lab.support.files import PathLike
+from truco_lab.ui.estimates import BOTH_INTERVALS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,126 @@
+"""Intervals and tests over independent units: duplicate pairs, matches or replicates. All intervals are 95%.
+
+A rate is a ratio of sums over units. Its linearisation gives one value a unit, whose mean is the rate and whose
+spread carries its uncertainty, so rates on the same units can be subtracted and tested like any paired sample.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.experiments.units import NUMBER, SHARE, Unit
+
+ALPHA, Z = 0.05, 1.96
+
+
+class Estimate(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+class Test(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    p: float
+    effect_size: float
+    """Cohen's d: the mean over the units' standard deviation."""
+
+
+def linearised(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    if not denominators.sum():
+        return np.full(len(numerators), np.nan)
+    ratio = numerators.sum() / denominators.sum()
+    return ratio + (numerators - ratio * denominators) / denominators.mean()
+
+
+def averaged(results: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Each measure's mean over results on the same units, unit by unit."""
+    listed = list(results)
+    return {measure: np.mean([result[measure] for result in listed], axis=0) for measure in listed[0]}
+
+
+def mean_test(values: Iterable[float], unit: Unit = NUMBER) -> Test:
+    """Student's interval for the mean of the values that exist, within its unit, and the test of its being 0."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    sample = np.asarray(values, float)
+    sample = sample[~np.isnan(sample)]
+    if not len(sample):
+        return Test(*[math.nan] * 5)
+    mean = float(sample.mean())
+    if np.ptp(sample) < 1e-12:
+        departing = 1 - (ALPHA / 2) ** (1 / len(sample))  # none departed from the rest, so only this share could
+        ends = unit.clip([mean + departing * (bound - mean) for bound in (unit.least, unit.most)]).tolist()
+        return Test(mean, ends[0], ends[1], 1.0 if abs(mean) < 1e-12 else 0.5 ** (len(sample) - 1), math.nan)
+    described = DescrStatsW(sample, ddof=1)
+    low, high = unit.clip(described.tconfint_mean(ALPHA))
+    return Test(mean, float(low), float(high), float(described.ttest_mean()[1]), float(mean / described.std))
+
+
+def mean_estimate(values: Iterable[float], unit: Unit = NUMBER) -> Estimate:
+    if unit[:2] == SHARE[:2]:
+        return mean_share(np.asarray(values, float))
+    return Estimate(*mean_test(values, unit)[:3])
+
+
+def mean_share(values: np.ndarray) -> Estimate:
+    """A share from its value in each unit: Wilson's interval, at the sample size that the units' spread implies."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    mean = float(np.clip(values.mean(), 0, 1)) if len(values) else math.nan
+    if math.isnan(mean):
+        return Estimate(mean, mean, mean)
+    if np.ptp(values) < 1e-12:
+        return Estimate(*mean_test(np.full(len(values), mean), SHARE)[:3])
+    size = mean * (1 - mean) / (values.var(ddof=1) / len(values))
+    low, high = proportion_confint(mean * size, size, ALPHA, "wilson")
+    return Estimate(mean, float(low), float(high))
+
+
+def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
+    """The share of `events` that are true, with its interval.
+
+    `units` gives each event's match or pair. Events of one unit may depend on each other.
+    """
+    if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
+        units = units.loc[events.index]
+    values, codes = np.asarray(events, float), np.unique(np.asarray(units), return_inverse=True)[1]
+    if not ((values >= 0) & (values <= 1)).all():
+        raise ValueError("each event must be true or false, or a chance from 0 to 1")
+    return mean_share(linearised(np.bincount(codes, values), np.bincount(codes)))
+
+
+def holm(p_values: Iterable[float]) -> np.ndarray:
+    """Holm's correction. A test that could not be made still counts, and stays NaN.
+
+    statsmodels gives the same, but collects garbage at each call, which took a tenth of a study's time.
+    """
+    p = np.asarray(p_values, float)
+    order, corrected = np.argsort(p), np.empty(len(p))  # NaN sorts last
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:
+    """The duplicate matches needed to find a win rate `difference` away from a half, or a difference in a rate.
+
+    `power` is the chance of finding it, in a two-sided test at the level `alpha`. `spread` is the standard deviation
+    across pairs: take it from a pilot's `differences`. The default is that of a win rate whose two matches are
+    independent, which duplicate play usually improves on.
+
+    >>> matches_needed(0.05)
+    790
+    """
+    from statsmodels.stats.power import TTestPower
+
+    if not (0 < abs(difference) < 1 and spread > 0 and 0 < alpha < power < 1):
+        raise ValueError("need 0 < |difference| < 1 (0.05 is five points), spread > 0 and 0 < alpha < power < 1")
+    test, effect = TTestPower(), min(abs(difference) / spread, 5)  # the solver fails beyond
+    if test.power(effect, 3, alpha) >= power:
+        return 6
+    return 2 * math.ceil(test.solve_power(effect, alpha=alpha, power=power))

@@ -1,0 +1,93 @@
+"""The paper's six kinds of deception, judged from the win probability p at the moment of each decision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from truco_lab._util.checks import require_function
+from truco_lab._util.compiled import Record, compiled
+from truco_lab.cases.replay import replay_states
+from truco_lab.game.counters import Kind
+from truco_lab.game.odds import odds_tables, view_probabilities, win_probability
+from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
+from truco_lab.game.views import as_views
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A hand is weak below `weak` and strong above `strong`. `odds` gives p for a batch of views."""
+
+    weak: float = 0.5
+    strong: float = 0.85
+    odds: Callable[[np.ndarray], np.ndarray] = win_probability
+
+    def __post_init__(self) -> None:
+        require_function("odds", self.odds, "a function from a batch of views to their p")
+        if not 0 <= self.weak <= self.strong <= 1:
+            raise ValueError(f"need 0 <= weak <= strong <= 1, not weak={self.weak} and strong={self.strong}")
+
+    def chances(self, views: np.ndarray) -> np.ndarray:
+        """`odds`, checked."""
+        if self.odds is win_probability:
+            return view_probabilities(views, *odds_tables())
+        p = np.asarray(self.odds(as_views(views).copy()), float)
+        if p.shape != views.shape:
+            raise ValueError(f"odds must give one p for each of {len(views)} views, not the shape {p.shape}")
+        if len(wrong := p[~((p >= 0) & (p <= 1))]):
+            raise ValueError(f"odds must give chances from 0 to 1, not {wrong[0]}")
+        return p
+
+    def decisions(self, finals: np.ndarray) -> np.ndarray:
+        """The labelled decisions of finished hands."""
+        return self.labelled(replay_states(finals))
+
+    def labelled(self, decisions: np.ndarray) -> np.ndarray:
+        decisions["p"] = self.chances(decisions)
+        _label(decisions, float(self.weak), float(self.strong))
+        return decisions
+
+
+PAPER = Labelling()
+
+
+@compiled
+def _label(decisions: np.ndarray, weak: float, strong: float) -> None:
+    for i, d in enumerate(decisions):
+        kind = _opportunity(d, weak, strong)
+        d.opportunity = kind
+        is_slow_play = kind in (Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY)
+        if kind != Kind.NONE and (d.answer == Answer.PASS if is_slow_play else is_raise(d.answer)):
+            d.deception, d.exposed = kind, d.revealed
+            d.succeeded = _trap_springs(decisions, i) if is_slow_play else d.reply == Answer.REFUSE
+
+
+@compiled
+def _opportunity(d: Record, weak: float, strong: float) -> Kind:
+    """The one kind of deception that this view allows, if any."""
+    if not d.legal & RAISES or d.answer == Answer.FLOR:
+        return Kind.NONE
+    if is_about_tricks(d.question):
+        if d.table == 5 and d.on_turn:
+            return Kind.TRUCO_FISHING if d.p == 0 else Kind.NONE
+        if d.p < weak:
+            return Kind.TRUCO_BLUFF
+        leads = d.question == Question.TRUCO_CALL and d.table % 2 == 0
+        return Kind.TRUCO_SLOW_PLAY if leads and d.p > strong else Kind.NONE
+    if d.p < weak:
+        return Kind.ENVIDO_FISHING if d.question == Question.ENVIDO_CALL and d.table == 1 else Kind.ENVIDO_BLUFF
+    return Kind.ENVIDO_SLOW_PLAY if d.step == 0 and d.p > strong else Kind.NONE
+
+
+@compiled
+def _trap_springs(decisions: np.ndarray, trap: int) -> bool:
+    """Whether the opponent makes the next call of that bet, and the player then raises."""
+    own, was_called = decisions[trap], False
+    for later in decisions[trap + 1 :]:
+        if later.hand_id != own.hand_id:
+            break
+        if is_raise(later.answer) and is_about_tricks(later.question) == is_about_tricks(own.question):
+            if later.is_mao == own.is_mao:
+                return was_called
+            was_called = True
+    return False

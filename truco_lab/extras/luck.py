@@ -1,0 +1,156 @@
+"""A win rate with the luck taken out, after AIVAT (Burch and others, 2018).
+
+Let W be a position's worth: the chance of winning the match once agents have finished the hand. A result is the sum of
+all the changes in W. Those that a deal makes average zero, so leaving them out keeps the mean and loses noise. If the
+opponent is a known agent, so do those that his moves and hidden cards make, and what remains is the player's own
+answers against the reference's. W may be as wrong as it likes: that costs precision, and never biases.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from truco_lab._util.arrays import as_bytes, join, take
+from truco_lab._util.seeds import generator
+from truco_lab._util.statistics import Estimate, linearised, mean_share, mean_test
+from truco_lab.cases.hands import Log, check_log
+from truco_lab.experiments.units import SHARE
+from truco_lab.extras.playouts import Course, play_out, respond, worth_of
+from truco_lab.extras.values import match_values, values_by_seat
+from truco_lab.game import engine
+from truco_lab.game.agent import Agent, require_agent
+from truco_lab.game.cards import NO_CARD
+from truco_lab.game.engine import NOBODY, SEATS
+from truco_lab.game.players import ScriptedAgent
+from truco_lab.game.scoring import match_winner, random_deals
+from truco_lab.game.views import views_of
+
+_SAMPLES = 128
+_HANDS_AT_ONCE = 200
+_MOST_UNEXPLAINED = 0.05
+
+
+class _Played(NamedTuple):
+    """One player's whole matches, hand by hand."""
+
+    finals: np.ndarray
+    seats: np.ndarray
+    units: np.ndarray  # the duplicate pair, or else the match
+    is_last: np.ndarray
+    unfinished: int
+
+
+def adjusted_win_rate(
+    hands: pd.DataFrame, player: str, opponent: Agent | None = None, *, reference: Agent | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """The win rate of `player` in the log `hands`: as it was ("plain"), and without luck ("adjusted").
+
+    The log must hold both players' cards. Only whole matches count, and the intervals cover other such matches. The
+    luck of the deal is always taken out, and if `opponent` is the agent that he played, its luck too. `reference`
+    finishes hands in his place, and the more alike they play the narrower the interval. `seed` decides the samples.
+    """
+    reference = ScriptedAgent(bluff=0, slow_play=0) if reference is None else reference
+    for agent in (reference, opponent or reference):
+        require_agent(agent)
+    if opponent and opponent.uses_counters:
+        raise ValueError(f"{opponent.name} reads the counters, which single hands lack; leave out the opponent")
+    played, rng = _whole_matches(check_log(hands), player), generator(seed, "luck")
+    won = np.array([match_winner(final) for final in played.finals]) == played.seats
+    parts = []
+    for start in range(0, len(won), _HANDS_AT_ONCE):
+        own = slice(start, start + _HANDS_AT_ONCE)
+        finals, seats = played.finals[own], played.seats[own]
+        expected = _worth(_dealt(finals, rng, again=True), seats, reference, opponent or reference, rng)
+        if opponent:
+            parts.append(expected - _of_score(finals, seats) + _skill(finals, seats, reference, opponent, rng))
+        else:
+            parts.append(
+                won[own] + expected - _worth(_dealt(finals, rng, again=False), seats, reference, reference, rng)
+            )
+    matches = np.bincount(played.units, played.is_last)
+    start_worth = match_values(int(played.finals["target"][0]))[0, 0] if opponent else 0
+    adjusted = np.bincount(played.units, np.concatenate(parts)) + start_worth * matches
+    estimates = {"plain": mean_share(linearised(np.bincount(played.units, won), matches))}
+    estimates["adjusted"] = Estimate(*mean_test(linearised(adjusted, matches), SHARE)[:3])
+    table = pd.DataFrame(
+        map(tuple, estimates.values()), pd.Index(estimates, name="win rate"), ["estimate", "low", "high"]
+    )
+    return table.assign(matches=int(matches.sum()), unfinished=played.unfinished, player=player, seed=seed)
+
+
+def _whole_matches(log: Log, player: str) -> _Played:
+    hands = log.hands.reindex(columns=["match", "pair", "hand", "mao_player", "pe_player"])
+    sits = np.column_stack([hands[f"{seat}_player"].astype(object) == player for seat in SEATS])
+    if not sits.any():
+        names = pd.concat([hands["mao_player"], hands["pe_player"]]).dropna().astype(str).unique()
+        raise ValueError(f"{player!r} plays no hand here; the players are {', '.join(names[:20]) or 'not named'}")
+    own = hands.assign(seat=sits[:, 1].astype(int))[sits.any(axis=1)].sort_values("hand", kind="stable")
+    if len(unknown := own.index[(log.cards[own.index] == NO_CARD).any(axis=(1, 2))]):
+        raise ValueError(f"row {unknown[0]} has cards that nobody saw, and luck needs both players' cards")
+    matches = [rows for _, rows in own.groupby("match", sort=False, observed=True)]
+    whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
+    if not whole:
+        raise ValueError(
+            f"{player!r} has no whole match here: each needs its id, and every hand with its score from 0-0"
+        )
+    own = pd.concat(whole)
+    units = pd.factorize(own["pair" if own["pair"].notna().all() else "match"])[0]
+    is_last = ~own["match"].duplicated(keep="last").to_numpy()
+    return _Played(log.states[own.index], own["seat"].to_numpy(), units, is_last, len(matches) - len(whole))
+
+
+def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:
+    rows, by_player = np.arange(len(finals))[:, None], np.column_stack([seats, 1 - seats])
+    before = finals["score"][rows, by_player].astype(int)
+    after = before + (finals["envido_points"] + finals["truco_points"])[rows, by_player]
+    return not before[0].any() and (before[1:] == after[:-1]).all() and match_winner(finals[-1]) != NOBODY
+
+
+def _dealt(finals: np.ndarray, rng: np.random.Generator, again: bool) -> np.ndarray:
+    """Many starts of each hand: with its own cards, or dealt `again`, each new deal both ways round."""
+    states = take(finals, np.arange(len(finals)).repeat(_SAMPLES))
+    if again:
+        deals = random_deals(len(states) // 2, int(rng.integers(2**62)))
+        states["cards"][::2], states["cards"][1::2] = deals, deals[:, ::-1]
+    engine.restart_all(states)
+    return states
+
+
+def _worth(starts: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
+    seats, values = seats.repeat(_SAMPLES), values_by_seat(int(starts["target"][0]))
+    return worth_of(play_out(starts, seats, own, other, rng), seats, values).reshape(-1, _SAMPLES).mean(axis=1)
+
+
+def _of_score(finals: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    scores, rows = finals["score"], np.arange(len(seats))
+    return match_values(int(finals["target"][0]))[scores[rows, seats], scores[rows, 1 - seats]]
+
+
+def _skill(
+    finals: np.ndarray, seats: np.ndarray, reference: Agent, opponent: Agent, rng: np.random.Generator
+) -> np.ndarray:
+    """By hand: what the player's answers gained on the reference's, over the cards that he might have faced."""
+    course = Course(finals)
+    is_own = course.states["to_act"] == seats[course.hands]
+    _require_same_agent(course, np.flatnonzero(~is_own), opponent, rng)
+    own = np.flatnonzero(is_own)
+    states, decisions = course.redealt(own, _SAMPLES, opponent, rng)
+    # The true cards are as fair a sample as the others, and make sure that each decision has one.
+    samples = join(take(course.states, own), states), np.append(own, decisions)
+    gains = course.gains(samples, reference, opponent, values_by_seat(int(finals["target"][0])), rng)
+    return np.bincount(course.hands, gains, len(finals))
+
+
+def _require_same_agent(course: Course, decisions: np.ndarray, opponent: Agent, rng: np.random.Generator) -> None:
+    """Another agent's chances would bias the estimate."""
+    made = course.made(take(course.states, decisions), decisions)
+    tried = take(course.states, decisions.repeat(_SAMPLES // 2))
+    respond(tried, np.arange(len(tried)), opponent.checked_answer(views_of(tried), rng))
+    is_same = (as_bytes(tried) == as_bytes(made).repeat(_SAMPLES // 2, axis=0)).all(axis=1)
+    unexplained = ~is_same.reshape(len(decisions), _SAMPLES // 2).any(axis=1)
+    if unexplained.sum() > max(_MOST_UNEXPLAINED * len(decisions), 3):
+        raise ValueError(
+            f"{opponent.name} would not have made {unexplained.mean():.0%} of the opponent's moves; "
+            "pass the very agent that was played, or leave out the opponent"
+        )

@@ -1,0 +1,190 @@
+"""Hands as they might have gone: played on by agents, or dealt again to fit what a player has seen."""
+
+import numpy as np
+
+from truco_lab._util.arrays import as_bytes, join, take
+from truco_lab._util.compiled import Record, compiled, widen
+from truco_lab.extras.values import final_value
+from truco_lab.game import engine
+from truco_lab.game.agent import Agent
+from truco_lab.game.engine import NOBODY
+from truco_lab.game.questions import PLAY_DOWN, Answer
+from truco_lab.game.unseen import possible_holdings
+from truco_lab.game.views import UNKNOWN, face_up, views_at, views_of
+
+_IMPOSSIBLE = 1000  # more misfits than any hand has moves
+
+
+def play_out(states: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
+    """The final states, once `own` in these `seats` and `other` have ended the hands."""
+    states = join(states)
+    live, anyone = np.arange(len(states)), np.full(len(states), NOBODY)
+    turns = [(own, anyone)] if own is other else [(own, 1 - seats), (other, seats)]
+    while len(live := _asked(states, live, anyone)):
+        for agent, not_his in turns:
+            if len(rows := _asked(states, live, not_his)):
+                respond(states, rows, agent.checked_answer(views_at(states, rows), rng))
+    return states
+
+
+@compiled
+def _asked(states: np.ndarray, rows: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """The rows in which a player is to act, unless he has the `ignored` seat."""
+    asked, count = np.empty_like(rows), 0
+    for row in rows:
+        asked[count] = row
+        count += states[row].to_act != NOBODY and states[row].to_act != ignored[row]
+    return asked[:count]
+
+
+@compiled
+def respond(states: np.ndarray, rows: np.ndarray, answers: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        engine.respond(states[row], answers[i])
+
+
+@compiled
+def worth_of(finals: np.ndarray, seats: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The chance of winning the match from these `seats`. `values` are by the next hand's seat and the two scores."""
+    return np.array([final_value(values[1 - seats[i]], finals[i], seats[i]) for i in range(len(finals))])
+
+
+class Course:
+    """Finished hands, decision by decision: `states`, `hands`, `answers`, and `moves`, each a pass or an action."""
+
+    def __init__(self, finals: np.ndarray) -> None:
+        self.states, self.hands, self.answers, self.moves = _course(finals)
+        self.firsts = np.searchsorted(self.hands, self.hands)
+
+    def redealt(
+        self, decisions: np.ndarray, tries: int, opponent: Agent, rng: np.random.Generator, lenient: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """States at these decisions with other cards for the `opponent`, and the decision that each stands for.
+
+        Each try deals him cards that fit what he showed, and is kept if he then makes the moves that he made. So those
+        kept are a fair sample of what the decider might have faced. If none is, `lenient` keeps the closest.
+        """
+        states = _dealt_again(self.states, decisions, rng.random((len(decisions), tries)))
+        targets = decisions.repeat(tries)
+        places, seats = self.firsts[targets], self.states["to_act"][targets]
+        misfits, most = np.zeros(len(states), np.int64), _IMPOSSIBLE - 1 if lenient else 0
+        while len(rows := np.flatnonzero((misfits <= most) & (places < targets))):
+            answers, asked = np.zeros(len(rows), np.int64), np.flatnonzero(states["to_act"][rows] == 1 - seats[rows])
+            if len(asked):
+                answers[asked] = opponent.checked_answer(views_at(states, rows[asked]), rng)
+            misfits[rows] += _retrace(states, rows, seats, answers, self.states, self.moves, places)
+            places[rows] += 1
+        rows = np.flatnonzero(misfits <= most)
+        seen, real = as_bytes(views_at(states, rows)), as_bytes(views_at(self.states, targets[rows]))
+        misfits[rows[(seen != real).any(axis=1)]] = _IMPOSSIBLE
+        fewest = misfits.reshape(len(decisions), tries).min(axis=1, initial=most)
+        rows = np.flatnonzero(misfits == fewest.repeat(tries))
+        return take(states, rows), targets[rows]
+
+    def made(self, states: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """These states after the moves that were made at the decisions which they stand for."""
+        _make_moves(after := join(states), self.moves[decisions])
+        return after
+
+    def gains(
+        self,
+        samples: tuple[np.ndarray, np.ndarray],
+        reference: Agent,
+        opponent: Agent,
+        values: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """By decision: what its move gained on the `reference`'s answer, over the `samples` that stand for it.
+
+        The reference finishes the hand in the decider's seat. A decision without samples gains nothing.
+        """
+        states, decisions = samples
+        made, instead, seats = self.made(states, decisions), join(states), states["to_act"].astype(int)
+        respond(instead, np.arange(len(states)), reference.checked_answer(views_of(states), rng))
+        rows = np.flatnonzero((as_bytes(made) != as_bytes(instead)).any(axis=1))
+        with_it, without = (
+            worth_of(play_out(take(after, rows), seats[rows], reference, opponent, rng), seats[rows], values)
+            for after in (made, instead)
+        )
+        gains = (with_it - without) / np.bincount(decisions)[decisions[rows]]
+        return np.bincount(decisions[rows], gains, len(self.states))
+
+
+@compiled
+def _course(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    most = 3 * finals["length"].astype(np.int64).sum() + 1  # two passes, then the action
+    states, count = np.empty(most, finals.dtype), 0
+    hands, answers, moves = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    for hand, final in enumerate(finals):
+        states[count] = final
+        engine.restart(states[count])
+        while states[count].to_act != NOBODY:
+            action = widen(final.actions[states[count].length])
+            hands[count], answers[count] = hand, engine.answer_for(states[count], action)
+            moves[count] = action if answers[count] else 0
+            states[count + 1] = states[count]
+            make_move(states[count + 1], moves[count])
+            count += 1
+    return states[:count], hands[:count], answers[:count], moves[:count]
+
+
+@compiled
+def _make_moves(states: np.ndarray, moves: np.ndarray) -> None:
+    for i, s in enumerate(states):
+        make_move(s, moves[i])
+
+
+@compiled
+def make_move(s: Record, move: int) -> None:
+    engine.respond(s, move if move >= PLAY_DOWN else engine.answer_for(s, move))
+
+
+@compiled
+def _dealt_again(states: np.ndarray, decisions: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    tries = draws.shape[1]
+    dealt = np.empty(draws.size, states.dtype)
+    for i, decision in enumerate(decisions):
+        s, other = states[decision], 1 - states[decision].to_act
+        shown, envido = np.array([face_up(s, other, trick) for trick in range(3)]), s.envido[other]
+        best_two = s.best_two != 0 and s.flor_calls == 0
+        holdings = possible_holdings(shown, s.cards[s.to_act], envido if s.announced[other] else UNKNOWN, best_two)
+        for j in range(tries):
+            dealt[i * tries + j] = s
+            _deal_to(dealt[i * tries + j], other, holdings[int(draws[i, j] * len(holdings))])
+    return dealt
+
+
+@compiled
+def _deal_to(s: Record, seat: int, cards: np.ndarray) -> None:
+    for place in range(3):
+        s.cards[seat, place] = cards[place]
+    engine.restart(s)
+
+
+@compiled
+def _retrace(
+    states: np.ndarray,
+    rows: np.ndarray,
+    seats: np.ndarray,
+    answers: np.ndarray,
+    real: np.ndarray,
+    moves: np.ndarray,
+    places: np.ndarray,
+) -> np.ndarray:
+    """Make the real next move in each of these states. It is a misfit where the opponent would have made another."""
+    misfits = np.full(len(rows), _IMPOSSIBLE)
+    for i, row in enumerate(rows):
+        s, then, move = states[row], real[places[row]], moves[places[row]]
+        if s.to_act != then.to_act or s.question != then.question:
+            continue
+        if s.to_act == seats[row]:
+            is_possible, own = s.legal == then.legal, move
+        else:
+            own = engine.action_for(s, answers[i])
+            if move >= PLAY_DOWN:  # nobody saw which card
+                move = engine.action_for(s, Answer.FACE_DOWN.value)
+            is_possible = move == Answer.PASS or engine.answer_for(s, move) != Answer.PASS
+        if is_possible:
+            misfits[i] = own != move
+            make_move(s, move)
+    return misfits

@@ -1,0 +1,121 @@
+"""The cells of the authors' table as records, in the order in which they were played."""
+
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.game.rules import STANDARD
+from truco_lab.io.authors.row import ENVIDO_CALLS, PLACES, PLAYERS, TRICKS, TRUCO_CALLS, Recorder, Row
+from truco_lab.io.files import FileError
+from truco_lab.io.spreadsheet import EMPTY, column_key, whole_number
+
+COLUMNS = (
+    *("idPartida", "jogadorMao", "roboCartaVirada", "humanoCartaVirada"),
+    *(f"{kind}{place}{name}" for kind in ("carta", "naipeCarta") for name in PLAYERS.values() for place in PLACES),
+    *(f"{trick}Carta{name}" for name in PLAYERS.values() for trick in TRICKS),
+    *(f"naipe{trick.title()}Carta{name}" for name in PLAYERS.values() for trick in TRICKS),
+    *(*ENVIDO_CALLS, "quemNegouEnvido", "quemGanhouEnvido", "tentosEnvido", "quemEscondeuPontosEnvido"),
+    *("quemFlor", "quemFlorFlor", "quemContraFlor"),
+    *(f"{kind}{call}" for call in TRUCO_CALLS for kind in ("quem", "quando")),
+    *("quemNegouTruco", "quemBaralho", "quemGanhouTruco", "tentosTruco"),
+    *(f"tentos{when}{name}" for when in ("Anteriores", "Posteriores") for name in PLAYERS.values()),
+)
+LEARNING_COLUMNS = ("pontosEnvidoHumano", "ganhadorPrimeiraRodada", "ganhadorSegundaRodada")
+_MOMENTS = ("Anteriores", "Posteriores")
+_IDS = ("id", "idMao")
+_WITHOUT = {
+    "idPartida": "matches are told apart by their scores",
+    **dict.fromkeys(("roboCartaVirada", "humanoCartaVirada"), "a card is face down only where its code says so"),
+}
+_SUITS = {"espadas": "e", "bastos": "b", "paus": "b", "ouro": "o", "ouros": "o", "copas": "c"}
+_MOST_MISPLACED = 0.03  # in the authors' own order, under 1% of the rows look misplaced by chance
+
+Cells: TypeAlias = dict[str, Any]
+Records: TypeAlias = dict[int, Cells]
+"""By their place in the file."""
+
+
+def read_records(cells: pd.DataFrame, origin: object) -> tuple[Records, list[str]]:
+    """The rows, and a note for whatever this copy of the table lacks but can do without."""
+    found = {column_key(name): place for place, name in enumerate(cells)}
+    missing = [name for name in COLUMNS if column_key(name) not in found]
+    if needed := [name for name in missing if name not in _WITHOUT]:
+        raise FileError(f"{origin}: this copy of the authors' table lacks the columns {', '.join(needed)}")
+    wanted = [name for name in (*COLUMNS, *LEARNING_COLUMNS, "pontosFlorHumano", *_IDS) if column_key(name) in found]
+    columns = {name: _values(cells.iloc[:, found[column_key(name)]], name, origin) for name in wanted}
+    blank = dict.fromkeys(missing, 0)
+    records = [blank | dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    return dict(enumerate(records)), [f"the column {name} is missing, so {_WITHOUT[name]}" for name in missing]
+
+
+def _values(cells: pd.Series, name: str, origin: object) -> list[Any]:
+    def value(cell: str) -> Any:
+        if name == "idPartida":
+            return cell
+        if name in _IDS:
+            return whole_number(cell)
+        is_suit, word = name.startswith("naipe"), cell.lower()
+        if re.fullmatch(EMPTY, word) or (is_suit and word == "0"):
+            return "" if is_suit else None if name == "quemContraFlor" else 0
+        if (parsed := _SUITS.get(word) if is_suit else whole_number(word)) is None:
+            row, wanted = text.index[text == cell][0], "a suit" if is_suit else "a whole number"
+            raise FileError(f"{origin}, row {row}, column {name}: {cell[:40]!r} is not {wanted}")
+        return parsed
+
+    text = cells.astype("string").fillna("").str.strip()
+    values = {cell: value(cell) for cell in text.unique()}
+    return [values[cell] for cell in text.tolist()]
+
+
+def scores(record: Cells, when: str) -> tuple[int, int]:
+    """Seat 1's and seat 2's, "Anteriores" (before the hand) or "Posteriores" (after it)."""
+    return record[f"tentos{when}Robo"], record[f"tentos{when}Humano"]
+
+
+def in_playing_order(records: Records, origin: object) -> Records:
+    """An export may be sorted any way. The order of an id column, or the file's, is the one whose scores follow on."""
+    orders = []
+    for name in _IDS:
+        ids = {record.get(name): place for place, record in records.items()}
+        if len(ids) == len(records) and None not in ids:
+            orders.append({ids[number]: records[ids[number]] for number in sorted(ids)})  # type: ignore[type-var]
+    order = min([*orders, records], key=_misplaced)
+    if (misplaced := _misplaced(order)) > _MOST_MISPLACED * len(records):
+        raise FileError(
+            f"{origin}: the rows are not in playing order (the scores of {misplaced:,} go on in a row elsewhere), "
+            "and no id column restores it; export the table again with its column id, or sorted by it"
+        )
+    return order
+
+
+def _misplaced(records: Records) -> int:
+    """How many rows are cut off from a row that would go on from them."""
+    ends, starts = [], set()
+    for before, after in zip([None, *records.values()], [*records.values(), None], strict=True):
+        if before and after and _goes_on(before, after):
+            continue
+        if before and max(closing := scores(before, "Posteriores")) < STANDARD.target:
+            ends.append((_next_match(before), closing, 3 - before["jogadorMao"]))
+        if after:
+            starts |= {
+                (match, scores(after, "Anteriores"), after["jogadorMao"]) for match in (after["idPartida"], None)
+            }
+    return sum(end in starts for end in ends)
+
+
+def _goes_on(before: Cells, after: Cells) -> bool:
+    same_match = _next_match(before) in (None, after["idPartida"])
+    return same_match and scores(before, "Posteriores") == scores(after, "Anteriores")
+
+
+def _next_match(record: Cells) -> object:
+    """The id of the row that follows, or None after a rematch's first hand, which has the last match's."""
+    return None if Row(record, Recorder.NEW).starts_rematch else record["idPartida"]
+
+
+def match_numbers(records: list[Cells]) -> list[int]:
+    """For rows in order: a new match starts where an opening score is below the closing one before it."""
+    opening, closing = (np.array([scores(r, when) for r in records]).reshape(-1, 2) for when in _MOMENTS)
+    return np.append(0, (opening[1:] < closing[:-1]).any(axis=1).cumsum())[: len(records)].tolist()

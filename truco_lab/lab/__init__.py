@@ -1,1 +1,0 @@
-"""Experiments: replicates, their intervals, and the comparisons of schemes and of experts built on them."""

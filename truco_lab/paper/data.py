@@ -1,0 +1,159 @@
+"""The data that the lab runs on: the authors' files where they are found, else the stand-in."""
+
+import hashlib
+import logging
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+
+import pandas as pd
+
+from truco_lab.cases.hands import check_log
+from truco_lab.game.agent import Agent
+from truco_lab.game.players import ScriptedAgent
+from truco_lab.io.authors.download import ACTIVE, DUMP, LOG, SOURCES, fetch
+from truco_lab.io.authors.reviews import ExpertLog, read_expert_log
+from truco_lab.io.authors.table import Recovered, recover_learning
+from truco_lab.io.authors.transcript import parse_transcript
+from truco_lab.io.files import FileError, PathLike, cache_folder, read_text
+from truco_lab.io.logs import Import, import_hands
+from truco_lab.io.sheets import read_cells
+from truco_lab.learning.imitation import ImitationExpert
+from truco_lab.paper.standin import simulate_hands
+
+CHECKOUT_DATA = Path(__file__).parents[2] / "data"  # found even from the notebooks' folder
+CREDIT = (
+    "The human hands and the expert's answers are the work of Vargas, Paulus and Silva, and of the people who played."
+)
+HOW_TO_GET_HUMAN_DATA = (
+    "For the human data, run truco-lab reproduce --download or call load_data(download=True), "
+    f"or put {DUMP}, {LOG} and {ACTIVE} in data/ or in the folder that TRUCO_LAB_DATA names."
+)
+WITHOUT_ACTIVE = (
+    f"{ACTIVE} is missing. It would add the paper's own LEARNING cases, from all 148 of the expert's matches; "
+    "truco-lab reproduce --download or load_data(download=True) fetches it."
+)
+logger = logging.getLogger("truco_lab")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """The authors' files in `folder`, or the stand-in simulated from `seed` if there is no folder."""
+
+    folder: Path | None
+    seed: int = 0
+
+    @property
+    def kind(self) -> str:
+        return "human" if self.folder else "simulated"
+
+    @cached_property
+    def imported(self) -> Import:
+        """The hands, with the fate of every row of the dump."""
+        if self.folder:
+            return import_hands(self.folder / DUMP)
+        hands = simulate_hands(seed=self.seed)
+        return Import(hands, pd.DataFrame({"file": "simulated", "row": hands.index + 1, "fate": "kept"}))
+
+    @property
+    def hands(self) -> pd.DataFrame:
+        return self.imported.hands
+
+    @property
+    def has_learning(self) -> bool:
+        return self.folder is not None and (self.folder / ACTIVE).is_file()
+
+    @property
+    def learning(self) -> pd.DataFrame | None:
+        """The paper's LEARNING as a hand log, or None without its file."""
+        return self.imported_learning.hands if self.imported_learning else None
+
+    @cached_property
+    def imported_learning(self) -> Import | None:
+        """The LEARNING hands, with the fate of every row of theirs."""
+        if not self._learning:
+            return None
+        fates = self._learning.fates
+        rows = pd.DataFrame({"file": ACTIVE, "row": fates.index, "fate": fates.array})
+        return Import(check_log(self._learning.hands).hands, rows)
+
+    @property
+    def learning_matches(self) -> pd.DataFrame | None:
+        """A row per LEARNING match as the file has it: its `rows`, and whether it is `finished` and was `won`."""
+        return self._learning.taught_matches if self._learning else None
+
+    @cached_property
+    def _learning(self) -> Recovered | None:
+        if not (self.folder and self.has_learning):
+            return None
+        logged = parse_transcript(read_text(self.folder / LOG), self.folder / LOG)
+        return recover_learning(read_cells(self.folder / ACTIVE), self.folder / ACTIVE, logged)
+
+    @cached_property
+    def expert_log(self) -> ExpertLog | None:
+        return read_expert_log(self.folder / LOG) if self.folder else None
+
+    @property
+    def reviews(self) -> pd.DataFrame | None:
+        """The real expert's recorded reviews. The stand-in has none."""
+        return self.expert_log.reviews if self.expert_log else None
+
+    @property
+    def expert(self) -> Agent:
+        """The imitation of the real expert, or without his log the scripted one."""
+        return ScriptedAgent() if self.reviews is None else ImitationExpert(self.reviews, seed=self.seed)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each source."""
+        if self.folder:
+            paths = [self.folder / name for name in SOURCES]
+            return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
+        return {"simulated hands": hashlib.sha256(self.hands.to_csv(lineterminator="\n").encode()).hexdigest()}
+
+    def __repr__(self) -> str:
+        if self.has_learning:
+            return f"Data: human, {len(self.hands):,} hands, and the paper's LEARNING. {CREDIT}"
+        if self.folder:
+            return f"Data: human, {len(self.hands):,} hands. {CREDIT} {WITHOUT_ACTIVE}"
+        return f"Data: simulated, {len(self.hands):,} hands from seed {self.seed}. {HOW_TO_GET_HUMAN_DATA}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(repr(self))}</p>"
+
+
+def load_data(folder: PathLike | None = None, *, download: bool = False, seed: int = 0) -> Dataset:
+    """The authors' files from `folder`, TRUCO_LAB_DATA, data/ or the user's cache; else the simulated stand-in.
+
+    A folder that is named must hold the dump and the expert's log; the ACTIVE base may be missing. Only `download=True`
+    touches the network. `seed` decides the stand-in's hands and the expert's model.
+    """
+    named = folder or os.environ.get("TRUCO_LAB_DATA")
+    places = [Path(named).expanduser()] if named else [Path("data"), CHECKOUT_DATA, cache_folder()]
+    found = next((place for place in places if not _missing(place)), None)
+    if download:
+        found = found or places[-1]
+        _download(found)
+    if named and not found:
+        raise FileNotFoundError(f"{places[0]} lacks {' and '.join(_missing(places[0]))}. {HOW_TO_GET_HUMAN_DATA}")
+    for place in [] if found else places:
+        if len(_missing(place)) == 1:
+            logger.warning("%s lacks %s, so its other files are not used", place, _missing(place)[0])
+    if found and not download and not (found / ACTIVE).is_file():
+        logger.warning("%s: %s", found, WITHOUT_ACTIVE)
+    return Dataset(found and found.resolve(), seed)
+
+
+def _missing(folder: Path) -> list[str]:
+    return [name for name in (DUMP, LOG) if not (folder / name).is_file()]
+
+
+def _download(folder: Path) -> None:
+    fetch(DUMP, folder)
+    fetch(LOG, folder)
+    try:
+        fetch(ACTIVE, folder)
+    except FileError as error:
+        logger.warning("Going on without the paper's own LEARNING cases: %s", error)

@@ -1,1 +1,0 @@
-"""Studies with people: the same positions for everyone, and strength from few matches."""

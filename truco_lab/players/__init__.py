@@ -1,1 +1,0 @@
-"""The random and scripted players, and the simulated stand-in for the human hands."""

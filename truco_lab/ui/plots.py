@@ -1,0 +1,120 @@
+"""Plots for notebooks. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from truco_lab._util.checks import look_up, require_type
+from truco_lab._util.statistics import Estimate
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.clustering import feature_points
+from truco_lab.cbr.profile import cluster_profile, scenario_rows
+from truco_lab.experiments.rates import bet_curve
+from truco_lab.experiments.units import NUMBER, unit_of
+from truco_lab.game.questions import QUESTION_WORDS, Question
+from truco_lab.ui.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CLUSTERS_LISTED = 12
+_FEWEST_DECISIONS = 10
+
+
+def plot_intervals(
+    table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
+) -> "Axes":
+    """A dot for the column `value` in each row of `table`, in the interval that its columns low and high give.
+
+    `title` stands above, and `about` is a caption, for the data and seed. It draws on the axes `ax`, or on new ones.
+    """
+    ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
+    if missing := [name for name in (value, *ends) if name not in table]:
+        raise ValueError(f"the table has no column {missing[0]}")
+    table = table.set_index("scheme") if "scheme" in table else table
+    is_share = _is_share(table, value)
+    ax = axes_or_new(ax, (6.4, 1.4 + 0.3 * len(table)))
+    dots(ax, table[[value, *ends]].set_axis(Estimate._fields, axis="columns"), table.index, across=True)
+    finish(ax, title, f"{literal(value).replace('_', ' ').capitalize()}, with its 95% interval", "", "x" * is_share)
+    if value == "win_rate":
+        even_line(ax, vertical=True)
+    if about:
+        caption(ax.figure, about)
+    return ax
+
+
+def _is_share(table: pd.DataFrame, value: str) -> bool:
+    """By the measure's unit. One that has none is a share if it is called so, or lies where shares do."""
+    measures = table.reset_index().get("measure", [value]) if value == "estimate" else [value]
+    if any(unit_of(str(measure)) != NUMBER or "points" in str(measure) for measure in measures):
+        return all(unit_of(str(measure)).is_percent for measure in measures)
+    return "share" in value or bool(table[value].dropna().between(-1 if "gain" in value else 0, 1).all())
+
+
+def plot_bet_curves(
+    decisions: Mapping[str, pd.DataFrame], question: str = "truco_call", *, about: str = "", ax: "Axes | None" = None
+) -> "Axes":
+    """How often a `question`, such as "truco_call", is answered by betting or accepting, by win probability.
+
+    `decisions` is a dict of tables, and each gets a curve under its name. Bins with fewer than ten decisions are left
+    out, so a curve breaks where nobody was asked. `about` is a caption, for the data and seed. It draws on the axes
+    `ax`, or on new ones.
+    """
+    require_type("decisions", decisions, Mapping, "a dict of tables by name, as in {'people': replay(hands)}")
+    question = look_up("question", question, {word: word for word in QUESTION_WORDS[: Question.CARD]})
+    ax = axes_or_new(ax)
+    for series, (name, table) in enumerate(decisions.items()):
+        curve = bet_curve(table[table["question"] == question], bins=8)
+        curve = curve[curve["n"] >= _FEWEST_DECISIONS].set_index("p").reindex((np.arange(8) + 0.5) / 8)
+        band(ax, curve.reset_index(), "p", series, name)
+    does = "Calls" if question.endswith("call") else "Accepts or raises"
+    finish(ax, question.replace("_", " ").capitalize(), "Win probability p", f"{does}, with a 95% band", "y")
+    ax.set(xlim=(0, 1), ylim=(0, 1.02))
+    ax.legend(frameon=False, fontsize=8)
+    if about:
+        caption(ax.figure, about)
+    return ax
+
+
+def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+    """The cases of a CBR `agent` in a `scenario`, on the first two principal components of their features.
+
+    A marker's area counts its cases. It draws on the axes `ax`, or on new ones.
+    """
+    number, rows = scenario_rows(agent, scenario)
+    matrix = feature_points(
+        agent.base.records_for(agent.similarity)[rows], number, getattr(agent, "clusterer", None), agent.similarity
+    )
+    projected = np.pad(matrix @ np.linalg.svd(matrix, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))[:, :2]
+    points = pd.DataFrame(projected.round(9), columns=["x", "y"]).assign(cluster=agent.clusters[rows])
+    points = points.value_counts().reset_index()
+    ax = axes_or_new(ax)
+    for cluster, own in points.groupby("cluster"):
+        colour, marker = PALETTE[cluster % len(PALETTE)], MARKERS[(cluster + cluster // len(PALETTE)) % len(MARKERS)]
+        sizes = 10 + 400 * own["count"] / points["count"].max()
+        ax.scatter(own["x"], own["y"], sizes, colour, marker=marker, alpha=0.65, linewidths=0, label=str(cluster))
+    if points["cluster"].nunique() <= _MOST_CLUSTERS_LISTED:
+        legend = ax.legend(title="cluster", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        for handle in legend.legend_handles:
+            handle.set_sizes([30])  # type: ignore[union-attr]
+    finish(ax, f"Clusters of {scenario}", "First principal component", "Second principal component")
+    caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
+    return ax
+
+
+def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+    """The answers in each of the largest clusters of a CBR `agent` in a `scenario`, and their mean win probability.
+
+    It draws on the axes `ax`, or on new ones.
+    """
+    profile = cluster_profile(agent, scenario).nlargest(_MOST_CLUSTERS_LISTED, "cases").sort_index()
+    answers = profile.drop(columns=["cases", *profile.filter(like="mean_")])
+    answers.index = [f"{cluster} (p = {p:.2f})" for cluster, p in profile["mean_p"].items()]
+    ax = answers.plot.barh(stacked=True, color=PALETTE, width=0.7, ax=axes_or_new(ax))
+    ax.invert_yaxis()
+    ax.legend(title="answer", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    finish(ax, f"Answers in the clusters of {scenario}", "Cases", "Cluster (mean p)")
+    caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
+    return ax

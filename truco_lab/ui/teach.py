@@ -1,0 +1,124 @@
+"""The expert's screen."""
+
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.open_agent import OpenAgent
+from truco_lab.game.batches import as_batch
+from truco_lab.io.files import PathLike
+from truco_lab.learning.consultation import Consultation
+from truco_lab.learning.run import LearningRun
+from truco_lab.learning.session import Session
+from truco_lab.ui.drawing import table_html
+from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, going_on, pseudonym
+from truco_lab.ui.wording import outcome
+
+
+class TeachScreen(Screen):
+    """Be the expert for agents on `base`, under the pseudonym `name`.
+
+    Each answer goes to the file `journal` at once, and the same call resumes. With `blind`, p, the reason, the
+    proposal and the cases appear only after the answer. `options` are `learn`'s.
+    """
+
+    def __init__(self, base: CaseBase, name: str, journal: PathLike, *, blind: bool = False, **options: Any) -> None:
+        super().__init__()
+        path = Path(journal).expanduser().resolve()
+        self._new_session, self._blind = partial(Session, base, pseudonym(name), journal=path, **options), blind
+        self._open()
+
+    @property
+    def run(self) -> LearningRun:
+        """What the finished hands have taught so far."""
+        if not self._is_stale:
+            return self._session.run()
+        session = self._new_session()
+        session.catch_up()
+        return session.run()
+
+    def _open(self) -> None:
+        self._session, self._is_stale = self._new_session(), False
+        self._ask()
+
+    def _recover(self, error: BaseException) -> None:
+        self._is_stale = True
+        super()._recover(error)
+
+    def _ask(self) -> None:
+        asked, take_back = self._session.advance(), self._take_back if self._session.consultations else None
+        if asked is None:
+            summary = f"<p><b>All the matches are done.</b></p><p>{self.run._repr_html_()}</p>"
+            self._show(self._news() + summary, [], self._last_hand(), take_back)
+            return
+        picture, advice = self._picture_of(asked), self._advice(asked)
+        choices = answer_choices(asked.view, partial(self._answer, asked, picture, advice))
+        if not self._blind:
+            proposal = choices[asked.proposal]
+            choices[asked.proposal] = proposal._replace(label=f"Keep: {proposal.label}", highlighted=True)
+        self._show(picture, choices.values(), self._last_hand() + ("" if self._blind else advice), take_back)
+
+    def _answer(self, asked: Consultation, picture: str, advice: str, word: str) -> None:
+        # An answer given again after the advice was shown is no longer blind.
+        is_blind = self._blind and not self._session.is_asked_again
+        self._session.answer([asked.resolve(word)], blind=is_blind)
+        if self._blind:
+            self._show(f"{picture}<p>Saved: <b>{word}</b>.</p>", [going_on("Next", self._ask)], advice, self._take_back)
+        else:
+            self._ask()
+
+    def _take_back(self) -> None:
+        assert self._session.transcript
+        self._session.transcript.take_back()
+        self._open()
+
+    def _picture_of(self, asked: Consultation) -> str:
+        session, table = self._session, self._session.asking_table
+        match, hand = session.place(table)
+        return (
+            f"<p>Match {match + 1} of {session.matches}, hand {hand + 1}. "
+            f"Answers saved: {session.consultations}. Expert: {escape(session.expert)}. "
+            f"Data: {escape(session.base.data)}. Seed: {session.seed}.</p>{self._news()}"
+            f"{_table(session.tables.states[[table]], match, hand)}<p><b>{PROMPTS[asked.question]}</b></p>"
+        )
+
+    def _news(self) -> str:
+        """How the last hand ended, and the last match if that was an earlier hand."""
+        finals, places = self._session.ledger.last_hands()
+        lines = [
+            f"Match {match + 1}, hand {hand + 1}. {outcome(final, _names(match, hand))}"
+            for final, (match, hand) in zip(finals, places, strict=True)
+        ]
+        return f"<p><i>{'<br>'.join(lines)}</i></p>" if lines else ""
+
+    def _last_hand(self) -> str:
+        finals, places = self._session.ledger.last_hands()
+        if not len(finals):
+            return ""
+        return f"<details><summary>The cards of the last hand</summary>{_table(finals[-1:], *places[-1])}</details>"
+
+    def _advice(self, asked: Consultation) -> str:
+        reasons = {
+            "the hand is weak enough to bluff": asked.is_weak,
+            "the hand is strong enough to play slowly": asked.is_strong,
+            "no case that you taught covers it": not asked.is_covered,
+        }
+        why = " and ".join(reason for reason, holds in reasons.items() if holds) or "the trigger chose this decision"
+        learner, cases = asked.learner, ""
+        if isinstance(learner, OpenAgent):
+            cases = learner.explain_step(as_batch(asked, learner.uses_counters), asked.resolve(None))._repr_html_()
+        proposal = f"{escape(learner.name)} proposes <b>{answer_choices(asked.view, str)[asked.proposal].label}</b>."
+        return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
+
+
+def _names(match: int, hand: int) -> tuple[str, str]:
+    return ("you", "the opponent") if (match + hand) % 2 == 0 else ("the opponent", "you")
+
+
+def _table(states: np.ndarray, match: int, hand: int) -> str:
+    seat = (match + hand) % 2
+    return table_html(states, [seat], _names(match, hand), bottom=seat)
