@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import truco_lab as tl
-from truco_lab.cbr.retriever import without_a_vote
+from truco_lab.cbr.retrieval import without_a_vote
 from truco_lab.game.views import as_views
 
 REPEATS = 5

@@ -13,14 +13,13 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import truco_lab as tl
-from truco_lab.cbr import attributes
-from truco_lab.cbr.retriever import without_a_vote
-from truco_lab.extras.playouts import Course, play_out, respond, worth_of
-from truco_lab.extras.tuned import SETTINGS
-from truco_lab.extras.values import values_by_seat
+from truco_lab.cbr import similarity as attributes
+from truco_lab.cbr.retrieval import without_a_vote
+from truco_lab.extras.case_agents import SETTINGS
+from truco_lab.extras.playouts import Course, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
+from truco_lab.game.cards import random_deals
 from truco_lab.game.questions import SCENARIOS, by_key
-from truco_lab.game.scoring import random_deals
 from truco_lab.game.views import VIEW, views_of
 
 ROUNDS, SWEEPS, POSITIONS = 2, 2, 80_000

@@ -17,7 +17,7 @@ AUTHORS_FOLDER = os.environ.get("TRUCO_LAB_DATA") and Path(os.environ["TRUCO_LAB
 
 def pytest_collection_modifyitems(items):
     """The longest file starts first, so that no worker is left alone with it at the end."""
-    items.sort(key=lambda item: item.path.name != "test_paper.py")
+    items.sort(key=lambda item: item.path.name != "test_study.py")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,7 +5,7 @@ import pandas as pd
 
 import truco_lab as tl
 from truco_lab.game.cards import NAMES
-from truco_lab.game.rules import STANDARD
+from truco_lab.game.engine import STANDARD
 
 POLICIES = ("NPS", "PVS", "PVCS", "PVCNPS")
 

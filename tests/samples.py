@@ -3,7 +3,7 @@
 import pandas as pd
 
 from truco_lab.game.cards import CARD_NUMBERS, CODES
-from truco_lab.io.authors.cells import COLUMNS
+from truco_lab.io.authors.cells import AUTHORS_COLUMNS
 from truco_lab.io.authors.row import PLACES, PLAYERS, TRICKS
 
 SUITS = {"e": "ESPADAS", "b": "BASTOS", "o": "OURO", "c": "COPAS"}
@@ -11,7 +11,7 @@ SUITS = {"e": "ESPADAS", "b": "BASTOS", "o": "OURO", "c": "COPAS"}
 
 def table_row(cards, played, before, after, mao=1, **cells):
     """Each of the first four arguments is by player: Robo, then Humano."""
-    row = dict.fromkeys(COLUMNS) | {"idPartida": "made-up (match), no. 1;", "jogadorMao": mao}
+    row = dict.fromkeys(AUTHORS_COLUMNS) | {"idPartida": "made-up (match), no. 1;", "jogadorMao": mao}
     for name, dealt, own, opening, closing in zip(PLAYERS.values(), cards, played, before, after, strict=True):
         for place, card in zip(PLACES, dealt.split(), strict=True):
             row |= {f"carta{place}{name}": int(CODES[CARD_NUMBERS[card]]), f"naipeCarta{place}{name}": SUITS[card[-1]]}

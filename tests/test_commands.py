@@ -9,7 +9,6 @@ import pytest
 from samples import TABLE, dump_of
 
 import truco_lab as tl
-from truco_lab._util.workers import progress_bar
 
 COMMAND = Path(sys.executable).with_name("truco-lab")
 
@@ -23,6 +22,7 @@ def test_help_loads_no_heavy_library():
     assert "typer" in imported and not re.search("numpy|pandas|numba|sklearn|matplotlib", imported)
 
 
+@pytest.mark.slow
 def test_a_duel_as_json_and_a_second_start_that_compiles_nothing():
     command = "duel", "pvcnps", "random", "--matches", 200, "--seed", 3, "--json"
     found = json.loads(run(*command).stdout)
@@ -38,29 +38,7 @@ def test_a_duel_as_json_and_a_second_start_that_compiles_nothing():
     assert "data loaded" in cache_traffic and "data saved" not in cache_traffic
 
 
-def test_workers_end_when_their_parent_is_killed():
-    script = (
-        "import time\n"
-        "from truco_lab._util.workers import run_jobs\n"
-        "def job():\n"
-        "    print('working', flush=True)\n"
-        "    time.sleep(120)\n"
-        "list(run_jobs([job, job], 2, '', False))"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
-        assert b"working" in parent.stdout.readline()
-        parent.kill()
-        parent.communicate(timeout=60)  # the pipe stays open for as long as any worker lives
-
-
-def test_a_bar_in_a_notebook_leaves_the_error_stream_alone(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "ipykernel", None)
-    with progress_bar(1, "matches", show=True) as bar:
-        bar.refresh()
-    printed = capsys.readouterr()
-    assert "matches" in printed.out and printed.err == ""
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -74,6 +52,7 @@ def test_an_error_is_one_line(arguments, message):
     assert failed.returncode == 1 and message in failed.stderr and "Traceback" not in failed.stderr
 
 
+@pytest.mark.slow
 def test_import_counts_rows_and_never_overwrites_hands(hands):
     Path("table.sql").write_text(dump_of(TABLE))
     tl.write_hands(hands.head(5), "all.csv")

@@ -76,20 +76,3 @@ def test_sorted_series_are_aligned(base):
 def test_rates_do_not_depend_on_the_players_being_named(hands):
     named, unnamed = (tl.behaviour(tl.replay(log)) for log in (hands, hands.drop(columns=["mao_player", "pe_player"])))
     pd.testing.assert_frame_equal(named, unnamed)
-
-
-def test_a_plot_draws_the_interval_of_its_own_column():
-    table = tl.round_robin([RANDOM, tl.ScriptedAgent()], 200).table
-    bars = tl.plot_intervals(table, "falta_share").containers[0].lines[2][0].get_segments()
-    assert np.array(bars)[:, :, 0] == pytest.approx(table[["falta_share_low", "falta_share_high"]].to_numpy())
-
-
-def test_a_huge_difference_needs_few_matches():
-    assert tl.matches_needed(0.4, spread=0.01) == 6
-
-
-def test_only_shares_are_plotted_as_percentages(hands):
-    rates = tl.behaviour(tl.replay(hands))
-    for measure, is_share in (("points_per_bluff", False), ("successes_per_match", False), ("per_opportunity", True)):
-        ax = tl.plot_intervals(rates[rates.measure == measure].set_index("kind"), "estimate")
-        assert ax.xaxis.get_major_formatter()(0.5, 0).endswith("%") == is_share

@@ -1,5 +1,6 @@
 """The layout and the docs keep their word."""
 
+import ast
 import inspect
 import re
 from functools import partial
@@ -13,30 +14,27 @@ import pytest
 import truco_lab as tl
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "support",
-    "game",
-    "records",
-    "cbr",
-    "arena",
-    "players",
-    "learning",
-    "people",
-    "display",
-    "dataset",
-    "lab",
-    "paper",
-    "yardsticks",
-]
+LAYERS = ["_util", "game", "cases", "cbr", "io", "learning", "experiments", "ui", "paper", "extras"]
+SAVING_OR_DRAWING = {"save", "load", "plot", "drawn", "_repr_html_"}
 
 
-def test_imports_run_one_way():
+def imported_folders(node, within=None):
+    """Each folder of the package that is imported below a node, with the function that does it."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Import | ast.ImportFrom):
+            prefix = f"{child.module}." if isinstance(child, ast.ImportFrom) else ""
+            names = [f"{prefix}{alias.name}.".split(".") for alias in child.names]
+            yield from ((name[1], within) for name in names if name[0] == "truco_lab" or getattr(child, "level", 0))
+        yield from imported_folders(child, child.name if isinstance(child, ast.FunctionDef) else within)
+
+
+def test_imports_run_one_way_but_for_methods_that_save_or_draw():
     assert {path.parent.name for path in ROOT.glob("truco_lab/*/__init__.py")} == set(LAYERS)
     for depth, layer in enumerate(LAYERS):
         for path in (ROOT / "truco_lab" / layer).rglob("*.py"):
-            assert set(re.findall(r"(?:from|import) truco_lab\.(\w+)", path.read_text("utf-8"))) <= set(
-                LAYERS[: depth + 1]
-            ), path
+            for folder, function in imported_folders(ast.parse(path.read_text("utf-8"))):
+                is_excepted = folder in ("io", "ui") and function in SAVING_OR_DRAWING
+                assert folder in LAYERS[: depth + 1] or is_excepted, f"{path} imports {folder}"
 
 
 def test_the_reference_lists_every_public_name():
@@ -51,7 +49,9 @@ def test_a_public_docstring_names_every_argument(name):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/**/[0-9]*.ipynb")],
+    ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
@@ -72,13 +72,14 @@ def test_the_readmes_verdicts_are_the_computed_ones():
 
 
 def test_no_committed_cell_shows_single_hands_or_an_error():
-    for path in ROOT.glob("notebooks/*.ipynb"):
+    for path in ROOT.glob("notebooks/**/[0-9]*.ipynb"):
         for cell in nbformat.read(path, as_version=4).cells:
             outputs = cell.get("outputs", [])
             assert not (outputs and "no-output" in cell.metadata.get("tags", [])), path
             assert "error" not in [output.output_type for output in outputs], path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
 def test_the_examples_run(page, hands, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))

@@ -16,10 +16,10 @@ import pytest
 from helpers import views_from
 
 import truco_lab as tl
+from truco_lab._util.checks import FileError
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.views import as_views
 from truco_lab.io import files
-from truco_lab.io.files import FileError
 
 STORED = Path(__file__).parent / "stored"
 
@@ -115,6 +115,7 @@ def test_a_newer_format_gets_a_clear_message(hands, monkeypatch, name):
         read(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_kill_during_writing_leaves_the_old_file(name):
     shutil.copy(STORED / name, name)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from truco_lab.ui.names import AGENT_NAMES
+from truco_lab.ui import AGENT_NAMES
 
 app = typer.Typer(
     help="Case-based reasoning, active learning and deception in the card game Truco.",

@@ -2,18 +2,28 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
+from truco_lab._util.checks import look_up
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.reuse import POLICIES
 from truco_lab.experiments.duels import duel
-from truco_lab.extras.named import agents_named
-from truco_lab.io.appending import import_into
+from truco_lab.extras.balanced import BalancedAgent
+from truco_lab.extras.case_agents import SartreAgent, TunedAgent
+from truco_lab.extras.cfr import CFRAgent
+from truco_lab.extras.exploiter import Exploiter
+from truco_lab.extras.foresight import ForesightAgent
+from truco_lab.extras.search import SearchAgent
+from truco_lab.game.agent import Agent
+from truco_lab.game.players import RandomAgent, ScriptedAgent
 from truco_lab.io.files import replacing
+from truco_lab.io.logs import import_into
 from truco_lab.paper.claims import NO_EXPERT
 from truco_lab.paper.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
-from truco_lab.paper.report import Report
-from truco_lab.paper.study import QUICK_RUN, Study
 
 
 @contextmanager
@@ -33,6 +43,10 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 
 
 def reproduce(data: Dataset, out: Path, quick: bool, seed: int, jobs: int) -> None:
+    # These load matplotlib, which the other commands do without.
+    from truco_lab.paper.report import Report
+    from truco_lab.paper.study import QUICK_RUN, Study
+
     print(data, flush=True)
     study = Study(data, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs)
     report = Report(study, out)
@@ -82,3 +96,27 @@ def copy_notebooks(folder: Path) -> None:
         with replacing(target) as scratch:
             shutil.copyfile(notebook, scratch)
         print(f"wrote {target}")
+
+
+def agents_named(names: tuple[str, str], data: Dataset, seed: int) -> list[Agent]:
+    """The data are read only for an agent that needs cases. An exploiter is trained against the other agent."""
+    base = cache(lambda: CaseBase(data.hands))
+
+    def tuned() -> Agent:
+        return TunedAgent(base() if data.learning is None else base() + CaseBase(data.learning), seed=seed)
+
+    def with_cases(kind: Callable[..., Agent], *arguments: str) -> Agent:
+        return kind(base(), *arguments, seed=seed)
+
+    makers: dict[str, Callable[[], Agent] | None] = {
+        policy: partial(with_cases, CBRAgent, policy) for policy in POLICIES
+    }
+    makers |= {"random": RandomAgent, "scripted": ScriptedAgent, "search": SearchAgent}
+    makers |= {"sartre": partial(with_cases, SartreAgent), "foresight": partial(with_cases, ForesightAgent)}
+    makers |= {"tuned": tuned, "exploiter": None}
+    makers |= {"cfr": CFRAgent, "balanced": BalancedAgent}  # one training serves every seed
+    chosen = [look_up("agent", name, makers) for name in names]
+    first, second = (make() if make else None for make in chosen)
+    if not (victim := first or second):
+        raise ValueError("an exploiter needs a fixed agent to exploit")
+    return [agent or Exploiter.train(victim, seed=seed) for agent in (first, second)]

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of Truco: compilation, seeds, workers and files."""
+"""Plumbing that knows nothing of Truco: checks, seeds, compiling, workers and intervals."""

@@ -1,10 +1,18 @@
-"""Checks of arguments, with messages that name the argument."""
+"""Errors that name their cause, and warnings that are given once."""
 
-from collections.abc import Callable, Mapping
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+PathLike: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
+
+
+class FileError(ValueError):
+    """A file or table that cannot be used. The message names the place and the cause."""
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
@@ -22,6 +30,13 @@ def require_function(name: str, value: object, wanted: str) -> None:
     require_type(name, value, Callable, wanted)  # type: ignore[arg-type]
 
 
+def require_version(origin: object, found: int, newest: int) -> None:
+    if found > newest:
+        raise FileError(
+            f"{origin}: format version {found} is newer than this truco_lab reads ({newest}); upgrade truco_lab"
+        )
+
+
 def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
     """The entry of that name, in any letter case."""
     if isinstance(name, str) and name in known:
@@ -30,3 +45,26 @@ def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
         if key.lower() == str(name).lower():
             return value
     raise ValueError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+
+
+Caution = tuple[type[Warning], str]
+WHERE = " Scenarios: "
+"""What follows these words in a warning does not make it another warning."""
+
+
+@contextmanager
+def held_back() -> Iterator[list[Caution]]:
+    """The block's warnings go into the list when it ends, instead of to the user."""
+    cautions: list[Caution] = []
+    with warnings.catch_warnings(record=True) as caught:
+        yield cautions
+    cautions += [(warning.category, str(warning.message)) for warning in caught]
+
+
+def warn_once_each(cautions: Iterable[Caution]) -> None:
+    places: dict[Caution, dict[str, None]] = {}
+    for category, text in cautions:
+        message, _, where = text.partition(WHERE)
+        places.setdefault((category, message), {}).update(dict.fromkeys(filter(None, where.split(", "))))
+    for (category, message), named in places.items():
+        warnings.warn(message + WHERE + ", ".join(named) if named else message, category, stacklevel=3)

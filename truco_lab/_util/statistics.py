@@ -6,14 +6,34 @@ spread carries its uncertainty, so rates on the same units can be subtracted and
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.experiments.units import NUMBER, SHARE, Unit
-
 ALPHA, Z = 0.05, 1.96
+
+
+class Unit(NamedTuple):
+    """A measure's range. Intervals, plots and tables all follow it."""
+
+    least: float = -math.inf
+    most: float = math.inf
+    is_percent: bool = False
+    even: float = math.nan
+    """The value that means "no difference", where there is one."""
+
+    @property
+    def difference(self) -> "Unit":
+        return Unit(self.least - self.most, self.most - self.least, self.is_percent, 0.0)
+
+    def clip(self, values: Any) -> Any:
+        """An end that nothing bounds is unknown."""
+        clipped = np.clip(values, self.least, self.most)
+        return np.where(np.isinf(clipped), np.nan, clipped)
+
+
+NUMBER, COUNT, SHARE = Unit(), Unit(0), Unit(0, 1, True)
 
 
 class Estimate(NamedTuple):
@@ -96,14 +116,11 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
-    """Holm's correction. A test that could not be made still counts, and stays NaN.
+    """Holm's correction. A test that could not be made still counts, and stays NaN."""
+    from statsmodels.stats.multitest import multipletests
 
-    statsmodels gives the same, but collects garbage at each call, which took a tenth of a study's time.
-    """
     p = np.asarray(p_values, float)
-    order, corrected = np.argsort(p), np.empty(len(p))  # NaN sorts last
-    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(corrected, 1)
+    return np.where(np.isnan(p), np.nan, multipletests(np.nan_to_num(p, nan=1), method="holm")[1])
 
 
 def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:
@@ -124,3 +141,26 @@ def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float 
     if test.power(effect, 3, alpha) >= power:
         return 6
     return 2 * math.ceil(test.solve_power(effect, alpha=alpha, power=power))
+
+
+def interval_text(estimate: float, low: float, high: float, unit: Unit, digits: int | None = None) -> str:
+    """Shares as percentages, and their differences in points. Other numbers are rounded to suit their interval.
+
+    >>> interval_text(0.5234, 0.5012, 0.5456, Unit(0, 1, True))
+    '52.3% (50.1 to 54.6)'
+    >>> interval_text(1234.5, 1200.1, 1268.9, Unit())
+    '1,234 (1,200 to 1,269)'
+    """
+    if math.isnan(estimate):
+        return ""
+    if digits is None:
+        size = high - low if high > low else abs(estimate) / 10 or 1
+        digits = 1 if unit.is_percent else min(max(1 - math.floor(math.log10(size)), 0), 6)
+    first, start, end = (f"{number * (100 if unit.is_percent else 1):z,.{digits}f}" for number in (estimate, low, high))
+    if unit.is_percent:
+        first += "%" if unit.least >= 0 else " points"
+    return (
+        first
+        if low == high or (math.isnan(low) and math.isnan(high))
+        else f"{first} ({start} to {end})".replace("nan", "?")
+    )

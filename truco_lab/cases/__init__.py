@@ -1,1 +1,1 @@
-"""The hand log: read it, write it, replay it to decisions and label them."""
+"""The hand log, its replay into decisions, and their labels of deception."""

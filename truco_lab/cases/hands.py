@@ -11,9 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
+from truco_lab._util.checks import FileError, require_version
 from truco_lab._util.compiled import compiled, widen
-from truco_lab.cases.speech import in_our_words
-from truco_lab.cases.spelling import COLUMNS, REQUIRED, SPELLINGS, near_misses
+from truco_lab.cases.spelling import (
+    COLUMNS,
+    REQUIRED,
+    SPELLINGS,
+    column_key,
+    in_our_words,
+    unread_columns,
+    whole_number,
+)
 from truco_lab.game import engine
 from truco_lab.game.cards import (
     LOGGED_CARDS,
@@ -25,17 +33,15 @@ from truco_lab.game.cards import (
     parse_holding,
     require_distinct,
 )
-from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS
+from truco_lab.game.engine import MAX_ACTIONS, NOBODY, SEATS, STANDARD, Rules, require_rules
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS
-from truco_lab.game.rules import STANDARD, Rules, require_rules
+from truco_lab.game.tables import hand_places
 from truco_lab.game.unseen import NO_FIT, deal_stand_ins
 from truco_lab.game.views import UNKNOWN
-from truco_lab.io.files import FileError, check_stamp, stamp
-from truco_lab.io.spreadsheet import column_key, whole_number
 
 logger = logging.getLogger("truco_lab")
-KIND = "hand log"
+FORMAT_VERSION = 2
 SOURCES = ("human", "agent", "expert", "simulated")
 _TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0", "verdadeiro", "verdadero", "sim"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0", "falso", "não", ""), False)
@@ -68,6 +74,19 @@ def table_of(states: np.ndarray, rules: Rules, **known: object) -> pd.DataFrame:
     return _ordered(pd.DataFrame(_columns(cards, states) | {"rules": str(rules)} | known))
 
 
+def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, ...], rules: Rules) -> pd.DataFrame:
+    """The hand log of the matches at some `Tables`."""
+    match, hand, mao = hand_places(matches)
+    players = pd.array(names, "str")
+    seats = {
+        "mao_player": players.take(mao),
+        "pe_player": players.take(1 - mao),
+        "mao_source": "agent",
+        "pe_source": "agent",
+    }
+    return table_of(finals, rules, match=match, pair=match // 2, hand=hand, **seats)
+
+
 def _columns(cards: np.ndarray, states: np.ndarray) -> dict[str, Any]:
     columns = {"actions": _sentences(states["actions"], states["length"], _ACTION_WORDS)}
     for seat, name in enumerate(SEATS):
@@ -94,7 +113,7 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     require_rules(rules or STANDARD)
     table = _Table(hands, origin)
     if origin == "hands":  # a file's are among the notes of its import
-        for sentence in near_misses(hands.columns):
+        for sentence in unread_columns(hands.columns):
             logger.warning("hands: %s", sentence)
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
@@ -134,11 +153,10 @@ class _Table:
             raise FileError(f"{origin}: the column {repeated[0]} appears twice")
         scores = ("mao_score", "pe_score") if {"mao_score", "pe_score"} & set(self.cells) else ()
         if missing := [name for name in REQUIRED + scores if name not in self.cells]:
-            hints = "".join(f"; {hint}" for hint in near_misses(self.cells.columns))
-            raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}{hints}")
+            raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
         if "format_version" in self.cells:
             versions = self.read("format_version", lambda cell: _number(cell) if cell else 1)
-            check_stamp(origin, stamp(KIND, format_version=int(max(versions, default=1))), KIND)
+            require_version(origin, max(versions, default=1), FORMAT_VERSION)
 
     def fail(self, row: int | np.integer, column: str, cause: object) -> NoReturn:
         raise FileError(f"{self.origin}, row {self.cells.index[row]}, column {column}: {cause}") from None

@@ -1,4 +1,4 @@
-"""The readable face of the tables: one match."""
+"""One match that its caller steps. It counts deceptions and writes a hand log, so it is not in `game`."""
 
 from collections.abc import Iterable
 from copy import deepcopy
@@ -11,11 +11,10 @@ from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_count
 from truco_lab._util.seeds import derive, generator
 from truco_lab.cases.deception import PAPER
-from truco_lab.experiments.duel_results import hand_log
+from truco_lab.cases.hands import hand_log
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent
-from truco_lab.game.counters import with_counters
-from truco_lab.game.engine import MAO, NOBODY
+from truco_lab.game.engine import MAO, NOBODY, STANDARD, Rules, require_rules
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import (
     ACTION_NUMBERS,
@@ -26,10 +25,8 @@ from truco_lab.game.questions import (
     answers_in,
     word_of,
 )
-from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.tables import Tables, hand_places, player_in
-from truco_lab.game.views import views_of
-from truco_lab.ui import drawing
+from truco_lab.game.views import views_of, with_counters
 
 _ONLY_TABLE = np.zeros(1, np.int64)
 
@@ -59,7 +56,7 @@ class Match:
         if len(self.names) != 2 or self.names[0] == self.names[1]:
             raise ValueError(f"names must be two different names, not {self.names}")
         self._rng = generator(seed, "match", number)
-        self._tables = Tables([number], self._deals(seed), rules, paired=True, labelling=PAPER)
+        self._tables = Tables([number], self._deals(seed), rules, paired=True, count=PAPER.counter_changes)
 
     def _deals(self, seed: int) -> int:
         return derive(seed, "deals")
@@ -182,7 +179,9 @@ class Match:
         return f"<Match: {first}, {second}; {state}>"
 
     def _repr_html_(self) -> str:
-        return drawing.table_html(self._tables.states, names=(self.names[self.mao], self.names[1 - self.mao]))
+        from truco_lab.ui.drawing import table_html
+
+        return table_html(self._tables.states, names=(self.names[self.mao], self.names[1 - self.mao]))
 
 
 def _player(number: int) -> int | None:

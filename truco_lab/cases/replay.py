@@ -1,83 +1,93 @@
-"""A decision is a view, the answer given to it, and what came of it. Replaying hands yields them."""
+"""From a hand log to a table of decisions: who made each, and what of it is known."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from truco_lab._util.compiled import Record, compiled, widen
-from truco_lab.game import engine
-from truco_lab.game.cards import CODES
-from truco_lab.game.engine import MAO, PE
-from truco_lab.game.questions import Answer, Question, is_about_tricks
-from truco_lab.game.views import VIEW_FIELDS, look
-
-HINDSIGHT_FIELDS = ("true_opponent_high", "true_opponent_middle", "true_opponent_low", "true_opponent_envido")
-OUTCOME_FIELDS = ("won", "points", "reply", "revealed", "is_case", "succeeded", "exposed", *HINDSIGHT_FIELDS)
-DECISION = np.dtype(
-    [
-        ("p", "f8"),
-        ("legal", "i4"),
-        *((name, "i1") for name in VIEW_FIELDS),
-        ("answer", "i1"),
-        ("step", "i1"),  # the actions before it
-        ("points", "i1"),  # signed, in its family of bet
-        ("reply", "i1"),  # the opponent's direct reply to it, or PASS
-        ("revealed", "?"),  # play showed what the player held for this bet
-        ("is_case", "?"),
-        *((name, "i1") for name in HINDSIGHT_FIELDS),
-        ("opportunity", "i1"),
-        ("deception", "i1"),
-        ("succeeded", "?"),
-        ("exposed", "?"),
-        ("hand_id", "i4"),  # the hand's position in its log
-        ("won", "f4"),  # 1, 0, or a half for an envido that nobody called
-    ],
-    align=True,
-)
-_MOST_PER_ACTION = 3  # two passes, then the action
+from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cases.decisions import seats_of
+from truco_lab.cases.hands import Log, check_log
+from truco_lab.game.cards import NO_CARD
+from truco_lab.game.engine import SEATS, Rules
+from truco_lab.game.questions import is_about_tricks
+from truco_lab.game.views import COUNTERS, UNKNOWN
+from truco_lab.game.words import readable, words_for
 
 
-@compiled
-def replay_states(finals: np.ndarray) -> np.ndarray:
-    """The unlabelled decisions of finished hands, in order."""
-    decisions = np.zeros(_MOST_PER_ACTION * finals["length"].astype(np.int64).sum(), DECISION)
-    states, count = finals[:1].copy(), 0
-    for hand_id, final in enumerate(finals):
-        states[0] = final
-        s = states[0]
-        engine.restart(s)
-        for step in range(final.length):
-            action, answer = widen(final.actions[step]), 0
-            while answer == Answer.PASS:
-                answer = engine.answer_for(s, action)
-                d = decisions[count]
-                look(s, d)
-                d.answer, d.step, d.hand_id = answer, step, hand_id
-                _add_hindsight(d, final, s.to_act)
-                if answer == Answer.PASS:
-                    engine.respond(s, answer)
-                count += 1
-            engine.follow(s, action)
-            if s.waiting != engine.Waiting.NOTHING:
-                decisions[count - 1].reply = final.actions[step + 1]
-    return decisions[:count]
+def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
+    """A row for every decision in the log `hands`, passes included, with the match's counters.
+
+    `labelling` says which decisions are deceptive.
+    """
+    log = check_log(hands)
+    decisions, counters = log_decisions(log, labelling)
+    counted = pd.DataFrame(counters, columns=COUNTERS)
+    return pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
 
 
-@compiled
-def _add_hindsight(d: Record, final: Record, own: int) -> None:
-    other = 1 - own
-    d.true_opponent_low, d.true_opponent_middle = CODES[final.cards[other, 0]], CODES[final.cards[other, 1]]
-    d.true_opponent_high, d.true_opponent_envido = CODES[final.cards[other, 2]], final.envido[other]
-    d.revealed = min(final.shown[own, 0], final.shown[own, 1], final.shown[own, 2]) > 0
-    d.is_case = True
-    if is_about_tricks(d.question):
-        d.points = final.truco_points[own] - final.truco_points[other]
-    else:
-        d.revealed = d.revealed or final.announced[own] != 0
-        if final.flor_calls and d.answer != Answer.FLOR and d.question != Question.FLOR_REPLY:
-            d.is_case = final.envido_calls == 0  # else the flor cancelled it
-        else:
-            d.points = final.envido_points[own] - final.envido_points[other]
-    d.won = (np.sign(d.points) + 1) / 2
+def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled decisions and their counters, without anything that rests on a card which nobody saw."""
+    decisions = labelling.decisions(log.states)
+    changes = labelling.counter_changes(log.states, decisions)
+    unseen = (log.cards == NO_CARD).any(axis=2)
+    changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # his own would rest on the stand-ins
+    counters = _counters_before(log.hands, _matches(log.hands), changes, decisions)
+    rows, own = decisions["hand_id"], seats_of(decisions)
+    open_envido = log.seat_in("open_envido")[rows]
+    is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
+    for name in ("true_opponent_high", "true_opponent_middle", "true_opponent_low"):
+        decisions[name][unseen[rows, 1 - own]] = UNKNOWN
+    decisions["true_opponent_envido"][(unseen[rows, 1 - own] & ~is_given[rows]) | (open_envido == 1 - own)] = UNKNOWN
+    decisions["is_case"] &= is_about_tricks(decisions["question"]) | (open_envido != own)
+    decisions["is_case"] &= log.seat_in("taught_seat")[rows] != 1 - own
+    is_known = ~unseen[rows, own] if unseen.any() else slice(None)
+    return decisions[is_known], counters[is_known]
 
 
-def seats_of(decisions: np.ndarray) -> np.ndarray:
-    return np.where(decisions["is_mao"], MAO, PE)
+def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
+    """Who made each decision, and where. A hand without a match is a match of its own."""
+    rows, seats = decisions["hand_id"], seats_of(decisions)
+    columns = {"match": _matches(hands).take(rows)}
+    columns |= {name: hands[name].array.take(rows) for name in ("pair", "hand") if name in hands}
+    for name in ("player", "source"):
+        both = hands.reindex(columns=[f"{seat}_{name}" for seat in SEATS]).astype("string").fillna("unknown")
+        columns[name] = pd.Categorical(pd.concat([both[seat] for seat in both])).take(seats * len(hands) + rows)
+    columns["seat"] = pd.Categorical.from_codes(seats, SEATS)
+    if "uncertain" in hands:
+        columns["uncertain"] = hands["uncertain"].to_numpy()[rows]
+    return pd.DataFrame(columns)
+
+
+def _matches(hands: pd.DataFrame) -> Any:
+    if "match" not in hands:
+        return np.arange(len(hands))
+    if pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
+        return hands["match"].to_numpy()
+    return pd.Categorical(hands["match"].astype("string").fillna("hand " + hands.index.to_series().astype("string")))
+
+
+def review_table(
+    decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str, rules: Rules
+) -> pd.DataFrame:
+    """Reviewed decisions, with what was proposed for each."""
+    table = readable(decisions)
+    place = table.columns.get_loc("answer")
+    table.insert(place + 1, "changed", proposals != decisions["answer"])
+    table.insert(place, "proposal", words_for("answer", proposals))
+    table.insert(0, "match", matches)
+    return table.assign(expert=expert, rules=str(rules))
+
+
+def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+    """Each decider's counters from the earlier hands of his match."""
+    hands = hands.reindex(columns=["hand", "mao_player", "pe_player"])
+    match = pd.Series(pd.factorize(matches)[0])
+    number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
+    mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
+    # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
+    second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
+    changes = np.where(second_is_mao[:, None, None], changes[:, ::-1], changes)
+    by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[np.argsort(number, kind="stable")]
+    before = (by_player.groupby(match).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
+    return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]

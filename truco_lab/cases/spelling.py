@@ -1,10 +1,22 @@
-"""Headers that name a column of the hand log in another way, or nearly."""
+"""How people write a hand log: its headers and numbers, and the words of the table in Portuguese and Spanish."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from truco_lab.game.engine import SEATS
-from truco_lab.io.spreadsheet import column_key
+
+
+def column_key(name: object) -> str:
+    """A column's name without case, accents, spaces or punctuation."""
+    return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", str(name)).lower())
+
+
+def whole_number(cell: object) -> int | None:
+    """3 for `3`, `3.0`, `3,0` or `3E+00`; None for anything else."""
+    found = re.fullmatch(r"'?([+-]?[0-9]{1,18})(?:[.,]0{0,20})?(?:[eE]\+?00?)?", str(cell).strip())
+    return int(found[1]) if found else None
+
 
 REQUIRED = ("mao_cards", "pe_cards", "actions")
 COLUMNS = (
@@ -30,13 +42,9 @@ MEANT = {
 }
 
 
-def _absent(names: Iterable[object]) -> set[str]:
-    return set(COLUMNS) - {SPELLINGS.get(column_key(name)) for name in names}
-
-
 def meant_names(names: Iterable[str]) -> dict[str, str]:
     """For the headers that can only mean a column which is absent. A file that we wrote means what it says."""
-    absent, meant = _absent(names), {}
+    absent, meant = set(COLUMNS) - {SPELLINGS.get(column_key(name)) for name in names}, {}
     for name in names if "format_version" in absent else ():
         if (key := column_key(name)) not in SPELLINGS and MEANT.get(key) in absent:
             meant[name] = MEANT[key]
@@ -44,16 +52,41 @@ def meant_names(names: Iterable[str]) -> dict[str, str]:
     return meant
 
 
-def near_misses(names: Iterable[object]) -> list[str]:
-    """A sentence for each other header that resembles an absent column."""
-    absent = {column_key(name): name for name in _absent(names)}
-    sentences = []
-    for name in (name for name in names if column_key(name) not in SPELLINGS):
-        alike = [absent[key] for key in get_close_matches(column_key(name), absent, 1, 0.79)]
-        if (
-            column := MEANT[column_key(name)]
-            if MEANT.get(column_key(name)) in absent.values()
-            else next(iter(alike), "")
-        ):
-            sentences.append(f"the column {name!r} is not read; if it means {column}, call it that")
-    return sentences
+def unread_columns(names: Iterable[object]) -> list[str]:
+    """A sentence for each header that names no column of a hand log. It may be a misspelling of one."""
+    return [f"the column {name!r} is kept, but not read" for name in names if column_key(name) not in SPELLINGS]
+
+
+_RANKS = {"as": "1", "sota": "10", "cavalo": "11", "caballo": "11", "rei": "12", "rey": "12"}
+_SUITS = {"espada": "e", "basto": "b", "pau": "b", "ouro": "o", "oro": "o", "copa": "c"}
+_CARD = re.compile(rf"\b([0-9]{{1,2}}|{'|'.join(_RANKS)}) (?:de )?({'|'.join(_SUITS)})s?\b")
+_PHRASES = {  # a phrase comes before any that it contains
+    "refuse": "nao quero|no quiero|nao aceito|no acepto|corro|correu|fujo",
+    "retruco": "(?:qui?ero )?re ?truco",
+    "vale4": "(?:qui?ero )?vale ?(?:quatro|cuatro|4)",
+    "accept": "quero|quiero|aceito|acepto",
+    "resto": "contra ?flor (?:e o|e|al|y el|ao) resto",
+    "contra_flor": "contra ?flor",
+    "real_envido": "real [ei]nvido",
+    "falta_envido": "falta [ei]nvido",
+    "envido": "invido",
+    "deck": "(?:(?:me voy|me vou|vou|voy|ir|irse) )?(?:(?:ao|al|pro|para o) )?(?:baralho|mazo)",
+    "hide": "son buenas|sao boas|sao bons",
+    "show": "son mejores|sao melhores",
+}
+_PATTERNS = {word: re.compile(rf"\b(?:{phrases})\b") for word, phrases in _PHRASES.items()}
+
+
+def in_our_words(text: str) -> str:
+    """
+    >>> in_our_words("7 de espadas, ¡Truco! Não quero")
+    '7e truco refuse'
+    """
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", text.lower()) if unicodedata.category(c) not in ("Mn", "Cf")
+    )
+    plain = " ".join(re.sub(r"[-_,;.!¡¿]|(?<=[a-z]{2})\?", " ", plain).split())
+    plain = _CARD.sub(lambda card: _RANKS.get(card[1], card[1]) + _SUITS[card[2]], plain)
+    for word, pattern in _PATTERNS.items():
+        plain = pattern.sub(word, plain)
+    return plain

@@ -1,1 +1,1 @@
-"""Case bases, retrieval, clustering, reuse and the case-based agent."""
+"""Case-based reasoning. Start with agent.py, which calls the rest in the order of the method."""

@@ -1,4 +1,4 @@
-"""A layout of cases that makes threshold retrieval exact and fast.
+"""The tricks that make retrieval fast. They change no result, so a reader of the method may skip this file.
 
 Similarity becomes a whole-number distance: each attribute adds `cost * min(|a - b|, span)`, with costs scaled to
 a common denominator, so no rounding can move a case across the threshold. Cases that agree in attributes and
@@ -15,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from truco_lab._util.arrays import as_bytes, join
-from truco_lab.cbr.attributes import LARGEST, Attribute
-from truco_lab.cbr.similarity import Interval, Similarity, Term
-from truco_lab.game.counters import views_for
+from truco_lab._util.compiled import compiled, inner_loop, lowest_bit, widen
+from truco_lab.cbr.similarity import Attribute, Interval, Similarity, Term
 from truco_lab.game.questions import SCENARIOS
-from truco_lab.game.views import UNKNOWN, VIEW
+from truco_lab.game.views import UNKNOWN, VIEW, views_for
 
 LEAF_ROWS = 128
 THRESHOLD_STEP = Fraction(1, 50)
@@ -42,7 +41,7 @@ class Index(NamedTuple):
     values: np.ndarray  # by leaf, attribute and row
     rows: np.ndarray  # leaf after leaf; padding has no answer, so it is never eligible
     groups: int
-    matches: np.ndarray  # by row, where each is one case
+    matches: np.ndarray  # by row
     derived: tuple[tuple[Attribute, np.ndarray], ...]  # each attribute that is no field, and its scenarios as flags
 
     @property
@@ -63,11 +62,11 @@ class Index(NamedTuple):
 
 
 def build_index(
-    cases: np.ndarray, groups: np.ndarray, similarity: Similarity, threshold: float, matches: np.ndarray | None = None
+    cases: np.ndarray, similarity: Similarity, threshold: float, groups: np.ndarray, matches: np.ndarray
 ) -> Index:
     """`groups` numbers the cases that retrieval will tally together. A group has one answer.
 
-    With each case a group, `matches` numbers their matches, so that a search can leave one out.
+    `matches` numbers the cases' matches. Rows then never mix two, so that a search can leave one out.
     """
     slots = max(SCENARIOS) + 1
     terms = {scenario: similarity.terms(scenario) for scenario in SCENARIOS}
@@ -80,6 +79,7 @@ def build_index(
     is_tabulated = any(_span(term) == TABULATED for listed in terms.values() for term in listed)
     tables = np.zeros(((VIEW.itemsize + len(derived)) * is_tabulated, 256, 256), np.uint16)
     values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros(0, ROW)]
+    row_matches = [matches[:0]]
     for scenario, listed in terms.items():
         n, own = len(listed), cases.take(positions := np.flatnonzero(cases["scenario"] == scenario))
         points = np.zeros((len(own), width), np.uint8)
@@ -95,14 +95,16 @@ def build_index(
         attributes[scenario] = n
         costs[scenario, :n] = _costs(tuple(term.weight for term in listed), tuple(ranges.tolist()))
         limits[scenario] = _limits(int(costs[scenario, :n] @ ranges), threshold)
-        points, merged = _merged(points, own, groups[positions])
+        merged, first = _merged(points, own, groups[positions], matches[positions])
+        points = points[first]
         for leaf in _leaves(np.arange(len(points)), points, costs[scenario] * (spans[scenario] != TABULATED)):
             padded = np.resize(leaf, LEAF_ROWS)
             values.append(points[padded].T[None])
             rows.append(merged.take(padded))
+            row_matches.append(matches[positions[first[padded]]])
             rows[-1]["answer_bit"][len(leaf) :] = 0
             leaf_counts[scenario] += 1
-    leaves, all_rows = np.ascontiguousarray(np.concatenate(values)), join(*rows)
+    leaves = np.ascontiguousarray(np.concatenate(values))
     return Index(
         np.append(0, leaf_counts.cumsum()),
         attributes,
@@ -114,9 +116,9 @@ def build_index(
         np.ascontiguousarray(leaves.min(axis=2).T),
         np.ascontiguousarray(leaves.max(axis=2).T),
         leaves,
-        all_rows,
+        join(*rows),
         int(groups.max(initial=0)) + 1,
-        np.zeros(0, np.int64) if matches is None else matches[all_rows["group"]],
+        np.concatenate(row_matches),
         tuple((a, np.array([a in used.get(scenario, ()) for scenario in range(slots)])) for a in derived),
     )
 
@@ -134,13 +136,10 @@ def _span(term: Term) -> int:
 
 def _tabulate(term: Term, held: np.ndarray) -> np.ndarray:
     """`held` are the bytes that the cases have."""
-    values = term.attribute.in_units(np.arange(UNKNOWN, LARGEST + 1))
-    query, case = np.meshgrid(values, values, indexing="ij")
-    with np.errstate(all="ignore"):  # the grid holds values that play never gives
-        found = np.broadcast_to(np.asarray(term.measure(query, case), float), query.shape)
-    if not (np.abs(found[np.ix_(held, held)] - 0.5) <= 0.5 + 1e-9).all():
+    gaps = term.gaps()
+    if not (np.abs(gaps[np.ix_(held, held)] - 0.5) <= 0.5 + 1e-9).all():
         raise ValueError(f"the measure of {term.attribute.name} must give similarities between 0 and 1")
-    return np.rint((1 - np.nan_to_num(found).clip(0, 1)) * _MEASURE_GRAIN)
+    return np.rint(np.nan_to_num(gaps, nan=1).clip(0, 1) * _MEASURE_GRAIN)
 
 
 @cache
@@ -160,14 +159,17 @@ def _limits(farthest: int, threshold: float) -> list[int]:
     return [math.floor(farthest * (1 - max(first - step * THRESHOLD_STEP, Fraction(0)))) for step in steps]
 
 
-def _merged(points: np.ndarray, cases: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    keys = np.hstack([points, groups.astype(np.int32)[:, None].view(np.uint8)])
+def _merged(
+    points: np.ndarray, cases: np.ndarray, groups: np.ndarray, matches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row for the cases that agree in attributes, group and match, and the position of one of them."""
+    keys = np.hstack([points, np.column_stack([groups, matches]).astype(np.int32).view(np.uint8)])
     _, first, row_of = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     rows = np.zeros(len(first), ROW)
     rows["answer_bit"], rows["group"] = 1 << cases["answer"][first].astype(int), groups[first]
     rows["count"] = np.bincount(row_of)
     rows["wins"], rows["points"] = np.bincount(row_of, cases["won"]), np.bincount(row_of, cases["points"])
-    return points[first], rows
+    return rows, first
 
 
 def _leaves(rows: np.ndarray, points: np.ndarray, costs: np.ndarray) -> Iterator[np.ndarray]:
@@ -179,3 +181,171 @@ def _leaves(rows: np.ndarray, points: np.ndarray, costs: np.ndarray) -> Iterator
         yield from _leaves(rows[cut:], points, costs)
     elif len(rows):
         yield rows
+
+
+# Searching
+
+_SCENARIO = offset_of("scenario")
+
+
+class _Scratch(NamedTuple):
+    bounds: np.ndarray  # by leaf: the least distance that its box allows
+    nearest: np.ndarray  # by leaf: the least distance of its rows, once measured
+    distances: np.ndarray  # by row
+    hits: np.ndarray  # the rows found for one query
+    place_of: np.ndarray  # by group: its latest place in the results
+
+
+@compiled
+def search(
+    index_fields: tuple, queries: np.ndarray, eligible: np.ndarray, left_out: np.ndarray, min_cases: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of a `Retrieved`."""
+    index = Index(*index_fields)
+    leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
+    by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
+    scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
+    lowerings, size = np.zeros(len(queries), np.int64), 4 * len(queries) + index.groups
+    found, sums, done, used = np.empty((2, size), np.int64), np.empty((size, 4)), 0, widen(0)
+    while True:
+        done, used = _fill(index, scratch, queries, eligible, left_out, min_cases, done, used, found, sums, lowerings)
+        if done == len(queries):
+            return found[0, :used], found[1, :used], sums[:used], lowerings
+        found, sums = np.hstack((found, found)), np.vstack((sums, sums))
+
+
+@inner_loop
+def _fill(
+    index: Index,
+    scratch: _Scratch,
+    queries: np.ndarray,
+    eligible: np.ndarray,
+    left_out: np.ndarray,
+    min_cases: int,
+    first: int,
+    used: int,
+    found: np.ndarray,
+    sums: np.ndarray,
+    lowerings: np.ndarray,
+) -> tuple[int, int]:
+    """Tally the queries from `first` on, until the results may run out of room. Return the next, and the rows used."""
+    for i in range(first, len(queries)):
+        if used + index.groups > len(sums):
+            return i, used
+        start, hits = used, 0
+        if eligible[i]:
+            match = left_out[i] if len(left_out) else -1
+            hits, lowerings[i] = _find(index, scratch, queries[i], eligible[i], match, min_cases)
+        per_distance = 1 / index.limits[queries[i, _SCENARIO], -1]
+        for hit in range(hits):
+            row = index.rows[scratch.hits[hit]]
+            if scratch.place_of[row.group] < start:
+                scratch.place_of[row.group], found[0, used], found[1, used] = used, i, row.group
+                sums[used, 0] = sums[used, 1] = sums[used, 2] = sums[used, 3] = 0
+                used += 1
+            place = scratch.place_of[row.group]
+            sums[place, 0] += row.count
+            sums[place, 1] += row.wins
+            sums[place, 2] += row.points
+            sums[place, 3] += row.count * (1 - scratch.distances[scratch.hits[hit]] * per_distance)
+    return len(queries), used
+
+
+@inner_loop
+def _find(
+    index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, left_out: int, min_cases: int
+) -> tuple[int, int]:
+    """Fill the hits. Return how many there are, and how often the threshold was lowered."""
+    scenario, size = query[_SCENARIO], index.values.shape[2]
+    _bound_leaves(index, query, scratch.bounds)
+    last_limit, found, cases, step = -1, 0, 0, 0
+    for step in range(index.limits.shape[1]):
+        limit = index.limits[scenario, step]
+        for leaf in range(index.first_leaf[scenario], index.first_leaf[scenario + 1]):
+            if scratch.bounds[leaf] > limit:
+                continue
+            distances = scratch.distances[leaf * size : (leaf + 1) * size]
+            if scratch.bounds[leaf] > last_limit:
+                scratch.nearest[leaf] = _measure_leaf(index, query, index.values[leaf], distances)
+            for start in range(0, size if scratch.nearest[leaf] <= limit else 0, 64):
+                newcomers = _rows_between(distances[start : start + 64], last_limit, limit)
+                if left_out >= 0:
+                    newcomers &= ~_rows_of(index.matches[leaf * size + start :][:64], left_out)
+                while newcomers:
+                    row = leaf * size + start + lowest_bit(newcomers)
+                    newcomers &= newcomers - 1
+                    is_eligible = index.rows[row].answer_bit & eligible != 0
+                    scratch.hits[found] = row
+                    found, cases = found + is_eligible, cases + is_eligible * index.rows[row].count
+        if cases >= min_cases:
+            break
+        last_limit = limit
+    return found, step
+
+
+@inner_loop
+def _byte(query: np.ndarray, offset: int) -> np.uint8:
+    return np.uint8(query[offset] - UNKNOWN)
+
+
+@inner_loop
+def _rows_between(distances: np.ndarray, above: int, limit: int) -> int:
+    """One bit for each row. This loop vectorises, where a test of each row in turn would not."""
+    rows = 0
+    for row in range(len(distances)):
+        rows |= ((above < distances[row]) & (distances[row] <= limit)) << row
+    return rows
+
+
+@inner_loop
+def _rows_of(matches: np.ndarray, match: int) -> int:
+    rows = 0
+    for row in range(len(matches)):
+        rows |= (matches[row] == match) << row
+    return rows
+
+
+@inner_loop
+def _bound_leaves(index: Index, query: np.ndarray, bounds: np.ndarray) -> None:
+    scenario = query[_SCENARIO]
+    first, last = index.first_leaf[scenario], index.first_leaf[scenario + 1]
+    own = bounds[first:last]
+    for leaf in range(len(own)):
+        own[leaf] = 0
+    for j in range(index.attributes[scenario]):
+        value, cost, span = _byte(query, index.offsets[scenario, j]), index.costs[scenario, j], index.spans[scenario, j]
+        lows, highs = index.lows[j][first:last], index.highs[j][first:last]
+        for leaf in range(len(own)):
+            own[leaf] += cost * min(np.uint8(max(lows[leaf], value) - min(highs[leaf], value)), span)
+
+
+@inner_loop
+def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances: np.ndarray) -> int:
+    """Fill in the distance to each row of a leaf, and return the least."""
+    scenario = query[_SCENARIO]
+    for row in range(len(distances)):
+        distances[row] = 0
+    for j in range(index.attributes[scenario]):
+        offset, cost, span = index.offsets[scenario, j], index.costs[scenario, j], index.spans[scenario, j]
+        value, column = _byte(query, offset), values[j]
+        if span == TABULATED:
+            for row in range(len(distances)):
+                distances[row] += cost * index.tables[offset, value, column[row]]
+        else:
+            for row in range(len(distances)):
+                distances[row] += cost * min(np.uint8(max(column[row], value) - min(column[row], value)), span)
+    least = distances[0]
+    for row in range(len(distances)):
+        least = min(least, distances[row])
+    return least
+
+
+@compiled
+def nearest_first(decisions: np.ndarray, cases: np.ndarray, similarities: np.ndarray) -> np.ndarray:
+    """The order that puts each decision's cases from the most similar down, and equal ones as the base has them."""
+    keys = (np.rint((1 - similarities) * 2**31).astype(np.int64) << 31) + cases
+    order, start = np.empty(len(cases), np.int64), 0
+    for end in range(1, len(cases) + 1):
+        if end == len(cases) or decisions[end] != decisions[start]:
+            order[start:end], start = start + np.argsort(keys[start:end]), end
+    return order

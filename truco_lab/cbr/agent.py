@@ -1,36 +1,25 @@
-"""The case-based agent: retrieve by threshold, then reuse by policy."""
+"""The paper's agent. `_decide` is its whole method: retrieve, choose a cluster, choose an answer."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, cluster_cases, given_labels, schemes_of
-from truco_lab.cbr.explanation import Step, step_of
-from truco_lab.cbr.open_agent import Retrieving
-from truco_lab.cbr.plain_votes import answers_by_means, means_of
-from truco_lab.cbr.retriever import Groups, Queries, without_a_vote
-from truco_lab.cbr.reuse import Policy, as_policy, put_winners, reuse
+from truco_lab.cbr.clustering import Clustering, check_clustering, cluster_cases
+from truco_lab.cbr.explanation import CaseAgent, vote_table
+from truco_lab.cbr.retrieval import Retriever, without_a_vote
+from truco_lab.cbr.reuse import Groups, Policy, Vote, as_policy, choose_answer, choose_cluster
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
-from truco_lab.cbr.votes import STAGES, vote_table
-from truco_lab.game.batches import as_batch
 from truco_lab.game.questions import Answer
+from truco_lab.game.words import as_batch
 
-BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
-
-
-class _Fitted(NamedTuple):
-    groups: Groups
-    cluster_of: np.ndarray  # by group
-    answer_of: np.ndarray
-    by_means: tuple | None  # the arguments of `answers_by_means`, if it will do
+_BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
-class CBRAgent(Retrieving):
+class CBRAgent(CaseAgent):
     """Plays by reusing the cases of `base`.
 
     `policy` is NPS, PVS, PVCS, PVCNPS or a `Policy`. `clusterer` is a scikit-learn clusterer, a `Scheme`, or a dict
@@ -47,71 +36,74 @@ class CBRAgent(Retrieving):
     similarity: Similarity = PAPER_SIMILARITY
     seed: int = 0
 
+    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views, self.uses_counters)
+        answers, eligible = without_a_vote(views)
+        for start in range(0, len(views), _BLOCK_VIEWS):
+            block = slice(start, start + _BLOCK_VIEWS)
+            _, (candidates, _, chosen) = self._decide(views[block], eligible[block], None, rng)
+            answers[block][candidates.decision[chosen]] = candidates.answer[chosen]
+        return answers
+
+    def _decide(
+        self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator
+    ) -> tuple[Vote | None, Vote]:
+        """The vote among clusters, if the policy has one, and the vote among answers."""
+        policy, (cluster_of, answer_of, _) = self._policy(), self._groups
+
+        # Retrieve the similar cases, added up by cluster and answer.
+        decision, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
+        found = Groups(decision, cluster_of[group], answer_of[group], sums)
+
+        # Choose a cluster by the extra-cluster criterion, and keep only its cases.
+        cluster_vote = None
+        if policy.extra is not None:
+            cluster_vote, found = choose_cluster(found, policy.extra, rng)
+
+        # Choose an answer among them by the intra-cluster criterion.
+        return cluster_vote, choose_answer(found, policy.intra, rng)
+
+    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+        found = self._retriever.neighbours(views, without_a_vote(views)[1], left_out)
+        return found.assign(cluster=self.clusters[found["case"]])
+
+    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
+        return vote_table(*self._decide(views, without_a_vote(views)[1], left_out, rng))
+
     def __post_init__(self) -> None:
-        self.retriever, self._policy  # noqa: B018
-        given_labels(self.clusterer, len(self.base))
-        schemes_of(self.clusterer)
+        super().__post_init__()
+        self._policy()  # refuses an unknown name
+        check_clustering(self.clusterer, len(self.base))
+
+    def prepare(self) -> None:
+        _ = self._retriever
 
     @cached_property
     def name(self) -> str:
-        return str(self._policy)
+        return str(self._policy())
+
+    @property
+    def uses_clusters(self) -> bool:
+        return self._policy().extra is not None
 
     @cached_property
     def clusters(self) -> np.ndarray:
         """Each case's cluster within its scenario; all 0 if the policy uses none."""
-        if self._policy.extra is None:
+        if not self.uses_clusters:
             return np.zeros(len(self.base), np.int64)
         if self.clusterer is None:
             return self.base.paper_clusters(self.seed)
-        return cluster_cases(self.retriever.records, self.clusterer, self.seed, self.similarity)
+        return cluster_cases(self.base.records_for(self.similarity), self.clusterer, self.seed, self.similarity)
 
-    def prepare(self) -> None:
-        self._fitted  # noqa: B018
-
-    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        views = as_batch(views, self.uses_counters)
-        if len(views) > BLOCK_VIEWS:
-            blocks = np.split(views, range(BLOCK_VIEWS, len(views), BLOCK_VIEWS))
-            return np.concatenate([CBRAgent.answer(self, block, rng) for block in blocks])
-        groups, cluster_of, answer_of, by_means = self._fitted
-        if by_means:
-            return answers_by_means(views, *by_means)
-        answers, eligible = without_a_vote(views)
-        _, vote = reuse(groups.tallies(views, eligible), cluster_of, answer_of, self._policy, rng)
-        put_winners(vote.labels, vote.winners, answers)
-        return answers
-
-    def neighbours_of(self, queries: Queries) -> pd.DataFrame:
-        found = self.retriever.neighbours(queries, without_a_vote(queries.views)[1])
-        return found.assign(cluster=self.clusters[found["case"]])
-
-    def votes_of(self, queries: Queries, rng: np.random.Generator) -> pd.DataFrame:
-        groups, cluster_of, answer_of, _ = self._fitted
-        found = groups.for_queries(queries, without_a_vote(queries.views)[1])
-        extra, intra = reuse(found, cluster_of, answer_of, self._policy, rng)
-        return vote_table(extra, intra, cluster_of.max(initial=0) + 1, queries.labels)
-
-    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        queries = Queries(views, pd.RangeIndex(1))
-        votes = self.votes_of(queries, rng or self._rng)
-        by_stage = {
-            stage: votes[votes["stage"] == stage].set_index(stage).loc[:, "count":].drop(columns="similarity")
-            for stage in STAGES
-        }
-        cluster_vote = None if self._policy.extra is None else by_stage["cluster"]
-        return step_of(self.retriever, views, answer, self.neighbours_of(queries), cluster_vote, by_stage["answer"])
-
-    @cached_property
     def _policy(self) -> Policy:
         return as_policy(self.policy)
 
     @cached_property
-    def _fitted(self) -> _Fitted:
-        keys, groups = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
-        cluster_of, answer_of = np.divmod(keys, len(Answer))
-        grouped, means = self.retriever.grouped(groups), means_of(self._policy)
-        if means is None or grouped.index.derived:
-            return _Fitted(grouped, cluster_of, answer_of, None)
-        return _Fitted(
-            grouped, cluster_of, answer_of, (grouped.index.plain, self.min_cases, cluster_of, answer_of, *means)
-        )
+    def _groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Cases with one cluster and one answer are a group. By group, its cluster and answer; by case, its group."""
+        keys, group_of = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
+        return keys // len(Answer), keys % len(Answer), group_of
+
+    @cached_property
+    def _retriever(self) -> Retriever:
+        return Retriever(self.base, self._groups[2], self.similarity, self.threshold, self.min_cases)

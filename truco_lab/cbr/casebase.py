@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import look_up, require_type
+from truco_lab._util.checks import FileError, PathLike, look_up, require_type
 from truco_lab._util.seeds import generator
 from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import SOURCES, check_log
+from truco_lab.cases.replay import log_decisions, origins
 from truco_lab.cbr.clustering import cluster_cases
-from truco_lab.cbr.edited import checked_cases, counters_in
 from truco_lab.cbr.similarity import Similarity
-from truco_lab.game.counters import COUNTERS, with_counters
-from truco_lab.game.rules import STANDARD, Rules
-from truco_lab.game.views import UNKNOWN
-from truco_lab.game.words import encoded, log_decisions, origins, readable
-from truco_lab.io.files import PathLike, read_parquet, write_parquet
+from truco_lab.game.engine import STANDARD, Rules, rules_of
+from truco_lab.game.views import COUNTERS, UNKNOWN, with_counters
+from truco_lab.game.words import encoded, readable, refuse_rows
 
 _KIND = "case base"
+_RULES = ("target", "falta_by_leader", "best_two")
 
 
 class CaseBase:
@@ -68,7 +68,7 @@ class CaseBase:
     @classmethod
     def from_reviews(cls, reviews: pd.DataFrame) -> "CaseBase":
         """LEARNING from the `reviews` that `read_reviews` gives: those of every hand in which a move was changed."""
-        records = encoded(reviews, "reviews")
+        records = encoded(reviews, "reviews", DECISION)
         keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
         kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
         who = kept["match"].to_numpy(), kept["expert"].to_numpy()
@@ -91,13 +91,14 @@ class CaseBase:
         """Older saved bases, and the real expert's reviews, have none."""
         return not len(self) or bool((self.counters != UNKNOWN).any())
 
+    def require_fields_for(self, similarity: Similarity) -> None:
+        """Internal."""
+        if similarity.uses_counters and not self._has_counters:
+            raise ValueError("the similarity compares counters, which these cases lack; make the base from its hands")
+
     def records_for(self, similarity: Similarity) -> np.ndarray:
         """Internal: the records, with all that a similarity compares."""
-        if not similarity.uses_counters:
-            return self.records
-        if not self._has_counters:
-            raise ValueError("the similarity compares counters, which these cases lack; make the base from its hands")
-        return self.views
+        return self.views if similarity.uses_counters else self.records
 
     @cached_property
     def data(self) -> str:
@@ -146,6 +147,8 @@ class CaseBase:
 
     def save(self, path: PathLike) -> None:
         """Write the base to the Parquet file `path`."""
+        from truco_lab.io.files import write_parquet
+
         if Path(path).suffix.lower() != ".parquet":
             raise ValueError(f"{path}: a case base is saved as .parquet")
         write_parquet(self.cases, path, _KIND, rules=str(self.rules))
@@ -153,6 +156,8 @@ class CaseBase:
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
         """The base that `save` wrote to `path`."""
+        from truco_lab.io.files import read_parquet
+
         cases, details = read_parquet(path, _KIND)
         cases.attrs["rules"] = details["rules"]
         return cls._of(*checked_cases(cases, path))
@@ -186,3 +191,38 @@ def bootstrap_rows(matches: pd.Series, seed: int) -> np.ndarray:
         generator(seed, "bootstrap").integers(len(distinct), size=len(distinct)), minlength=len(distinct)
     )
     return np.repeat(np.arange(len(codes)), draws[codes])
+
+
+def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:
+    """A table that was saved or edited, as records, their counters, the columns that say whose they are, and rules."""
+    if missing := [name for name in ("match", "player", "source") if name not in cases]:
+        raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
+    records = encoded(cases if "is_case" in cases else cases.assign(is_case=True), origin, DECISION)
+    problems = [
+        ("match", cases["match"].isna().to_numpy(), "needs an id, not"),
+        ("answer", records["legal"] >> records["answer"].astype(np.int32) & 1 == 0, "is not among the legal ones:"),
+        *((name, (records[name] < 0) | (records[name] > 1), "must be from 0 to 1, not") for name in ("won", "p")),
+        *((name, records[name] != records[name][:1], "differs from the first row's:") for name in _RULES),
+    ]
+    for column, is_wrong, cause in problems:
+        refuse_rows(cases, is_wrong, origin, column, cause)
+    described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS], errors="ignore")
+    described.attrs = {}
+    rules = _rules(records, Rules.parse(cases.attrs.get("rules", str(Rules()))))
+    return records, counters_in(cases, origin), described, rules
+
+
+def counters_in(table: pd.DataFrame, origin: object) -> np.ndarray:
+    """UNKNOWN where a table has none."""
+    cells = table.reindex(columns=list(COUNTERS))
+    numbers = cells.fillna(UNKNOWN).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    for name, column in zip(COUNTERS, numbers.T, strict=True):
+        refuse_rows(cells, ~((column >= UNKNOWN) & (column < 2**15) & (column % 1 == 0)), origin, name, "cannot read")
+    return numbers.astype(np.int16)
+
+
+def _rules(records: np.ndarray, noted: Rules) -> Rules:
+    """No column says whether flor is played, so that comes from the table's `attrs`."""
+    if not len(records):
+        return noted
+    return rules_of({name: records[name][0] for name in _RULES} | {"with_flor": noted.flor})

@@ -1,16 +1,30 @@
-"""Why a case-based agent chose an action."""
+"""What an agent that uses cases can show: its neighbours, its votes, and the explanation of one action."""
 
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property, partial
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.cbr.retriever import Retriever
-from truco_lab.game.agent import UNDECIDED, routine_answers
+from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.seeds import generator
+from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.cbr.reuse import Tally, Vote
+from truco_lab.cbr.similarity import Similarity
+from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
+from truco_lab.game.engine import Rules
+from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS
-from truco_lab.ui.drawing import cards_html
+from truco_lab.game.words import as_batch, as_table, words_for
 
+STAGES = ("cluster", "answer")
+WHY = ("only candidate", "best score", "tie: larger group", "tie: more passive answer", "tie: lower cluster number")
+"""The rules that decide a vote, in the order in which they are tried."""
 _SHOWN_CASES = 8
 
 
@@ -67,25 +81,6 @@ class Step:
         )
 
 
-def step_of(
-    retriever: Retriever,
-    views: np.ndarray,
-    answer: int,
-    neighbours: pd.DataFrame,
-    cluster_vote: pd.DataFrame | None,
-    answer_vote: pd.DataFrame,
-) -> Step:
-    rows, base = neighbours["case"].to_numpy(), retriever.base
-    parts = {
-        "similarity": neighbours["similarity"].to_numpy(),
-        **retriever.similarity.parts(views[0], retriever.records[rows]),
-    }
-    cases = base[rows].cases.set_axis(rows).assign(cluster=neighbours["cluster"].to_numpy())
-    is_routine = routine_answers(views)[0] != UNDECIDED
-    threshold = None if is_routine else float(next(iter(neighbours["threshold"]), 0))
-    return Step(views[0], ANSWER_WORDS[answer], threshold, cases, pd.DataFrame(parts, rows), cluster_vote, answer_vote)
-
-
 @dataclass(frozen=True, repr=False)
 class Explanation:
     """The `steps` that led to `action`: any questions passed, then the one answered, whose tables are also here."""
@@ -118,5 +113,127 @@ class Explanation:
         return "\n\n".join([self._headline(), *map(repr, self.steps)])
 
     def _repr_html_(self) -> str:
+        from truco_lab.ui.drawing import cards_html
+
         cards = cards_html(self.steps[0].view[f"{place}_card"] for place in ("high", "middle", "low"))
         return f"<p>{cards} <b>{escape(self._headline())}</b></p>" + "".join(step._repr_html_() for step in self.steps)
+
+
+class CaseAgent(Agent):
+    """An agent that uses cases, and can show those behind its answers."""
+
+    base: CaseBase
+    similarity: Similarity
+    threshold: float
+    min_cases: int
+
+    def __post_init__(self) -> None:
+        require_base(self.base)
+        require_type("similarity", self.similarity, Similarity, "a Similarity, as in Similarity(weights={'score': 2})")
+        self.base.require_fields_for(self.similarity)
+        if not 0 <= self.threshold <= 1:
+            raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold}")
+        require_count("min_cases", self.min_cases)
+
+    @property
+    def data(self) -> str | None:
+        return self.base.data
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.base.rules
+
+    @property
+    def uses_clusters(self) -> bool:
+        return False
+
+    @cached_property
+    def uses_counters(self) -> bool:
+        return self.similarity.uses_counters
+
+    def neighbours(self, decisions: Any, *, leave_out_match: bool = False) -> pd.DataFrame:
+        """A row per case retrieved for each of the `decisions`, nearest first. A routine decision has none.
+
+        `decisions` is a table of decisions or cases, or any other positions. With `leave_out_match`, none of them
+        may use the cases of its own `match`. The column `decision` holds its label, and `case` a row of `base.cases`.
+        """
+        return self._labelled(self.neighbours_of, decisions, leave_out_match)
+
+    def votes(self, decisions: Any, *, leave_out_match: bool = False) -> pd.DataFrame:
+        """A row per candidate cluster and answer: its tally, its `score`, whether it was `chosen`, and `why`.
+
+        The arguments are those of `neighbours`.
+        """
+        return self._labelled(partial(self.votes_of, rng=generator(self.seed, "votes")), decisions, leave_out_match)
+
+    def explain(self, hand: Any) -> Explanation:
+        """The retrieved cases and the votes at each question of a `Hand` up to the action, or at one other position."""
+        rng = deepcopy(self._rng)  # so that a lottery is explained as it was drawn, and `choose` draws the same
+        if isinstance(hand, Hand):
+            asked = list(self.deliberate(hand))
+        elif len(views := as_batch(hand, self.uses_counters)) == 1:
+            answer = int(self.checked_answer(views, self._rng)[0])
+            asked = [(views, answer, ANSWER_WORDS[answer])]
+        else:
+            raise ValueError(f"explain takes one position, not {len(views)}; neighbours and votes take many")
+        self._rng.bit_generator.state = rng.bit_generator.state
+        steps = [self.explain_step(views, answer, rng) for views, answer, _ in asked]
+        return Explanation(self.name, str(self.data), asked[-1][2], steps)
+
+    @abstractmethod
+    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+        """Internal: `neighbours`, with each `decision` numbered by its place. `left_out` has a match for each."""
+
+    @abstractmethod
+    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
+        """Internal: `votes`, likewise."""
+
+    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
+        """Internal: the grounds for `answer` to one view."""
+        found, votes = self.neighbours_of(views, None), self.votes_of(views, None, rng or self._rng)
+        rows = found["case"].to_numpy()
+        cases = self.base[rows].cases.set_axis(rows).assign(cluster=found["cluster"].to_numpy())
+        parts = self.similarity.parts(views[0], self.base.records_for(self.similarity)[rows])
+        similarities = pd.DataFrame({"similarity": found["similarity"].to_numpy(), **parts}, rows)
+        threshold = float(next(iter(found["threshold"]), 0)) if routine_answers(views)[0] == UNDECIDED else None
+        votes = votes.drop(columns="similarity", errors="ignore")
+        by_cluster, by_answer = (votes[votes["stage"] == stage].set_index(stage).loc[:, "count":] for stage in STAGES)
+        by_cluster = by_cluster if self.uses_clusters else None
+        return Step(views[0], ANSWER_WORDS[answer], threshold, cases, similarities, by_cluster, by_answer)
+
+    def _labelled(self, table_of: Callable[..., pd.DataFrame], decisions: Any, leave_out_match: bool) -> pd.DataFrame:
+        views = as_batch(decisions, self.uses_counters)
+        given = decisions.origin if isinstance(decisions, CaseBase) else as_table(decisions)
+        given = pd.DataFrame(index=range(len(views))) if given is None else given
+        if leave_out_match and "match" not in given:
+            raise ValueError("leave_out_match needs a table of decisions with the column match")
+        table = table_of(views, given["match"].astype(str).to_numpy() if leave_out_match else None)
+        return table.assign(decision=given.index.to_flat_index().take(table["decision"]))
+
+
+def gathered(tables: Iterable[tuple[np.ndarray, pd.DataFrame]]) -> pd.DataFrame:
+    """Tables of neighbours or votes for parts of a batch, each with its rows there, as one in the batch's order."""
+    renumbered = [table.assign(decision=rows[table["decision"]]) for rows, table in tables]
+    return pd.concat(renumbered).sort_values("decision", kind="stable", ignore_index=True)
+
+
+def vote_table(cluster_vote: Vote | None, answer_vote: Vote) -> pd.DataFrame:
+    """Decision by decision: the clusters, if there was a vote among them, and then the answers in the chosen one."""
+    tables = [_candidates(answer_vote, "answer")]
+    if cluster_vote is not None:
+        tables.append(_candidates(cluster_vote, "cluster").drop(columns="answer"))
+    return pd.concat(tables).sort_values(["decision", "stage", "cluster", "answer"], ignore_index=True)
+
+
+def _candidates(vote: Vote, stage: str) -> pd.DataFrame:
+    (decision, cluster, answer, sums), scores, chosen = vote
+    tally, winner = Tally(*sums.T), np.flatnonzero(chosen)[np.searchsorted(decision[chosen], decision)]
+    # A winner's reason is the last rule that it needed against any rival.
+    differs = [values != values[winner] for values in (scores, tally.count, answer, cluster)]
+    why = np.full(len(chosen), -1)
+    np.maximum.at(why, winner, np.select(differs, range(1, len(WHY)), 0))
+    table = pd.DataFrame(
+        {"decision": decision, "stage": stage, "cluster": cluster, "answer": words_for("answer", answer)}
+    )
+    table = table.assign(**tally._asdict(), score=scores, chosen=chosen, why=pd.Categorical.from_codes(why, WHY))
+    return table.astype({"stage": pd.CategoricalDtype(STAGES), "count": int, "points": int})

@@ -1,6 +1,7 @@
-"""Reuse in two steps: one criterion picks a cluster among the retrieved cases, another an answer within it.
+"""Reuse in two votes: one criterion picks a cluster among the retrieved cases, another an answer within it.
 
-A criterion scores groups of cases from their tally. Ties go to the larger group, then to the more passive answer.
+A criterion scores groups of cases from their tally. A new one is a function like `victory`: pass it to `Policy`, or
+name it in CRITERIA. Ties go to the larger group, then to the more passive answer, then to the lower cluster.
 """
 
 from collections.abc import Callable
@@ -11,10 +12,18 @@ import numpy as np
 
 from truco_lab._util.checks import look_up
 from truco_lab._util.compiled import compiled
-from truco_lab.cbr.retrieval import Retrieved, Tally
+
+
+class Tally(NamedTuple):
+    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
+
+    count: np.ndarray  # type: ignore[assignment]
+    wins: np.ndarray
+    points: np.ndarray
+    similarity: np.ndarray
+
 
 Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
-NONE_FOUND = -1
 
 
 def victory(tally: Tally, rng: np.random.Generator) -> np.ndarray:
@@ -69,103 +78,78 @@ def as_policy(policy: str | Policy) -> Policy:
     return policy if isinstance(policy, Policy) else look_up("policy", policy, POLICIES)
 
 
+class Groups(NamedTuple):
+    """Retrieved cases, with a row for each group of them. The rows of one decision lie together."""
+
+    decision: np.ndarray
+    cluster: np.ndarray
+    answer: np.ndarray  # for a whole cluster, its most passive
+    sums: np.ndarray  # a column for each field of a Tally
+
+
 class Vote(NamedTuple):
-    """Candidates, listed view by view as in `Retrieved`, and the position of each view's winner or NONE_FOUND."""
-
-    starts: np.ndarray
-    labels: np.ndarray
-    tally: Tally
+    candidates: Groups
     scores: np.ndarray
-    order: np.ndarray  # the lower wins a full tie
-    winners: np.ndarray
+    chosen: np.ndarray  # true for one candidate of each decision
 
 
-def reuse(
-    found: Retrieved, cluster_of: np.ndarray, answer_of: np.ndarray, policy: Policy, rng: np.random.Generator
-) -> tuple[Vote | None, Vote]:
-    """The vote among clusters, if the policy has one, and the vote among answers."""
-    starts, groups, sums, extra = found.starts, found.groups, found.sums, None
-    if policy.extra is not None:
-        pooled_starts, clusters, passivity, pooled = pool(starts, groups, sums, cluster_of, answer_of)
-        extra = _vote(policy.extra, pooled_starts, clusters, pooled, passivity, rng)
-        starts, groups, sums = within(starts, groups, sums, cluster_of, clusters, extra.winners)
-    answers = answer_of[groups]
-    return extra, _vote(policy.intra, starts, answers, sums, answers, rng)
+def choose_cluster(found: Groups, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Groups]:
+    """The vote among the clusters, and the groups that lie in the winners."""
+    clusters, row_of = _pooled(*found)
+    vote = _vote(Groups(*clusters), criterion, rng)
+    kept = vote.chosen[row_of].nonzero()[0]
+    return vote, Groups(found.decision[kept], found.cluster[kept], found.answer[kept], found.sums.take(kept, axis=0))
 
 
-def _vote(
-    criterion: str | Criterion,
-    starts: np.ndarray,
-    labels: np.ndarray,
-    sums: np.ndarray,
-    order: np.ndarray,
-    rng: np.random.Generator,
-) -> Vote:
+def choose_answer(found: Groups, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+    """The groups are of one cluster by now, so each is an answer."""
+    return _vote(found, criterion, rng)
+
+
+def _vote(candidates: Groups, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+    sums = candidates.sums
     tally = Tally(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3])
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
-    if scores.shape != labels.shape or np.isnan(scores).any():
+    if scores.shape != candidates.decision.shape or np.isnan(scores).any():
         raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
-    return Vote(starts, labels, tally, scores, order, best_of(starts, scores, sums, order))
+    return Vote(candidates, scores, _winners(scores, *candidates))
 
 
 @compiled
-def best_of(starts: np.ndarray, scores: np.ndarray, sums: np.ndarray, order: np.ndarray) -> np.ndarray:
-    winners, count = np.full(len(starts) - 1, NONE_FOUND), sums[:, 0]
-    for view in range(len(winners)):
-        best = starts[view]
-        for i in range(starts[view], starts[view + 1]):
-            if (scores[i], count[i], -order[i]) > (scores[best], count[best], -order[best]):
-                best = i
-            winners[view] = best
-    return winners
+def _winners(
+    scores: np.ndarray, decision: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
+) -> np.ndarray:
+    def rank(i: int) -> tuple[float, float, int, int]:
+        return scores[i], sums[i, 0], -answer[i], -cluster[i]
+
+    chosen, best = np.zeros(len(scores), np.bool_), 0
+    for i in range(len(scores)):
+        if decision[i] != decision[best] or rank(i) > rank(best):
+            best = i
+        if i + 1 == len(scores) or decision[i + 1] != decision[i]:
+            chosen[best] = True
+    return chosen
 
 
 @compiled
-def put_winners(labels: np.ndarray, winners: np.ndarray, answers: np.ndarray) -> None:
-    for view, winner in enumerate(winners):
-        if winner != NONE_FOUND:
-            answers[view] = labels[winner]
-
-
-@compiled
-def pool(
-    starts: np.ndarray, groups: np.ndarray, sums: np.ndarray, cluster_of: np.ndarray, answer_of: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Add up each view's groups by cluster. Clusters rank by their most passive answer, then by their number."""
-    pooled, clusters, order = np.zeros_like(starts), np.empty_like(groups), np.empty_like(groups)
-    numbers = cluster_of[-1] + 1 if len(cluster_of) else 0  # groups are in the order of their clusters
-    totals, place_of, end = np.zeros_like(sums), np.full(numbers, -1), 0
-    for view in range(len(starts) - 1):
-        for i in range(starts[view], starts[view + 1]):
-            cluster = cluster_of[groups[i]]
-            rank = answer_of[groups[i]] * numbers + cluster
-            if place_of[cluster] < pooled[view]:
-                place_of[cluster], clusters[end], order[end] = end, cluster, rank
-                end += 1
-            place = place_of[cluster]
-            order[place] = min(order[place], rank)
-            for field in range(sums.shape[1]):
-                totals[place, field] += sums[i, field]
-        pooled[view + 1] = end
-    return pooled, clusters[:end], order[:end], totals[:end]
-
-
-@compiled
-def within(
-    starts: np.ndarray,
-    groups: np.ndarray,
-    sums: np.ndarray,
-    cluster_of: np.ndarray,
-    clusters: np.ndarray,
-    winners: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The groups in each view's winning cluster."""
-    kept_starts, kept, kept_sums, end = np.zeros_like(starts), np.empty_like(groups), np.empty_like(sums), 0
-    for view, winner in enumerate(winners):
-        for i in range(starts[view], starts[view + 1]):
-            kept[end] = groups[i]
-            for field in range(sums.shape[1]):
-                kept_sums[end, field] = sums[i, field]
-            end += cluster_of[groups[i]] == clusters[winner]
-        kept_starts[view + 1] = end
-    return kept_starts, kept[:end], kept_sums[:end]
+def _pooled(
+    decision: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
+) -> tuple[tuple, np.ndarray]:
+    """Each decision's groups added up by cluster, and the row that each group went into."""
+    decisions, clusters, answers = np.empty_like(decision), np.empty_like(cluster), np.empty_like(answer)
+    totals, row_of, rows = np.zeros_like(sums), np.empty_like(decision), 0
+    latest_row = np.full(cluster.max() + 1 if len(cluster) else 0, -1)
+    for i in range(len(decision)):
+        row = latest_row[cluster[i]]
+        if row < 0 or decisions[row] != decision[i]:
+            row, rows = rows, rows + 1
+            latest_row[cluster[i]], decisions[row], clusters[row], answers[row] = (
+                row,
+                decision[i],
+                cluster[i],
+                answer[i],
+            )
+        row_of[i], answers[row] = row, min(answers[row], answer[i])
+        for column in range(sums.shape[1]):
+            totals[row, column] += sums[i, column]
+    return (decisions[:rows], clusters[:rows], answers[:rows], totals[:rows]), row_of

@@ -1,21 +1,32 @@
-"""Similarity: the weighted mean, over a scenario's attributes, of each attribute's measure."""
+"""Similarity: the weighted mean, over a scenario's attributes, of each attribute's measure.
+
+An attribute is a view's field, a value derived from it, a counter, or a user's own function.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_function
-from truco_lab.cbr.attributes import Attribute, Function
-from truco_lab.game.batches import as_batch
+from truco_lab._util.compiled import compiled
+from truco_lab.game.hand import Hand
+from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import SCENARIOS
+from truco_lab.game.solver import solved_cards, solved_probability
+from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, card_to_beat, cards_left, views_for
+from truco_lab.game.words import as_batch
 
+Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
 Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From arrays of the query's and the cases' values to similarities between 0 and 1."""
+SHARE_STEPS = 200  # a share is compared in steps of 0.005, so that it fits the byte that the index has for it
+LARGEST = 254
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,91 @@ def paper_attributes(scenario: str) -> list[str]:
     return [*shared, "score", "opponent_score", "truco_level"]
 
 
+@compiled
+def _codes_left(views: np.ndarray) -> np.ndarray:
+    """The unplayed cards' codes from the highest down, then 0s."""
+    codes = np.empty((len(views), 3), np.int64)
+    for i, v in enumerate(views):
+        low, middle, high = cards_left(v)
+        best, worst = max(low, middle, high), min(low, middle, high)
+        codes[i, 0], codes[i, 1], codes[i, 2] = best, low + middle + high - best - worst, worst
+    return codes
+
+
+def _code_left(views: np.ndarray, place: int) -> np.ndarray:
+    return _codes_left(views)[:, place]
+
+
+def _lacking(views: np.ndarray, score: str, gained: str) -> np.ndarray:
+    return np.maximum(views["target"] - views[score] - views[gained], 0)
+
+
+DERIVED: dict[str, Function] = {
+    "p": win_probability,
+    "solved_p": solved_probability,
+    "solved_card": solved_cards,
+    "to_beat": card_to_beat,
+    **{f"left_{place + 1}": partial(_code_left, place=place) for place in range(3)},
+    "lacking": partial(_lacking, score="score", gained="gained"),
+    "opponent_lacking": partial(_lacking, score="opponent_score", gained="conceded"),
+}
+
+
+_NAMES = (*VIEW_FIELDS, *DERIVED, *COUNTERS)
+
+
+def _count(views: np.ndarray, counter: str) -> np.ndarray:
+    return np.minimum(views[counter], LARGEST)
+
+
+_COUNTS = {counter: partial(_count, counter=counter) for counter in COUNTERS}
+
+
+class Attribute(NamedTuple):
+    name: str
+    function: Function | None = None
+    """None for a field of the view."""
+    steps: int = 1
+    """How many whole steps make one of its units."""
+    uses_counters: bool = False
+
+    @classmethod
+    def of(cls, listed: str | Function) -> "Attribute":
+        """A function that gives floats gives shares, and one that reads a counter gets the counters."""
+        if callable(listed):
+            view = Hand("3e 12c 6o", "1b 2o 2c").view
+            try:
+                sample, uses_counters = listed(view), False
+            except (ValueError, KeyError):  # it may have read a counter
+                sample, uses_counters = listed(views_for(view, uses_counters=True)), True
+            steps = SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1
+            return cls(getattr(listed, "__name__", type(listed).__name__), listed, steps, uses_counters)
+        if listed in COUNTERS:
+            return cls(listed, _COUNTS[listed], uses_counters=True)
+        if listed not in _NAMES:
+            raise ValueError(f"a view has no {listed}; use a function of views, or one of {', '.join(_NAMES)}")
+        return cls(listed, DERIVED.get(listed), SHARE_STEPS if listed in ("p", "solved_p") else 1)
+
+    def whole_steps(self, records: np.ndarray) -> np.ndarray:
+        """Its value for each view or case, from UNKNOWN to LARGEST."""
+        if self.function is None:
+            return records[self.name].astype(int)
+        values = np.asarray(self.function(join(views_for(records, self.uses_counters))))
+        if values.shape != records.shape or values.dtype.kind not in "biuf":
+            raise ValueError(f"the attribute {self.name} must give one number for each of {len(records)} views")
+        least, most = (UNKNOWN, LARGEST) if self.steps == 1 else (0, 1)
+        if len(wrong := values[~((values >= least) & (values <= most))]):
+            raise ValueError(
+                f"the attribute {self.name} gave {wrong[0]}; it must give floats from 0 to 1, "
+                f"or integers from {UNKNOWN} to {LARGEST}"
+            )
+        return np.rint(values * self.steps).astype(int)
+
+    def in_units(self, whole_steps: np.ndarray) -> np.ndarray:
+        """What a measure is given."""
+        return whole_steps if self.steps == 1 else whole_steps / self.steps
+
+
 class Term(NamedTuple):
     attribute: Attribute
     weight: float
@@ -74,6 +170,12 @@ class Term(NamedTuple):
         if type(self.measure) is Interval:
             return self.measure(own[:, None], other)
         return np.reshape(self.measure(own.repeat(len(other)), np.tile(other, len(own))), (len(own), len(other)))
+
+    def gaps(self) -> np.ndarray:
+        """1 minus the similarity, by the query's whole steps and the case's, both counted from UNKNOWN."""
+        values = self.attribute.in_units(np.arange(UNKNOWN, LARGEST + 1))
+        with np.errstate(all="ignore"):  # the grid holds values that play never gives
+            return np.ones((len(values), len(values))) - self.measure(*np.meshgrid(values, values, indexing="ij"))
 
 
 @dataclass(frozen=True)

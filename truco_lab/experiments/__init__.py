@@ -1,1 +1,1 @@
-"""Duplicate matches, tournaments and their statistics."""
+"""Duels, rates, experiments with their intervals, and the comparisons built on them."""

@@ -5,27 +5,169 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from html import escape
-from itertools import combinations, count, islice
+from itertools import combinations, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import require_count
+from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.seeds import derive, generator
-from truco_lab._util.statistics import averaged, mean_estimate, mean_share
+from truco_lab._util.statistics import SHARE, Unit, averaged, holm, mean_estimate, mean_share, mean_test
 from truco_lab._util.workers import run_jobs
 from truco_lab.cases.deception import PAPER
-from truco_lab.experiments.duel_results import MOST_MATCHES_KEPT, DuelResult, hand_log
-from truco_lab.experiments.units import unit_of
-from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
-from truco_lab.game.rules import Rules, require_rules
-from truco_lab.game.tables import Tables
-from truco_lab.io.files import PathLike
-from truco_lab.io.logs import hand_writer
+from truco_lab.cases.decisions import seats_of
+from truco_lab.cases.hands import check_log, hand_log
+from truco_lab.cases.replay import replay
+from truco_lab.experiments.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_of, unit_rates
+from truco_lab.game.agent import Agent, by_name, common_rules, data_of
+from truco_lab.game.engine import Rules, require_rules
+from truco_lab.game.tables import Tables, hand_places
+from truco_lab.io.logs import hand_writer, read_hands
 
 CHUNK_MATCHES = 2000
+MOST_MATCHES_KEPT = 200_000
+MATCH_MEASURES = ("win_rate", "hands_per_match", "falta_share")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DuelResult:
+    """Rates are the first agent's. Intervals are 95%, over the deals only, with the duplicate pair as their unit."""
+
+    names: tuple[str, str]
+    data: str
+    seed: int
+    rules: Rules
+    _matches: np.ndarray
+    _finals: np.ndarray | None
+    _log: Path | None = None
+
+    @property
+    def win_rate(self) -> float:
+        return float(self.pair_wins().mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        _, low, high = mean_share(self.pair_wins())
+        return low, high
+
+    @property
+    def hands_per_match(self) -> float:
+        return float(self._matches["hands"].mean())
+
+    @property
+    def falta_share(self) -> float:
+        """The share of matches that an accepted falta envido ended."""
+        return float(self._matches["by_falta"].mean())
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The win rate, the hands per match and the falta share, with intervals."""
+        rows = {name: mean_estimate(values, unit_of(name)) for name, values in self.pair_results().items()}
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="measure"))
+
+    @cached_property
+    def matches(self) -> pd.DataFrame:
+        m = self._matches
+        numbers = {"match": m["number"], "pair": m["number"] // 2}
+        outcome = {"winner": pd.Categorical.from_codes(m["winner"], self.names), "won": m["winner"] == 0}
+        scores = {"score": m["score"][:, 0], "opponent_score": m["score"][:, 1]}
+        return pd.DataFrame(numbers | outcome | scores | {"hands": m["hands"], "by_falta": m["by_falta"]})
+
+    @cached_property
+    def hands(self) -> pd.DataFrame:
+        if self._finals is None and self._log:
+            return read_hands(self._log, self.rules)
+        return hand_log(self._matches, self.final_states(), self.names, self.rules)
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        return replay(self.hands)
+
+    @cached_property
+    def behaviour(self) -> pd.DataFrame:
+        return behaviour(self.decisions, "player")
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """The win rate minus a half, and the first agent's rates minus the second's, with Holm-corrected p-values."""
+        values = self.pair_differences()
+        tests = [
+            mean_test(v, Unit(-0.5, 0.5) if name == "win_rate" else SHARE.difference) for name, v in values.items()
+        ]
+        table = pd.DataFrame(tests, pd.Index(values, name="measure"))
+        return table.assign(p_holm=holm(table["p"]), spread=[v.std() for v in values.values()])
+
+    def pair_wins(self) -> np.ndarray:
+        return self.pair_results()["win_rate"]
+
+    def pair_differences(self) -> dict[str, np.ndarray]:
+        first, second = self.pair_rates()
+        return {"win_rate": self.pair_wins() - 0.5} | {
+            name: first[name, "all"] - second[name, "all"] for name in PAPER_RATES
+        }
+
+    def pair_results(self) -> dict[str, np.ndarray]:
+        m = self._matches
+        by_match = {"win_rate": m["winner"] == 0, "hands_per_match": m["hands"], "falta_share": m["by_falta"]}
+        return {name: (values[::2].astype(float) + values[1::2]) / 2 for name, values in by_match.items()}
+
+    def pair_measures(self) -> list[dict[str, np.ndarray]]:
+        """Each agent's results and behaviour by pair. A rate of one kind of deception is named after it."""
+        results = self.pair_results()
+        return [
+            results | {"win_rate": won} | {m if kind == "all" else f"{kind}_{m}": v for (m, kind), v in rates.items()}
+            for won, rates in zip((results["win_rate"], 1 - results["win_rate"]), self.pair_rates(), strict=True)
+        ]
+
+    def pair_rates(self) -> list[dict[tuple[str, str], np.ndarray]]:
+        """Each agent's behaviour, by (measure, kind), as one linearised value a pair."""
+        decisions, match, player = self.coded_decisions()
+        fields = {name: np.ascontiguousarray(decisions[name]) for name in RATE_FIELDS}
+        matches = np.full(len(self._matches) // 2, 2)
+        owns = (player == 0, player == 1)
+        return [unit_rates({name: v[own] for name, v in fields.items()}, match[own] // 2, matches) for own in owns]
+
+    def coded_decisions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Internal: the labelled decisions as records, with each one's match and player."""
+        decisions = PAPER.decisions(self.final_states())
+        match, _, mao = hand_places(self._matches)
+        return decisions, match[decisions["hand_id"]], mao[decisions["hand_id"]] ^ seats_of(decisions)
+
+    def final_states(self) -> np.ndarray:
+        """Internal: the hands as the engine left them."""
+        if self._finals is not None:
+            return self._finals
+        if self._log is None:
+            raise ValueError(
+                f"the hands of more than {MOST_MATCHES_KEPT:,} matches are kept only with log='hands.parquet'"
+            )
+        return check_log(self.hands).states
+
+    def _sentences(self) -> list[str]:
+        win, hands, falta = self.summary.to_numpy()
+        return [
+            f"{self.names[0]} won {win[0]:.1%} (95% interval {win[1]:.1%} to {win[2]:.1%}) "
+            f"of {len(self._matches):,} duplicate matches against {self.names[1]}.",
+            f"A match lasted {hands[0]:.1f} hands ({hands[1]:.1f} to {hands[2]:.1f}), "
+            f"and a falta decided {falta[0]:.1%} ({falta[1]:.1%} to {falta[2]:.1%}).",
+            f"Data: {self.data}. Seed: {self.seed}.",
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._sentences())
+
+    def _repr_html_(self) -> str:
+        low, high = (400 * end for end in self.interval)
+        bar = (
+            '<svg width="400" height="22" role="img" style="display:block">'
+            '<rect y="4" width="400" height="14" fill="#ddd"/>'
+            f'<rect y="4" width="{400 * self.win_rate:.1f}" height="14" fill="#56b4e9"/>'
+            f'<path d="M{low:.1f} 7v8m0-4H{high:.1f}m0-4v8" stroke="#000" fill="none"/>'
+            '<path d="M200 0v22" stroke="#666" stroke-dasharray="2"/></svg>'
+        )
+        return f"<div>{bar}{'<br>'.join(map(escape, self._sentences()))}</div>"
 
 
 def duel(
@@ -68,20 +210,6 @@ def round_robin(
     is the number of workers, and `progress` shows a bar.
     """
     return Tournament(_play(by_name(agents), matches, seed, n_jobs, rules, progress))
-
-
-def by_name(agents: Iterable[Agent] | Mapping[str, Agent], taken: Iterable[str] = ()) -> dict[str, Agent]:
-    """An agent whose name is taken gets the first number that no other has."""
-    listed = list(agents.values() if isinstance(agents, Mapping) else agents)
-    for agent in listed:
-        require_agent(agent)
-    names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
-    named: dict[str, Agent] = {}
-    for name, agent in zip(names, listed, strict=True):
-        if name in (*named, *taken):
-            name = next(free for n in count(2) if (free := f"{name} ({n})") not in (*names, *named, *taken))
-        named[name] = agent
-    return named
 
 
 def _play(
@@ -131,14 +259,12 @@ def _chunk(
     agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Play the matches in step, each agent answering all the questions that wait for it at once."""
-    labelling = PAPER if any(agent.uses_counters for agent in agents) else None
-    tables = Tables(numbers, derive(seed, "deals"), rules, paired=True, labelling=labelling)
+    count = PAPER.counter_changes if any(agent.uses_counters for agent in agents) else None
+    tables = Tables(numbers, derive(seed, "deals"), rules, paired=True, count=count)
     rngs = [generator(seed, "player", player, numbers.start) for player in range(2)]
-    player, waiting = tables.next_turn(last_player=1)
-    while len(waiting):
+    for player, waiting in tables.turns():
         agent = agents[player]
         tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
-        player, waiting = tables.next_turn(player)
     return tables.matches, tables.finals() if keep else tables.states[:0].copy()
 
 

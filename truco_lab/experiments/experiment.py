@@ -2,32 +2,44 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import product
 from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from truco_lab._util.cautions import Caution, held_back, warn_once_each
-from truco_lab._util.checks import look_up, require_count, require_function, require_type
+from truco_lab._util.checks import (
+    Caution,
+    FileError,
+    PathLike,
+    held_back,
+    look_up,
+    require_count,
+    require_function,
+    require_type,
+    warn_once_each,
+)
 from truco_lab._util.seeds import derive
+from truco_lab._util.statistics import SHARE, Unit, Z, mean_estimate
 from truco_lab._util.workers import run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
-from truco_lab.experiments import summary
+from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult, Tournament
 from truco_lab.experiments.fingerprint import fingerprint
-from truco_lab.experiments.measurements import measurements
+from truco_lab.experiments.rates import PAPER_RATES, UNITS, unit_of
 from truco_lab.experiments.replicate import Replicate
-from truco_lab.experiments.results import VALUE_COLUMNS, Results, point_name
-from truco_lab.experiments.units import UNITS, Unit, unit_of
+from truco_lab.experiments.results import SUMMARY_COLUMNS, VALUE_COLUMNS, Results, point_name
 from truco_lab.game.agent import Agent
-from truco_lab.io.files import FileError, PathLike, read_parquet, write_parquet
+from truco_lab.io.files import read_parquet, write_parquet
 
 logger = logging.getLogger("truco_lab")
 _KIND = "part of an experiment"
-_TAKEN = {*VALUE_COLUMNS, *summary.COLUMNS, "seed", "p_holm", "verdict"}
+DUEL_MEASURES = (*MATCH_MEASURES, *PAPER_RATES, "successes_per_match")
+_WANTED = "a number, a dict of numbers by measure, a duel, a round robin, a Series or a DataFrame"
+_TAKEN = {*VALUE_COLUMNS, *SUMMARY_COLUMNS, "seed", "p_holm", "verdict"}
 
 
 class _Point(NamedTuple):
@@ -201,3 +213,50 @@ class _Cache:
     def write(self, draw: tuple[bool, int], point: int, part: pd.DataFrame) -> None:
         if self._folders:
             write_parquet(part, self._path(draw, point), _KIND)
+
+
+def measurements(returned: Any, data: str) -> pd.DataFrame:
+    """Columns: any labels, then `measure`, `value`, its `variance` over the deals alone, and the `data` behind it."""
+    if isinstance(returned, DuelResult | Tournament):
+        data = returned.data
+    rows = [labels | {"measure": str(name)} | _moments(str(name), value) for labels, name, value in _cells(returned)]
+    if not rows:
+        raise ValueError(f"the function returned no measure; return {_WANTED}")
+    table = pd.DataFrame(rows).assign(data=data)
+    if table.duplicated(list(table.columns.difference(["value", "variance"]))).any():
+        raise ValueError("the function returned one measure twice under the same labels")
+    return table
+
+
+def _cells(returned: Any) -> Iterator[tuple[dict[str, Any], object, Any]]:
+    if isinstance(returned, DuelResult):
+        own = returned.pair_measures()[0]
+        yield from (({}, name, own[name]) for name in DUEL_MEASURES)
+    elif isinstance(returned, Tournament):
+        for agent, own in returned.pair_measures().items():
+            yield from (({"agent": agent}, name, own[name]) for name in DUEL_MEASURES)
+    elif isinstance(returned, pd.DataFrame):
+        yield from _cells(returned.rename_axis(columns="measure").stack())
+    elif isinstance(returned, pd.Series):
+        names = [str(name or f"label_{level}") for level, name in enumerate(returned.index.names[:-1])]
+        for key, value in returned.items():
+            *labels, measure = key if names else [key]
+            yield dict(zip(names, labels, strict=True)), measure, value
+    elif isinstance(returned, Mapping):
+        yield from (({}, name, value) for name, value in returned.items())
+    else:
+        yield {}, "value", returned
+
+
+def _moments(measure: str, value: Any) -> dict[str, float]:
+    """An array holds one value for each pair of deals, and so tells how much the deals alone matter."""
+    values = np.atleast_1d(np.asarray(np.nan if value is pd.NA else value))
+    if values.dtype.kind not in "biuf" or values.ndim > 1:
+        raise TypeError(f"the measure {measure} is {type(value).__name__}, not a number; return {_WANTED}")
+    unit, values = SHARE if values.dtype == bool else unit_of(measure), values.astype(float)
+    if len(values) < 2:
+        return {"value": values[0] if len(values) else np.nan, "variance": np.nan}
+    if np.ptp(values) == 0:  # pairs that agree still leave some doubt
+        mean, low, high = mean_estimate(values, unit)
+        return {"value": mean, "variance": (np.fmax(mean - low, high - mean) / Z) ** 2}
+    return {"value": values.mean(), "variance": values.var(ddof=1) / len(values)}

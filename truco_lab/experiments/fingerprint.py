@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.sources import PACKAGE
+from truco_lab._util.compiled import PACKAGE
 
 _LIBRARIES = ("truco-lab", "numpy", "numba", "pandas", "scikit-learn", "scipy", "statsmodels")
 _INSTALLED = (PACKAGE, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")))

@@ -1,4 +1,4 @@
-"""How players behave: the paper's three rates, and by kind of deception those that are not confounded."""
+"""What is measured: each measure's unit, the paper's three rates of behaviour, and those by kind of deception."""
 
 from typing import Any
 
@@ -6,11 +6,35 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_count
-from truco_lab._util.statistics import linearised, mean_estimate, share
-from truco_lab.experiments.units import unit_of
-from truco_lab.game.counters import KIND_WORDS, Kind
+from truco_lab._util.statistics import COUNT, NUMBER, SHARE, Unit, linearised, mean_estimate, share
 from truco_lab.game.questions import RAISES, Answer, Question
+from truco_lab.game.views import KIND_WORDS, Kind
 from truco_lab.game.words import numbers_for
+
+WIN_RATE, CORRELATION = Unit(0, 1, True, 0.5), Unit(-1, 1)
+UNITS = {"number": NUMBER, "count": COUNT, "share": SHARE, "difference of shares": SHARE.difference}
+_BY_MEASURE = {
+    **dict.fromkeys(("win_rate", "learner_wins"), WIN_RATE),
+    **dict.fromkeys(("deceptiveness", "aggressiveness", "bluff_success", "per_opportunity"), SHARE),
+    **dict.fromkeys(("share", "coverage", "agreement", "differs", "purity", "accuracy"), SHARE),
+    **dict.fromkeys(("cases", "clusters", "consultations", "interventions", "hands_retained"), COUNT),
+    **dict.fromkeys(("silhouette", "stability"), CORRELATION),
+    "successes_per_match": COUNT,
+    "hands_per_match": Unit(1),
+    "panel_gain": SHARE.difference,
+}
+
+
+def unit_of(measure: str) -> Unit:
+    """By the end of its name, so that `falta_share` is a share. Any other measure is a plain number.
+
+    >>> unit_of("panel_win_rate_difference")
+    Unit(least=-1, most=1, is_percent=True, even=0.0)
+    """
+    if measure.endswith("_difference"):
+        return unit_of(measure.removesuffix("_difference")).difference
+    return next((unit for name, unit in _BY_MEASURE.items() if f"_{measure}".endswith(f"_{name}")), NUMBER)
+
 
 PAPER_RATES = {
     "deceptiveness": ("deceptions", "decisions"),

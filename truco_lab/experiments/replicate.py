@@ -12,13 +12,12 @@ from truco_lab._util.seeds import derive
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, bootstrap_rows
 from truco_lab.cbr.reuse import POLICIES, Policy
-from truco_lab.experiments.duel_results import DuelResult
-from truco_lab.experiments.duels import Tournament, by_name, duel, round_robin
-from truco_lab.game.agent import Agent
+from truco_lab.experiments.duels import DuelResult, Tournament, duel, round_robin
+from truco_lab.game.agent import Agent, by_name
 from truco_lab.game.players import RandomAgent, ScriptedAgent
 from truco_lab.learning.imitation import ImitationExpert
-from truco_lab.learning.learn import Expert, learn
 from truco_lab.learning.run import LearningRun
+from truco_lab.learning.session import Expert, learn
 
 Result = TypeVar("Result")
 

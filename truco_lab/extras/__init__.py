@@ -1,1 +1,20 @@
-"""Fixed points to measure agents against. Nothing else in the package depends on them."""
+"""What the paper does not need: other agents, opponents and exploiters, studies with people, and PettingZoo."""
+
+from typing import Any
+
+from truco_lab.game.engine import STANDARD, Rules
+
+
+def env(*, rules: Rules = STANDARD, seed: int = 0, render_mode: str | None = None) -> Any:
+    """A match under these `rules`, as a PettingZoo AEC environment. The winner gets 1 and the loser -1.
+
+    An action is an `Answer`. `seed` decides the deals until `reset` is given another, and with the `render_mode`
+    "ansi", `render` gives the match as text. `encode(views)` turns an agent's views into observations.
+    """
+    try:
+        from pettingzoo.utils import OrderEnforcingWrapper
+    except ImportError:
+        raise ImportError("tl.env() needs PettingZoo: pip install pettingzoo") from None
+    from truco_lab.extras.aec import TrucoEnv
+
+    return OrderEnforcingWrapper(TrucoEnv(rules, seed, render_mode))

@@ -8,11 +8,10 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from pettingzoo import AECEnv
 
 from truco_lab.cases.match import Match
-from truco_lab.game.batches import as_batch
-from truco_lab.game.counters import COUNTERS
+from truco_lab.game.engine import Rules, require_rules
 from truco_lab.game.questions import Answer
-from truco_lab.game.rules import Rules, require_rules
-from truco_lab.game.views import UNKNOWN, VIEW_FIELDS
+from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS
+from truco_lab.game.words import as_batch
 
 _LARGEST = 255
 

@@ -1,4 +1,13 @@
-"""The lab's soundest player: a network that learns by playing itself."""
+"""The lab's soundest player, and how it learns: a policy gradient in which every answer is tried on the same cards.
+
+A round plays one more hand of many running matches. At each decision the likely answers are played out, and answer a
+gains on answer b by
+
+    sqrt(pi(a) pi(b)) * (Q(a) - Q(b) - entropy * log(pi(a) / pi(b)) - pull * log(pi(a) m(b) / (pi(b) m(a))))
+
+where Q is the chance of winning the match, and the magnet m is the network's own recent past. Its pull damps the
+circles in which two learners chase each other, as in magnetic mirror descent (Sokota and others, 2023).
+"""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -6,16 +15,153 @@ from math import ceil
 
 import numpy as np
 
-from truco_lab._util.checks import require_count
+from truco_lab._util.arrays import join, take
+from truco_lab._util.checks import FileError, PathLike, require_count
+from truco_lab._util.compiled import compiled
 from truco_lab._util.seeds import generator
 from truco_lab._util.workers import one_thread, progress_bar
 from truco_lab.extras.network import Network
-from truco_lab.extras.store import stored_path, training_once
-from truco_lab.extras.training import Trainer, fading
+from truco_lab.extras.playouts import Course, play_out, respond, worth_of
+from truco_lab.game import engine
 from truco_lab.game.agent import Agent
-from truco_lab.game.batches import as_batch
-from truco_lab.game.rules import STANDARD, Rules, require_rules
-from truco_lab.io.files import FileError, PathLike, read_parquet, write_parquet
+from truco_lab.game.cards import random_deals
+from truco_lab.game.engine import STANDARD, Rules, require_rules
+from truco_lab.game.questions import Question
+from truco_lab.game.views import views_at
+from truco_lab.game.words import as_batch
+from truco_lab.io.files import read_parquet, stored_path, training_once, write_parquet
+
+HANDS_A_ROUND = 500
+_EXPLORATION = 0.1
+_TREMBLE = 0.002  # the least that any move is expected, so that each has a reply
+_ALWAYS_TRIED = 0.5  # rarer answers are played out less often
+_ENTROPY_OF_CARDS = 0.3  # less rides on a card than on a bet
+_MAGNET_STEP = 0.05
+_FRESH_SCORES = 0.03  # the share of matches that jump to a random score, so that rare ones are met
+
+
+class Trainer:
+    """Changes a copy of `start`, round by round. `average` smooths its weights and values over the latest rounds."""
+
+    def __init__(self, start: Network, rng: np.random.Generator) -> None:
+        self.network, self.average, self._magnet = (
+            Network(start.weights.copy(), start.values.copy(), start.rules) for _ in range(3)
+        )
+        self._rng, self._steps, self._squares = rng, 0, np.zeros_like(start.weights)
+        self._scores = rng.integers(start.rules.target, size=(HANDS_A_ROUND, 2))
+        self._seats = np.arange(HANDS_A_ROUND) % 2
+
+    def improve(self, opponent: Agent | None, rate: float, entropy: float, pull: float = 0.0) -> None:
+        """A round against `opponent`, or without one against itself."""
+        explorer, seats = replace(self.network, exploration=_EXPLORATION), self._seats
+        finals = self._next_hands(explorer, opponent or explorer)
+        course = Course(finals)
+        own = np.flatnonzero((course.states["to_act"] == seats[course.hands]) | (opponent is None))
+        chances = self.network.chances(views_at(course.states, own))
+        weights, hand_weights = _importance(course, own, chances, explorer.exploring(chances))
+        tried = _tried(chances, weights, self._rng.random(len(own)))
+        used = np.flatnonzero(tried.any(axis=1))
+        views, chances, tried = views_at(course.states, own[used]), chances[used], tried[used]
+        worth = self._played_out(take(course.states, own[used]), tried, opponent)
+        entropies = entropy * np.where(views["question"] == Question.CARD, _ENTROPY_OF_CARDS, 1)
+        magnet = self._magnet.chances(views) if pull else chances
+        self._climb(views, weights[used, None] * _pushes(chances, tried, worth, entropies, magnet, pull), rate)
+        for side in (seats,) if opponent else (seats, 1 - seats):
+            self._revalue(finals, side, rate / 2 * hand_weights)
+
+    def imitate(self, first: Network, second: Network, rate: float) -> None:
+        """A round of learning to answer as each of two teachers does against the other."""
+        seats = self._seats
+        course = Course(self._next_hands(first, second))
+        is_first = course.states["to_act"] == seats[course.hands]
+        asked = [views_at(course.states, np.flatnonzero(own)) for own in (is_first, ~is_first)]
+        views, taught = join(*asked), np.concatenate([first.chances(asked[0]), second.chances(asked[1])])
+        self._climb(views, taught - self.network.chances(views), rate)
+
+    def _next_hands(self, own: Agent, other: Agent) -> np.ndarray:
+        rng, rules = self._rng, self.network.rules
+        deals = engine.new_states(random_deals(HANDS_A_ROUND, int(rng.integers(2**62))), self._scores, rules)
+        finals = play_out(deals, self._seats, own, other, rng)
+        scores = finals["score"].astype(int) + finals["envido_points"] + finals["truco_points"]
+        self._scores = np.where(scores.max(axis=1, keepdims=True) >= rules.target, 0, scores[:, ::-1])
+        jumps = rng.random(HANDS_A_ROUND) < _FRESH_SCORES
+        self._scores[jumps], self._seats = rng.integers(rules.target, size=(jumps.sum(), 2)), 1 - self._seats
+        return finals
+
+    def _played_out(self, states: np.ndarray, tried: np.ndarray, opponent: Agent | None) -> np.ndarray:
+        rows, answers = np.nonzero(tried)
+        after, salt = take(states, rows), int(self._rng.integers(1, 2**62))
+        seats, own = after["to_act"].astype(int), replace(self.network, salt=salt)
+        other = replace(opponent, salt=salt) if isinstance(opponent, Network) else opponent or own
+        respond(after, np.arange(len(after)), answers)
+        worth = np.zeros(tried.shape)
+        worth[rows, answers] = worth_of(play_out(after, seats, own, other, self._rng), seats, self.network.values)
+        return worth
+
+    def _climb(self, views: np.ndarray, pushes: np.ndarray, rate: float) -> None:
+        """A step of RMSProp."""
+        self._steps += 1
+        gradient, weights = self.network.gradient(views, pushes), self.network.weights
+        self._squares += max(1 / self._steps, 0.002) * (gradient**2 + 1e-20 - self._squares)
+        weights += rate * min(self._steps / 50, 1) * gradient / (np.sqrt(self._squares) + 1e-7)
+        for follower, step in ((self.average, min(10 / self._steps, 1)), (self._magnet, _MAGNET_STEP)):
+            follower.weights[:] += step * (weights - follower.weights)
+            follower.values[:] += step * (self.network.values - follower.values)
+
+    def _revalue(self, finals: np.ndarray, seats: np.ndarray, steps: np.ndarray) -> None:
+        """Move the worth of each hand's score toward that of the next."""
+        values, rows = self.network.values, np.arange(len(finals))
+        before = seats, finals["score"][rows, seats], finals["score"][rows, 1 - seats]
+        np.add.at(values, before, np.minimum(steps, 0.1) * (worth_of(finals, seats, values) - values[before]))
+
+
+def fading(first: float, last: float, rounds: int) -> list[float]:
+    return np.geomspace(first, last, rounds).tolist()
+
+
+def _importance(
+    course: Course, own: np.ndarray, chances: np.ndarray, exploring: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What undoes exploration: the opponent's before each of these decisions, and both players' in each hand."""
+    given, seats = (np.arange(len(own)), course.answers[own]), course.states["to_act"][own]
+    logs = np.zeros((len(course.states), 2))
+    logs[own, seats] = np.log((chances[given] + _TREMBLE) / exploring[given])
+    before = logs.cumsum(axis=0) - logs
+    return np.exp((before - before[course.firsts])[own, 1 - seats]), np.exp(np.bincount(course.hands, logs.sum(axis=1)))
+
+
+@compiled
+def _tried(chances: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """For the answers that are to be played out, the chance that they had of it; for the rest, and a lone one, 0."""
+    tried = np.zeros_like(chances)
+    for i in range(len(chances)):
+        count = 0
+        for answer in range(chances.shape[1]):
+            odds = np.sqrt(min(chances[i, answer] / _ALWAYS_TRIED, 1) * min(2 * weights[i], 1))
+            if draws[i] < odds:
+                tried[i, answer], count = odds, count + 1
+        if count == 1:
+            tried[i] = 0
+    return tried
+
+
+@compiled
+def _pushes(
+    chances: np.ndarray, tried: np.ndarray, worth: np.ndarray, entropies: np.ndarray, magnet: np.ndarray, pull: float
+) -> np.ndarray:
+    """The module's formula, summed over the pairs that were tried. One draw chose them, so the rarer decides."""
+    pushes = np.zeros_like(chances)
+    for i in range(len(chances)):
+        for a in range(chances.shape[1]):
+            for b in range(a if tried[i, a] else 0):
+                if tried[i, b]:
+                    odds, magnet_odds = np.log(chances[i, a] / chances[i, b]), np.log(magnet[i, a] / magnet[i, b])
+                    gain = worth[i, a] - worth[i, b] - entropies[i] * odds - pull * (odds - magnet_odds)
+                    push = np.sqrt(chances[i, a] * chances[i, b]) * gain / min(tried[i, a], tried[i, b])
+                    pushes[i, a] += push
+                    pushes[i, b] -= push
+    return pushes
+
 
 _KIND = "balanced agent"
 _RATES, _ENTROPIES, _PULL = (0.01, 0.0015), (0.004, 0.0014), 0.04
@@ -45,7 +191,7 @@ class BalancedAgent(Agent):
         require_rules(self.rules)
 
     def prepare(self) -> None:
-        self.network  # noqa: B018
+        _ = self.network
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.network.answer(as_batch(views), rng)

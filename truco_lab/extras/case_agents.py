@@ -1,97 +1,27 @@
-"""Agents assembled from others, scenario by scenario."""
+"""Agents made of case-based ones: any mixture, our strongest voter, and SARTRE."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import require_type
-from truco_lab.cbr.explanation import Step
-from truco_lab.cbr.open_agent import OpenAgent
-from truco_lab.cbr.retriever import Queries
+from truco_lab._util.arrays import distinct_rows
+from truco_lab._util.checks import look_up, require_type
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.explanation import CaseAgent, Step, gathered
+from truco_lab.cbr.reuse import Policy, Tally
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Measure, Similarity
 from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
-from truco_lab.game.batches import as_batch
+from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, by_key
-from truco_lab.game.rules import Rules
-
-
-class Assembled(OpenAgent):
-    """Hands each view to the agent in charge of its scenario."""
-
-    @abstractmethod
-    def assemble(self) -> Mapping[int, Agent]:
-        """The agent for each scenario."""
-
-    @cached_property
-    def _agents(self) -> tuple[list[Agent], np.ndarray]:
-        """The distinct agents, and each scenario's place among them."""
-        by_scenario, place = self.assemble(), np.zeros(max(SCENARIOS) + 1, int)
-        place[list(by_scenario)], _ = pd.factorize(np.array([id(agent) for agent in by_scenario.values()]))
-        return list({id(agent): agent for agent in by_scenario.values()}.values()), place
-
-    @property
-    def data(self) -> str | None:
-        return data_of(self._agents[0]) if any(agent.data for agent in self._agents[0]) else None
-
-    @property
-    def rules(self) -> Rules | None:
-        return common_rules(self._agents[0]) if any(agent.rules for agent in self._agents[0]) else None
-
-    @cached_property
-    def uses_counters(self) -> bool:
-        return any(agent.uses_counters for agent in self._agents[0])
-
-    def prepare(self) -> None:
-        for agent in self._agents[0]:
-            agent.prepare_once()
-
-    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        views = as_batch(views, self.uses_counters)
-        answers = np.empty(len(views), np.int64)
-        for agent, rows in self._shares(views):
-            answers[rows] = agent.checked_answer(views.take(rows), rng)
-        return answers
-
-    def neighbours_of(self, queries: Queries) -> pd.DataFrame:
-        return self._gathered(queries, lambda agent, own: agent.neighbours_of(own))
-
-    def votes_of(self, queries: Queries, rng: np.random.Generator) -> pd.DataFrame:
-        return self._gathered(queries, lambda agent, own: agent.votes_of(own, rng))
-
-    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        agent, _ = next(self._shares(views))
-        if isinstance(agent, OpenAgent):
-            return agent.explain_step(views, answer, rng)
-        agent.checked_answer(views, rng or self._rng)  # it may draw, and a later lottery must draw as it did in play
-        nothing = pd.DataFrame()
-        return Step(views[0], ANSWER_WORDS[answer], None, nothing, nothing, None, nothing, agent.name)
-
-    def _shares(self, views: np.ndarray) -> Iterator[tuple[Agent, np.ndarray]]:
-        agents, place = self._agents
-        places = place[views["scenario"]]
-        return ((agent, rows) for i, agent in enumerate(agents) if len(rows := np.flatnonzero(places == i)))
-
-    def _gathered(self, queries: Queries, table_of: Callable[[OpenAgent, Queries], pd.DataFrame]) -> pd.DataFrame:
-        """The tables of the agents that use cases, in the order of the decisions."""
-        agents, place = self._agents
-        views, labels, left_out = queries
-        tables = []
-        for i, agent in enumerate(agents):
-            if isinstance(agent, OpenAgent):
-                rows = np.flatnonzero(place[views["scenario"]] == i)
-                own = Queries(views.take(rows), pd.Index(rows), None if left_out is None else left_out.iloc[rows])
-                tables.append(table_of(agent, own))
-        if not tables:
-            raise TypeError(f"no part of {self.name} uses cases")
-        table = pd.concat(tables).sort_values("decision", kind="stable", ignore_index=True)
-        return table.assign(decision=labels.take(table["decision"]))
+from truco_lab.game.words import as_batch
 
 
 @dataclass(frozen=True, eq=False)
-class MixedAgent(Assembled):
+class MixedAgent(CaseAgent):
     """Plays as `default`, but as one of the `parts` where that has the most specific key.
 
     A key is a scenario ("card/0"), a question ("envido_reply") or a family ("truco"). `seed` is for `choose`.
@@ -106,11 +36,188 @@ class MixedAgent(Assembled):
         require_type("parts", self.parts, Mapping, "a dict of agents, as in {'envido': cfr}")
         for agent in (self.default, *self.parts.values()):
             require_agent(agent)
-        self.assemble()
-
-    def assemble(self) -> Mapping[int, Agent]:
-        return by_key(self.parts, self.default, SCENARIOS, "scenario")
+        by_key(self.parts, self.default, SCENARIOS, "scenario")  # refuses an unknown key
 
     @cached_property
     def name(self) -> str:
         return " + ".join([self.default.name, *(f"{agent.name} on {key}" for key, agent in self.parts.items())])
+
+    @cached_property
+    def _agents(self) -> list[tuple[Agent, np.ndarray]]:
+        """The distinct agents, each with a flag for the scenarios that it is in charge of."""
+        in_charge = by_key(self.parts, self.default, SCENARIOS, "scenario")
+        distinct = {id(agent): agent for agent in in_charge.values()}.values()
+        return [(agent, np.array([in_charge.get(s) is agent for s in range(max(SCENARIOS) + 1)])) for agent in distinct]
+
+    @property
+    def data(self) -> str | None:
+        with_data = [agent for agent, _ in self._agents if agent.data]
+        return data_of(with_data) if with_data else None
+
+    @property
+    def rules(self) -> Rules | None:
+        with_rules = [agent for agent, _ in self._agents if agent.rules]
+        return common_rules(with_rules) if with_rules else None
+
+    @cached_property
+    def uses_counters(self) -> bool:
+        return any(agent.uses_counters for agent, _ in self._agents)
+
+    def prepare(self) -> None:
+        for agent, _ in self._agents:
+            agent.prepare_once()
+
+    def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        views = as_batch(views, self.uses_counters)
+        answers = np.empty(len(views), np.int64)
+        for agent, rows in self._shares(views):
+            if len(rows):
+                answers[rows] = agent.checked_answer(views.take(rows), rng)
+        return answers
+
+    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+        return gathered((rows, agent.neighbours_of(*own)) for agent, rows, own in self._with_cases(views, left_out))
+
+    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
+        return gathered((rows, agent.votes_of(*own, rng=rng)) for agent, rows, own in self._with_cases(views, left_out))
+
+    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
+        agent = next(agent for agent, rows in self._shares(views) if len(rows))
+        if isinstance(agent, CaseAgent):
+            return agent.explain_step(views, answer, rng)
+        agent.checked_answer(views, rng or self._rng)  # it may draw, and a later lottery must draw as it did in play
+        nothing = pd.DataFrame()
+        return Step(views[0], ANSWER_WORDS[answer], None, nothing, nothing, None, nothing, agent.name)
+
+    def _shares(self, views: np.ndarray) -> list[tuple[Agent, np.ndarray]]:
+        scenarios = views["scenario"].astype(np.int64)
+        return [(agent, is_in_charge[scenarios].nonzero()[0]) for agent, is_in_charge in self._agents]
+
+    def _with_cases(
+        self, views: np.ndarray, left_out: np.ndarray | None
+    ) -> Iterator[tuple[CaseAgent, np.ndarray, tuple[np.ndarray, np.ndarray | None]]]:
+        """Each part that uses cases, with its rows of the batch, and their views and matches."""
+        if not any(isinstance(agent, CaseAgent) and agent.data for agent, _ in self._agents):
+            raise TypeError(f"no part of {self.name} uses cases")
+        for agent, rows in self._shares(views):
+            if isinstance(agent, CaseAgent) and agent.data:
+                yield agent, rows, (views.take(rows), None if left_out is None else left_out[rows])
+
+
+def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """To lack 1 point or 3 is far apart, and 18 or 20 alike."""
+    return (np.minimum(a, b) + 1) / (np.maximum(a, b) + 1)
+
+
+@dataclass(frozen=True)
+class Setting:
+    min_cases: int
+    per_win: float
+    per_point: float
+    boldness: float
+    """It looks for cases whose chance of winning was higher than its own by this much."""
+    weights: Mapping[str, float]
+
+    def agent(self, base: CaseBase) -> CBRAgent:
+        measures: dict[str, Measure] = {"lacking": _ratio, "opponent_lacking": _ratio}
+        if self.boldness:
+            measures |= {"p": self.bolder, "solved_p": self.bolder}
+        measures = {name: measure for name, measure in measures.items() if name in self.weights}
+        similarity = Similarity(self.weights, measures, self.attributes)
+        return CBRAgent(base, Policy(None, self.votes), min_cases=self.min_cases, threshold=1, similarity=similarity)
+
+    def attributes(self, scenario: str) -> list[str]:
+        return list(self.weights)
+
+    def bolder(self, own: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        return 1 - np.abs(np.clip(own + self.boldness, 0, 1) - cases)
+
+    def votes(self, tally: Tally, rng: np.random.Generator) -> np.ndarray:
+        return tally.count + self.per_win * tally.wins + self.per_point * tally.points
+
+
+_SCORE = {"lacking": 0.5, "opponent_lacking": 0.5}
+_TRUCO = {"solved_p": 8, "p": 1, "truco_level": 2, "winner_1": 0.5, **_SCORE}
+_CARD = {"solved_card": 8, "left_1": 1, "left_2": 1, "to_beat": 1, "rank_1": 2, "winner_1": 2}
+SETTINGS = {
+    "envido_call": Setting(51, 0, 0, 0.06, {"p": 2, "envido_calls": 4, **_SCORE}),
+    "envido_reply": Setting(30, 4, 0, 0, {"p": 4, "envido": 1, "envido_calls": 4, **_SCORE}),
+    "envido_reply/falta_envido": Setting(16, 1, 0.2, 0.1, {"p": 16, "envido": 2, "opponent_lacking": 2}),
+    "truco_call": Setting(20, 0, 0.2, 0, _TRUCO | {"winner_1": 0.25}),
+    "truco_call/1": Setting(12, 2, 0, 0.04, _TRUCO),
+    "truco_call/3": Setting(20, 0, 0.4, 0, _TRUCO),
+    "truco_call/5": Setting(20, 0, 0, 0.04, {"solved_p": 8, "p": 1, "winner_1": 0.5}),
+    "truco_reply": Setting(30, 0.2, 0.1, 0.04, _TRUCO | {"solved_p": 16}),
+    "card": Setting(7, 0.8, 0.05, 0, _CARD),
+    # Points outweigh numbers here, so that with a hopeless hand the few who gave up at once carry the vote.
+    "card/0": Setting(30, 0, 4.8, 0.04, {"solved_p": 0.5, "envido_calls": 4, "left_1": 2}),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TunedAgent(MixedAgent):
+    """Lets the similar cases of `base` vote. `seed` decides what `choose` draws.
+
+    Its similarity compares what a position is worth, not which cards it has, and for some bets looks for slightly
+    better hands than its own. Every retrieved case has one vote for its answer, and more if it won. Votes are summed
+    where the paper takes a mean, so one lucky rare bet cannot outvote the rest. benchmarks/tuning.py searched for its
+    settings, on the people's cases together with the paper's LEARNING.
+    """
+
+    base: CaseBase
+    default: Agent = field(init=False, repr=False)
+    parts: Mapping[str, Agent] = field(init=False, repr=False)
+    name = "tuned"
+
+    def __post_init__(self) -> None:
+        parts = {key: setting.agent(self.base) for key, setting in SETTINGS.items()}
+        vars(self).update(default=parts["card"], parts=parts)
+
+
+_CRITERIA = {"majority": "majority", "probabilistic": "lottery", "best outcome": "NP"}
+
+
+def _nearest(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    return np.round(tally.similarity / tally.count, 9)  # so that equal distances tie
+
+
+@dataclass(frozen=True, eq=False)
+class SartreAgent(CBRAgent):
+    """Merges the identical cases of `base`, and reuses the single nearest, after Rubin and Watson's poker player.
+
+    `policy` is "majority", "probabilistic" or "best outcome". `similarity` says which cases are identical, and `seed`
+    decides what `choose` draws.
+    """
+
+    base: CaseBase
+    policy: str = "majority"
+    _: KW_ONLY
+    similarity: Similarity = field(default=PAPER_SIMILARITY, repr=False)
+    # Each set of identical cases is a cluster, and the extra-cluster criterion is nearness.
+    clusterer: None = field(default=None, init=False, repr=False)
+    min_cases: int = field(default=1, init=False, repr=False)
+    threshold: float = field(default=1, init=False, repr=False)
+
+    def _policy(self) -> Policy:
+        return Policy(_nearest, look_up("policy", self.policy, _CRITERIA))
+
+    @cached_property
+    def name(self) -> str:
+        return "sartre" if self.policy == "majority" else f"sartre ({self.policy})"
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """The merged case that each case belongs to."""
+        cases, merged, count = self.base.records_for(self.similarity), np.zeros(len(self.base), np.int64), 0
+        for scenario in SCENARIOS:
+            if len(own := np.flatnonzero(cases["scenario"] == scenario)):
+                rows = cases.take(own)
+                values = [term.attribute.whole_steps(rows) for term in self.similarity.terms(scenario)]
+                distinct, row_of, _ = distinct_rows(np.column_stack(values))
+                merged[own], count = count + row_of, count + len(distinct)
+        return merged
+
+    @property
+    def merged_cases(self) -> int:
+        """How many cases are left after merging."""
+        return int(self.clusters.max(initial=-1)) + 1

@@ -8,11 +8,11 @@ from truco_lab._util.checks import require_count, require_type
 from truco_lab._util.seeds import generator
 from truco_lab._util.workers import progress_bar
 from truco_lab.cases.hands import check_log
+from truco_lab.cases.replay import replay
 from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.playouts import Course
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.views import views_of
-from truco_lab.game.words import replay
 
 _TRIES_AT_ONCE = 50_000
 _SECOND_TRY = 16  # times as many holdings, for a decision that none fitted

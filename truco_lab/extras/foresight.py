@@ -14,19 +14,15 @@ import pandas as pd
 
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.explanation import Step, step_of
-from truco_lab.cbr.open_agent import Retrieving
-from truco_lab.cbr.retrieval import Retrieved
-from truco_lab.cbr.retriever import Groups, Queries, without_a_vote
+from truco_lab.cbr.explanation import STAGES, WHY, CaseAgent
+from truco_lab.cbr.retrieval import Retrieved, Retriever, without_a_vote
 from truco_lab.cbr.similarity import Similarity
-from truco_lab.cbr.votes import STAGES, WHY, Why
-from truco_lab.extras.values import match_values, value_after
-from truco_lab.game.batches import as_batch
+from truco_lab.extras.playouts import match_values, value_after
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
 from truco_lab.game.questions import GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
 from truco_lab.game.solver import opponent_played, viewer_wins
 from truco_lab.game.views import UNKNOWN
-from truco_lab.game.words import words_for
+from truco_lab.game.words import as_batch, words_for
 
 _PRIOR_CASES = 8
 _UNIQUE_CODE = 40  # from here up, one card has each code
@@ -42,7 +38,7 @@ def _public_attributes(scenario: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class ForesightAgent(Retrieving):
+class ForesightAgent(CaseAgent):
     """Plays its cards against those that opponents held in the similar cases of `base`.
 
     It retrieves every case whose `similarity` reaches `threshold`, and lowers that until it has `min_cases`. It learns
@@ -58,62 +54,50 @@ class ForesightAgent(Retrieving):
     seed: int = 0
     name = "foresight"
 
-    def __post_init__(self) -> None:
-        self.retriever  # noqa: B018
-
     @property
     def clusters(self) -> np.ndarray:
         return np.zeros(len(self.base), np.int64)
 
     def prepare(self) -> None:
-        self._opponents  # noqa: B018
+        _ = self._opponents
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         answers, eligible = without_a_vote(views := as_batch(views, self.uses_counters))
-        scores = self._forecasts(views, self._opponents[0].tallies(views, _any_answer(eligible)))["score"]
+        scores = self._forecasts(views, self._opponents[0].retrieve(views, _any_answer(eligible)))["score"]
         return np.where(scores.max(axis=1) > -np.inf, scores.round(9).argmax(axis=1), answers)
 
-    def neighbours_of(self, queries: Queries) -> pd.DataFrame:
-        return self.retriever.neighbours(queries, _any_answer(without_a_vote(queries.views)[1])).assign(cluster=0)
+    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+        return self._opponents[0].neighbours(views, _any_answer(without_a_vote(views)[1]), left_out).assign(cluster=0)
 
-    def votes_of(self, queries: Queries, rng: np.random.Generator | None) -> pd.DataFrame:
+    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
         """The `score` is the expected chance of winning the match."""
-        found = self._opponents[0].for_queries(queries, _any_answer(without_a_vote(queries.views)[1]))
-        forecasts = self._forecasts(queries.views, found)
+        found = self._opponents[0].retrieve(views, _any_answer(without_a_vote(views)[1]), left_out)
+        forecasts = self._forecasts(views, found)
         scores = forecasts["score"].round(9)
         view, answer = np.nonzero(scores > -np.inf)
-        is_tie, chosen = (
-            (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) > 1,
-            scores.argmax(axis=1)[view] == answer,
+        chosen = scores.argmax(axis=1)[view] == answer
+        is_tie = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) > 1
+        only, best, _, passive, _ = WHY
+        why = pd.Categorical(np.select([is_tie[view], np.bincount(view)[view] == 1], [passive, only], best), WHY)
+        table = pd.DataFrame({"decision": view, "stage": "answer", "cluster": 0, "answer": words_for("answer", answer)})
+        table = table.join(pd.DataFrame(forecasts[view, answer])).assign(
+            chosen=chosen, why=pd.Series(why).where(chosen)
         )
-        why = np.select([~chosen, is_tie[view], np.bincount(view)[view] == 1], [-1, Why.PASSIVE, Why.ONLY], Why.SCORE)
-        about = {
-            "stage": pd.Categorical(["answer"] * len(view), STAGES),
-            "cluster": 0,
-            "answer": words_for("answer", answer),
-        }
-        table = pd.DataFrame({"decision": queries.labels.take(view), **about}).join(
-            pd.DataFrame(forecasts[view, answer])
-        )
-        return table.astype({"count": int}).assign(chosen=chosen, why=pd.Categorical.from_codes(why, WHY))
-
-    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        queries = Queries(views, pd.RangeIndex(1))
-        vote = self.votes_of(queries, rng).set_index("answer").loc[:, "count":]
-        return step_of(self.retriever, views, answer, self.neighbours_of(queries), None, vote)
+        return table.astype({"stage": pd.CategoricalDtype(STAGES), "count": int})
 
     def _forecasts(self, views: np.ndarray, found: Retrieved) -> np.ndarray:
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
         forecasts["score"] = -np.inf
-        values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.groups)
-        _forecast(views, found.starts, opponents, found.sums[:, 0].copy(), values, forecasts)
+        values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.group)
+        starts = np.searchsorted(found.decision, np.arange(len(views) + 1))
+        _forecast(views, starts, opponents, found.sums[:, 0].copy(), values, forecasts)
         return forecasts
 
     @cached_property
-    def _opponents(self) -> tuple[Groups, np.ndarray]:
+    def _opponents(self) -> tuple[Retriever, np.ndarray]:
         """Cases that tell the same about the opponent are retrieved as one group."""
         opponents, groups = np.unique(_opponents_in(self.base.records), return_inverse=True)
-        return self.retriever.grouped(groups), opponents
+        return Retriever(self.base, groups, self.similarity, self.threshold, self.min_cases), opponents
 
 
 def _any_answer(eligible: np.ndarray) -> np.ndarray:

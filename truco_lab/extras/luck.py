@@ -13,17 +13,14 @@ import pandas as pd
 
 from truco_lab._util.arrays import as_bytes, join, take
 from truco_lab._util.seeds import generator
-from truco_lab._util.statistics import Estimate, linearised, mean_share, mean_test
+from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
 from truco_lab.cases.hands import Log, check_log
-from truco_lab.experiments.units import SHARE
-from truco_lab.extras.playouts import Course, play_out, respond, worth_of
-from truco_lab.extras.values import match_values, values_by_seat
+from truco_lab.extras.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_agent
-from truco_lab.game.cards import NO_CARD
-from truco_lab.game.engine import NOBODY, SEATS
+from truco_lab.game.cards import NO_CARD, random_deals
+from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
-from truco_lab.game.scoring import match_winner, random_deals
 from truco_lab.game.views import views_of
 
 _SAMPLES = 128

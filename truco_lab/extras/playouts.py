@@ -1,16 +1,62 @@
-"""Hands as they might have gone: played on by agents, or dealt again to fit what a player has seen."""
+"""What a score is worth, and hands as they might have gone: played on by agents, or dealt again."""
+
+from functools import cache
 
 import numpy as np
 
 from truco_lab._util.arrays import as_bytes, join, take
-from truco_lab._util.compiled import Record, compiled, widen
-from truco_lab.extras.values import final_value
+from truco_lab._util.compiled import Record, compiled
+from truco_lab.cases.decisions import course_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent
-from truco_lab.game.engine import NOBODY
+from truco_lab.game.engine import NOBODY, closing_score, match_winner
 from truco_lab.game.questions import PLAY_DOWN, Answer
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN, face_up, views_at, views_of
+
+# A hand's points, each lot going to either player by the toss of a coin
+_ENVIDO_POINTS = {0: 0.3, 1: 0.35, 2: 0.15, 3: 0.12, 5: 0.08}
+_TRUCO_POINTS = {1: 0.5, 2: 0.3, 3: 0.13, 4: 0.07}
+
+
+@cache
+def match_values(target: int) -> np.ndarray:
+    """Roughly, the chance of winning the match between equal players, by own score and the opponent's."""
+    values = np.zeros((target + 1, target + 1))
+    values[target, :target] = 1
+    for own in reversed(range(target)):
+        for other in reversed(range(target)):
+            values[own, other] = sum(
+                envido_chance * truco_chance / 4 * value_after(values, own + a, other + envido - a, b, truco - b)
+                for envido, envido_chance in _ENVIDO_POINTS.items()
+                for truco, truco_chance in _TRUCO_POINTS.items()
+                for a in (0, envido)
+                for b in (0, truco)
+            )
+    return values
+
+
+def values_by_seat(target: int) -> np.ndarray:
+    """`match_values` for the next hand's mão and for its pé, as a start for whoever learns better ones."""
+    return np.stack([match_values(target)] * 2)
+
+
+@compiled
+def value_after(values: np.ndarray, own: int, other: int, won: int, lost: int) -> float:
+    """The worth of scores that include the hand's envido, once its truco points are `won` or `lost`."""
+    target = len(values) - 1
+    if max(own, other) >= target:
+        return 1.0 if own >= target else 0.0
+    return values[min(own + won, target), min(other + lost, target)]
+
+
+@compiled
+def final_value(values: np.ndarray, s: Record, seat: int) -> float:
+    winner = match_winner(s)
+    if winner != NOBODY:
+        return 1.0 if winner == seat else 0.0
+    return values[closing_score(s, seat), closing_score(s, 1 - seat)]
+
 
 _IMPOSSIBLE = 1000  # more misfits than any hand has moves
 
@@ -53,7 +99,7 @@ class Course:
     """Finished hands, decision by decision: `states`, `hands`, `answers`, and `moves`, each a pass or an action."""
 
     def __init__(self, finals: np.ndarray) -> None:
-        self.states, self.hands, self.answers, self.moves = _course(finals)
+        self.states, self.hands, self.answers, self.moves = course_of(finals)
         self.firsts = np.searchsorted(self.hands, self.hands)
 
     def redealt(
@@ -111,32 +157,9 @@ class Course:
 
 
 @compiled
-def _course(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    most = 3 * finals["length"].astype(np.int64).sum() + 1  # two passes, then the action
-    states, count = np.empty(most, finals.dtype), 0
-    hands, answers, moves = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
-    for hand, final in enumerate(finals):
-        states[count] = final
-        engine.restart(states[count])
-        while states[count].to_act != NOBODY:
-            action = widen(final.actions[states[count].length])
-            hands[count], answers[count] = hand, engine.answer_for(states[count], action)
-            moves[count] = action if answers[count] else 0
-            states[count + 1] = states[count]
-            make_move(states[count + 1], moves[count])
-            count += 1
-    return states[:count], hands[:count], answers[:count], moves[:count]
-
-
-@compiled
 def _make_moves(states: np.ndarray, moves: np.ndarray) -> None:
     for i, s in enumerate(states):
-        make_move(s, moves[i])
-
-
-@compiled
-def make_move(s: Record, move: int) -> None:
-    engine.respond(s, move if move >= PLAY_DOWN else engine.answer_for(s, move))
+        engine.make_move(s, moves[i])
 
 
 @compiled
@@ -186,5 +209,5 @@ def _retrace(
             is_possible = move == Answer.PASS or engine.answer_for(s, move) != Answer.PASS
         if is_possible:
             misfits[i] = own != move
-            make_move(s, move)
+            engine.make_move(s, move)
     return misfits

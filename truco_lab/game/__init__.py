@@ -1,1 +1,1 @@
-"""Cards, rules, odds, questions and views."""
+"""The game: its rules, what a player may know, his odds, and what an agent is."""

@@ -2,8 +2,9 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
 from truco_lab._util.seeds import generator
 from truco_lab.game import engine
-from truco_lab.game.counters import views_for
+from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import (
     ACTION_WORDS,
@@ -25,8 +26,7 @@ from truco_lab.game.questions import (
     bit,
     most_passive,
 )
-from truco_lab.game.rules import STANDARD, Rules
-from truco_lab.game.views import VIEW, views_of
+from truco_lab.game.views import VIEW, views_for, views_of
 
 UNDECIDED = -1
 
@@ -116,6 +116,20 @@ class Agent(ABC):
 def require_agent(agent: object) -> None:
     if not isinstance(agent, Agent):
         raise TypeError(f"{agent!r} is not an agent: pass an instance of a subclass of Agent")
+
+
+def by_name(agents: Iterable[Agent] | Mapping[str, Agent], taken: Iterable[str] = ()) -> dict[str, Agent]:
+    """An agent whose name is taken gets the first number that no other has."""
+    listed = list(agents.values() if isinstance(agents, Mapping) else agents)
+    for agent in listed:
+        require_agent(agent)
+    names = [str(name) for name in agents] if isinstance(agents, Mapping) else [agent.name for agent in listed]
+    named: dict[str, Agent] = {}
+    for name, agent in zip(names, listed, strict=True):
+        if name in (*named, *taken):
+            name = next(free for n in count(2) if (free := f"{name} ({n})") not in (*names, *named, *taken))
+        named[name] = agent
+    return named
 
 
 def common_rules(agents: Iterable[Agent]) -> Rules:

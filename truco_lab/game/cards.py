@@ -1,4 +1,4 @@
-"""The forty cards. A card is a number: ten times its suit, plus its place among the ranks."""
+"""The forty cards, and dealing them. A card is a number: ten times its suit, plus its place among the ranks."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from truco_lab._util.compiled import compiled
+from truco_lab._util.compiled import compiled, widen
 
 SUITS = "eboc"
 RANKS = (1, 2, 3, 4, 5, 6, 7, 10, 11, 12)
@@ -89,3 +89,34 @@ def envido_value(a: int, b: int, c: int, best_two: int = False) -> int:
 @compiled
 def envido_values(holdings: np.ndarray, best_two: bool) -> np.ndarray:
     return np.array([envido_value(cards[0], cards[1], cards[2], best_two) for cards in holdings])
+
+
+@compiled
+def scramble(number: np.uint64) -> np.uint64:
+    """The SplitMix64 mixing function."""
+    number += np.uint64(0x9E3779B97F4A7C15)
+    number = (number ^ (number >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    number = (number ^ (number >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return number ^ (number >> np.uint64(31))
+
+
+@compiled
+def deal(cards: np.ndarray, seed: int, match: int, hand: int) -> None:
+    """Fill `cards` (2 x 3) with a deal that depends on the three numbers alone, so any deal can be had in any order."""
+    noise = scramble(scramble(scramble(np.uint64(seed)) ^ np.uint64(match)) ^ np.uint64(hand))
+    taken = dealt = 0
+    while dealt < 6:
+        noise = scramble(noise)
+        card = widen(noise % np.uint64(40))
+        if not taken >> card & 1:
+            taken |= 1 << card
+            cards[dealt // 3, dealt % 3] = card
+            dealt += 1
+
+
+@compiled
+def random_deals(count: int, seed: int) -> np.ndarray:
+    cards = np.empty((count, 2, 3), np.int8)
+    for number in range(count):
+        deal(cards[number], seed, number, widen(0))
+    return cards

@@ -4,21 +4,67 @@ A state always holds the question now put to `to_act` and its `legal` answers. `
 takes an action from a log instead, passing the questions that come before it.
 """
 
+import re
+from dataclasses import dataclass
 from enum import IntEnum
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled, widen
 from truco_lab.game.cards import CODES, envido_value, in_order, is_flor
 from truco_lab.game.questions import GIVING_UP, PLAY, PLAY_DOWN, Answer, Question, bit
-from truco_lab.game.rules import Rules
 
 NOBODY, MAO, PE, TIE = -1, 0, 1, 2
 SEATS = ("mao", "pe")
 MAX_ACTIONS = 20  # a withdrawn truco, six for envido, six for truco and six cards make 19
 FIRST_ENVIDO, SECOND_ENVIDO, REAL_ENVIDO, FALTA_ENVIDO = 1, 2, 4, 8  # the bits of `envido_calls`
 LADDER = {FIRST_ENVIDO: "envido", SECOND_ENVIDO: "envido", REAL_ENVIDO: "real_envido", FALTA_ENVIDO: "falta_envido"}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`target` points win a match; a `falta` pays what its "loser" or the "leader" lacks; `flor` may be off.
+
+    Of three cards of one suit, the `envido` counts "all", or as in Argentina the "best_two".
+    """
+
+    target: int = 24
+    falta: str = "loser"
+    flor: bool = True
+    envido: str = "all"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.target, Integral) or not 1 <= self.target <= 100:
+            raise ValueError(f"target must be a whole number from 1 to 100, not {self.target!r}")
+        if self.falta not in ("loser", "leader"):
+            raise ValueError(f"falta must be 'loser' or 'leader', not {self.falta!r}")
+        if self.flor not in (True, False):
+            raise ValueError(f"flor must be True or False, not {self.flor!r}")
+        if self.envido not in ("all", "best_two"):
+            raise ValueError(f"envido must be 'all' or 'best_two', not {self.envido!r}")
+
+    def __str__(self) -> str:
+        envido = "" if self.envido == "all" else f" envido={self.envido}"
+        return f"target={self.target} falta={self.falta} flor={'on' if self.flor else 'off'}{envido}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Rules":
+        """The inverse of `str`."""
+        pattern = r"target=([0-9]{1,3}) falta=(\w+) flor=(on|off)(?: envido=(\w+))?"
+        found = re.fullmatch(pattern, " ".join(text.lower().split()))
+        if not found:
+            raise ValueError(f"{text!r} names no rules; write them as in '{cls()}'")
+        return cls(int(found[1]), found[2], found[3] == "on", found[4] or "all")
+
+
+STANDARD = Rules()
+
+
+def require_rules(rules: object) -> None:
+    require_type("rules", rules, Rules, "a Rules, as in Rules(target=30)")
 
 
 class Waiting(IntEnum):
@@ -206,6 +252,12 @@ def respond(s: Record, answer: int) -> None:
 
 
 @compiled
+def make_move(s: Record, move: int) -> None:
+    """`respond`, to a pass or an action."""
+    respond(s, move if move >= PLAY_DOWN else answer_for(s, move))
+
+
+@compiled
 def follow(s: Record, action: int) -> bool:
     """Pass until `action` answers the open question, and take it. False if it is illegal."""
     while answer_for(s, action) == Answer.PASS:
@@ -378,3 +430,30 @@ def _bet_flor(s: Record, action: int) -> None:
         else:
             s.envido_points[s.to_act] = 3
             _resume(s)
+
+
+# The match
+
+
+@compiled
+def closing_score(s: Record, seat: int) -> int:
+    return s.score[seat] + s.envido_points[seat] + s.truco_points[seat]
+
+
+@compiled
+def match_winner(s: Record) -> int:
+    """The seat that wins the match with this finished hand, if any. Envido and flor are credited first."""
+    for seat in (MAO, PE):
+        if s.score[seat] + s.envido_points[seat] >= s.target:
+            return seat
+    for seat in (MAO, PE):
+        if closing_score(s, seat) >= s.target:
+            return seat
+    return NOBODY
+
+
+@compiled
+def won_by_falta(s: Record, seat: int) -> bool:
+    """Whether an accepted falta envido took `seat` to the target."""
+    was_accepted = s.envido_calls >= FALTA_ENVIDO and s.announced[MAO] != 0 and s.flor_calls == 0
+    return was_accepted and s.score[seat] + s.envido_points[seat] >= s.target

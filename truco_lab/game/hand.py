@@ -14,12 +14,10 @@ from truco_lab._util.arrays import join
 from truco_lab._util.compiled import compiled
 from truco_lab.game import engine
 from truco_lab.game.cards import NO_CARD, card_names, parse_cards, parse_holding, require_distinct
-from truco_lab.game.engine import MAO, NOBODY, PE, SEATS
+from truco_lab.game.engine import MAO, NOBODY, PE, SEATS, STANDARD, Rules, require_rules
 from truco_lab.game.questions import ACTION_NUMBERS, ACTION_WORDS, PLAY
-from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.unseen import NO_DOUBTS, NO_FIT, Doubts, deal_stand_ins
 from truco_lab.game.views import UNKNOWN, views_of
-from truco_lab.ui import drawing
 
 
 class Hand:
@@ -151,7 +149,9 @@ class Hand:
 
     def drawn(self, names: Iterable[str] = ("", "")) -> str:
         """Internal: the hand as HTML, with both players' cards and its doubts."""
-        return drawing.table_html(self._states, names=names, doubts=self._doubts)
+        from truco_lab.ui.drawing import table_html
+
+        return table_html(self._states, names=names, doubts=self._doubts)
 
     @property
     def actions(self) -> tuple[str, ...]:

@@ -13,9 +13,8 @@ import numpy as np
 
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values, parse_cards, parse_holding, require_distinct
-from truco_lab.game.engine import hand_winner, trick_winner
+from truco_lab.game.engine import STANDARD, Rules, hand_winner, require_rules, trick_winner
 from truco_lab.game.questions import is_about_tricks
-from truco_lab.game.rules import STANDARD, Rules, require_rules
 from truco_lab.game.views import Side, cards_left, require_views, seat_of
 
 _POSSIBLE = (7770, 630, 35, 1)  # the opponent's holdings, by the number of his cards seen

@@ -7,7 +7,6 @@ import numpy as np
 
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
-from truco_lab.game.batches import as_batch
 from truco_lab.game.cards import CODES
 from truco_lab.game.engine import FALTA_ENVIDO
 from truco_lab.game.odds import win_probability
@@ -24,6 +23,7 @@ from truco_lab.game.questions import (
     nth_answer,
 )
 from truco_lab.game.views import Side, cards_left
+from truco_lab.game.words import as_batch
 
 
 @dataclass(frozen=True, eq=False)

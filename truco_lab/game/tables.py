@@ -1,20 +1,16 @@
 """The one implementation of a match: a batch of tables, which its caller steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from truco_lab._util.arrays import join, take
 from truco_lab._util.compiled import Record, compiled
-from truco_lab.cases.counting import counter_changes
-from truco_lab.cases.deception import Labelling
 from truco_lab.game import engine
-from truco_lab.game.counters import COUNTERS, with_counters
-from truco_lab.game.engine import MAO, NOBODY, PE
-from truco_lab.game.rules import Rules
-from truco_lab.game.scoring import closing_score, deal, match_winner, won_by_falta
-from truco_lab.game.views import views_at
+from truco_lab.game.cards import deal
+from truco_lab.game.engine import MAO, NOBODY, PE, Rules, closing_score, match_winner, won_by_falta
+from truco_lab.game.views import COUNTERS, views_at, with_counters
 
 MATCH = np.dtype(
     [("number", "i4"), ("deals", "i4"), ("hands", "i2"), ("score", "i2", 2), ("winner", "i1"), ("by_falta", "?")]
@@ -23,22 +19,21 @@ MATCH = np.dtype(
 
 
 class Ended(NamedTuple):
-    """Hands that have just ended, and where counters are kept their labelled decisions."""
+    """The tables at which a hand has just ended, and those hands' final states."""
 
     tables: np.ndarray
     finals: np.ndarray
-    decisions: np.ndarray | None
 
 
 class Tables:
     """A table for each of the matches `numbers`, dealt from the seed `deals`.
 
     `paired` matches 2k and 2k + 1 have the same deals, with the players in the other seats. Counters cost time, so
-    they are kept only with a `labelling`.
+    they are kept only with a function `count`, which says what finished hands add to each seat's.
     """
 
     def __init__(
-        self, numbers: Sequence[int], deals: int, rules: Rules, *, paired: bool, labelling: Labelling | None = None
+        self, numbers: Sequence[int], deals: int, rules: Rules, *, paired: bool, count: Callable | None = None
     ) -> None:
         self.matches = np.zeros(len(numbers), MATCH)
         self.matches["number"], self.matches["winner"] = numbers, NOBODY
@@ -46,15 +41,18 @@ class Tables:
         self.states = engine.new_states(np.zeros((len(numbers), 2, 3)), 0, rules)
         self.to_act = np.zeros(len(numbers), np.int8)
         """The player who is asked at each table, or NOBODY once its match is over."""
-        self.counters = np.zeros((len(numbers) if labelling else 0, 2, len(COUNTERS)), np.int16)
-        self._deals, self._labelling = deals, labelling
+        self.counters = np.zeros((len(numbers) if count else 0, 2, len(COUNTERS)), np.int16)
+        self._deals, self._count = deals, count
         self._ended: list[Ended] = []
         self._finals, self._finished = np.empty(len(numbers), engine.STATE), np.empty(len(numbers), np.int64)
         _start(self.matches, self.states, self.to_act, deals)
 
-    def next_turn(self, last_player: int) -> tuple[int, np.ndarray]:
-        """A player and the tables that wait for him: the other one if any do. None wait once all matches are over."""
-        return _next_turn(self.to_act, last_player)
+    def turns(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Until all matches are over: a player, and the tables that wait for him. They take turns where they can."""
+        player, waiting = _next_turn(self.to_act, 1)
+        while len(waiting):
+            yield player, waiting
+            player, waiting = _next_turn(self.to_act, player)
 
     def views(self, tables: np.ndarray, counters: bool = False) -> np.ndarray:
         """What the player to act at each of these tables may know."""
@@ -64,20 +62,19 @@ class Tables:
     def step(self, tables: np.ndarray, answers: np.ndarray) -> Ended | None:
         """Give a legal answer at each of these tables. Where a hand ends and its match goes on, the next is dealt."""
         arrays = self.matches, self.states, self.to_act, self._finals, self._finished
-        if not (count := _step(*arrays, self._deals, tables, answers)):
+        if not (size := _step(*arrays, self._deals, tables, answers)):
             return None
-        finished, finals, decisions = self._finished[:count].copy(), join(self._finals[:count]), None
-        if self._labelling:
-            decisions = self._labelling.decisions(finals)
-            _add_counts(self.counters, self.matches, finished, counter_changes(decisions, finals, self._labelling))
-        self._ended.append(Ended(finished, finals, None))
-        return Ended(finished, finals, decisions)
+        ended = Ended(self._finished[:size].copy(), join(self._finals[:size]))
+        if self._count:
+            _add_counts(self.counters, self.matches, ended.tables, self._count(ended.finals))
+        self._ended.append(ended)
+        return ended
 
     def finals(self) -> np.ndarray:
         """The final states of the finished hands, match by match."""
         if not self._ended:
             return self._finals[:0]
-        tables, finals, _ = zip(*self._ended, strict=True)
+        tables, finals = zip(*self._ended, strict=True)
         return take(join(*finals), np.argsort(np.concatenate(tables), kind="stable"))
 
 

@@ -1,4 +1,4 @@
-"""Decisions as a DataFrame of readable values, and back."""
+"""Views and decisions as a DataFrame of readable values, and back."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab.cases.counting import counter_changes, counters_in_log
-from truco_lab.cases.deception import PAPER, Labelling
-from truco_lab.cases.hands import Log, check_log
-from truco_lab.cases.replay import DECISION, seats_of
+from truco_lab._util.checks import FileError
 from truco_lab.game.cards import CODES, NAMES, NO_CARD
-from truco_lab.game.counters import COUNTERS, KIND_WORDS
-from truco_lab.game.engine import LADDER, SEATS, SECOND_ENVIDO
+from truco_lab.game.engine import LADDER, SECOND_ENVIDO
 from truco_lab.game.questions import (
     ANSWER_WORDS,
     QUESTION_WORDS,
@@ -22,9 +18,7 @@ from truco_lab.game.questions import (
     answers_in,
     is_about_tricks,
 )
-from truco_lab.game.rules import Rules
-from truco_lab.game.views import UNKNOWN, Side
-from truco_lab.io.files import FileError
+from truco_lab.game.views import COUNTED_VIEW, KIND_WORDS, UNKNOWN, VIEW, Side, views_for
 
 _SIDES = {side.value: side.name.lower() for side in Side if side}
 _KINDS = dict(enumerate(KIND_WORDS[1:], 1))
@@ -57,75 +51,11 @@ _FLAGS = ("is_mao", "on_turn", "falta_by_leader", "best_two")
 _FIRST = ("question", "scenario", "high_card", "middle_card", "low_card", "p", "answer", "won", "points", "deception")
 
 
-def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
-    """A row for every decision in the log `hands`, passes included, with the match's counters.
-
-    `labelling` says which decisions are deceptive.
-    """
-    log = check_log(hands)
-    decisions, counters = log_decisions(log, labelling)
-    counted = pd.DataFrame(counters, columns=COUNTERS)
-    return pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
-
-
-def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
-    """The labelled decisions and their counters, without anything that rests on a card which nobody saw."""
-    decisions = labelling.decisions(log.states)
-    changes = counter_changes(decisions, log.states, labelling)
-    unseen = (log.cards == NO_CARD).any(axis=2)
-    changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # his own would rest on the stand-ins
-    counters = counters_in_log(log.hands, _matches(log.hands), changes, decisions)
-    rows, own = decisions["hand_id"], seats_of(decisions)
-    open_envido = log.seat_in("open_envido")[rows]
-    is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
-    for name in ("true_opponent_high", "true_opponent_middle", "true_opponent_low"):
-        decisions[name][unseen[rows, 1 - own]] = UNKNOWN
-    decisions["true_opponent_envido"][(unseen[rows, 1 - own] & ~is_given[rows]) | (open_envido == 1 - own)] = UNKNOWN
-    decisions["is_case"] &= is_about_tricks(decisions["question"]) | (open_envido != own)
-    decisions["is_case"] &= log.seat_in("taught_seat")[rows] != 1 - own
-    is_known = ~unseen[rows, own] if unseen.any() else slice(None)
-    return decisions[is_known], counters[is_known]
-
-
-def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
-    """Who made each decision, and where. A hand without a match is a match of its own."""
-    rows, seats = decisions["hand_id"], seats_of(decisions)
-    columns = {"match": _matches(hands).take(rows)}
-    columns |= {name: hands[name].array.take(rows) for name in ("pair", "hand") if name in hands}
-    for name in ("player", "source"):
-        both = hands.reindex(columns=[f"{seat}_{name}" for seat in SEATS]).astype("string").fillna("unknown")
-        columns[name] = pd.Categorical(pd.concat([both[seat] for seat in both])).take(seats * len(hands) + rows)
-    columns["seat"] = pd.Categorical.from_codes(seats, SEATS)
-    if "uncertain" in hands:
-        columns["uncertain"] = hands["uncertain"].to_numpy()[rows]
-    return pd.DataFrame(columns)
-
-
-def _matches(hands: pd.DataFrame) -> Any:
-    if "match" not in hands:
-        return np.arange(len(hands))
-    if pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
-        return hands["match"].to_numpy()
-    return pd.Categorical(hands["match"].astype("string").fillna("hand " + hands.index.to_series().astype("string")))
-
-
 def readable(records: np.ndarray) -> pd.DataFrame:
     """Views or decisions, with words for their coded fields."""
     names = records.dtype.names or ()
     ordered = [name for name in _FIRST if name in names] + [name for name in names if name not in _FIRST]
     return pd.DataFrame({name: words_for(name, records[name]) for name in ordered}, copy=False)
-
-
-def review_table(
-    decisions: np.ndarray, proposals: np.ndarray, matches: np.ndarray, expert: str, rules: Rules
-) -> pd.DataFrame:
-    """Reviewed decisions, with what was proposed for each."""
-    table = readable(decisions)
-    place = table.columns.get_loc("answer")
-    table.insert(place + 1, "changed", proposals != decisions["answer"])
-    table.insert(place, "proposal", words_for("answer", proposals))
-    table.insert(0, "match", matches)
-    return table.assign(expert=expert, rules=str(rules))
 
 
 def words_for(field: str, values: np.ndarray) -> Any:
@@ -140,7 +70,7 @@ def words_for(field: str, values: np.ndarray) -> Any:
     return pd.Categorical.from_codes(codes[values], list(words.values()))
 
 
-def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype = DECISION) -> np.ndarray:
+def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype) -> np.ndarray:
     """The inverse of `readable`. Errors name `origin`, the row's label and the column."""
     records, names = np.zeros(len(frame), dtype), dtype.names or ()
     if "best_two" not in frame:  # only tables made under that rule need it
@@ -190,3 +120,29 @@ def numbers_for(field: str, cells: pd.Series) -> pd.Series:
         words, nothing = _WORDS[field]
         numbers = [*map({word: number for number, word in words.items()}.get, found), nothing]
     return pd.Series(np.array(numbers, float)[codes])
+
+
+def as_batch(positions: Any, counters: bool = False) -> np.ndarray:
+    """From views, one view, a table of decisions or cases, one of its rows, a `Hand`, a `Match` or a consultation."""
+    if type(positions) is np.ndarray and positions.dtype is VIEW and positions.ndim == 1 and not counters:
+        return np.ascontiguousarray(positions)
+    if isinstance(positions, np.ndarray | np.void) and set(VIEW.names or ()) <= set(positions.dtype.names or ()):
+        return views_for(np.atleast_1d(positions), counters)
+    if (table := as_table(positions)) is not None:
+        return encoded(table, "the table of decisions", COUNTED_VIEW if counters else VIEW)
+    for holder in ("views", "view"):
+        if isinstance(views := getattr(positions, holder, None), np.ndarray):
+            return views_for(views, counters)
+    raise TypeError(
+        "an agent takes a batch of views, a view, a table of decisions or one of its rows, a Hand, a Match "
+        f"or a consultation, not {type(positions).__name__}"
+    )
+
+
+def as_table(positions: Any) -> pd.DataFrame | None:
+    if isinstance(positions, pd.DataFrame):
+        return positions
+    if isinstance(positions, pd.Series):
+        return pd.DataFrame([positions.to_dict()], [positions.name or 0])
+    row = positions._asdict() if hasattr(positions, "_asdict") else positions
+    return pd.DataFrame([row], [row.get("Index", 0)]) if isinstance(row, Mapping) else None

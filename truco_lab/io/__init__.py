@@ -1,1 +1,1 @@
-"""Finding the authors' files, fetching them on request, or standing in for them."""
+"""Files: hand logs and their merging, journals, and the authors' formats."""

@@ -1,4 +1,4 @@
-"""Reading text within limits, and writing files that are whole or absent."""
+"""Reading text, writing files that are whole or absent, and journals of what people enter by hand."""
 
 import codecs
 import gzip
@@ -7,25 +7,25 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import FileLock
 
-PathLike: TypeAlias = str | os.PathLike[str]
-FORMAT_VERSIONS = {"hand log": 2, "case base": 2, "learning journal": 2, "exploiter": 2}  # the rest are in their first
+from truco_lab._util.checks import FileError, PathLike, require_version
+from truco_lab.cases.hands import FORMAT_VERSION
+from truco_lab.game.engine import STANDARD, Rules
+
+# The other kinds of file are in their first format.
+FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 2, "learning journal": 2, "exploiter": 2}
 MAX_FILE_BYTES = 2**31
-MAX_LINE_LENGTH = 2**26
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 _STAMP = b"truco_lab"
-
-
-class FileError(ValueError):
-    """A file or table that cannot be used. The message names the place and the cause."""
 
 
 def cache_folder() -> Path:
@@ -47,12 +47,13 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
-def read_text(path: PathLike, enough: int = MAX_FILE_BYTES) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not: all of it, or `enough` bytes or more."""
-    raw, is_whole = _read_bytes(checked_path(path), enough)
+def read_text(path: PathLike) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not."""
+    path = checked_path(path)
+    raw = _unpacked(path) if is_gzip(path) else path.read_bytes()
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
-            return raw.decode("utf-16", "strict" if is_whole else "ignore")
+            return raw.decode("utf-16")
         except UnicodeDecodeError as error:
             raise FileError(f"{path}: damaged UTF-16 text at byte {error.start}") from None
     raw = raw.removeprefix(codecs.BOM_UTF8)
@@ -62,6 +63,16 @@ def read_text(path: PathLike, enough: int = MAX_FILE_BYTES) -> str:
         return "".join(map(_decoded, raw.splitlines(keepends=True)))
 
 
+def _unpacked(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            if file.seek(MAX_FILE_BYTES + 1) > MAX_FILE_BYTES:
+                raise FileError(f"{path}: unpacked, larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
+        return gzip.decompress(path.read_bytes())
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise FileError(f"{path}: a damaged gzip file ({error})") from None
+
+
 def _decoded(line: bytes) -> str:
     try:
         return line.decode()
@@ -69,29 +80,12 @@ def _decoded(line: bytes) -> str:
         return line.decode("cp1252", errors="replace")
 
 
-def _read_bytes(path: Path, enough: int) -> tuple[bytes, bool]:
-    blocks, unbroken, size = [], 0, 0
-    try:
-        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
-            while block := file.read(2**20):
-                line_end = max(block.rfind(b"\n"), block.rfind(b"\r"))
-                unbroken, size = unbroken + len(block) if line_end < 0 else len(block) - line_end, size + len(block)
-                if unbroken > MAX_LINE_LENGTH:
-                    raise FileError(f"{path}: a line is longer than the limit of {MAX_LINE_LENGTH:,} bytes")
-                if size > MAX_FILE_BYTES:
-                    raise FileError(f"{path}: unpacked, larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
-                blocks.append(block)
-                if size >= enough and line_end >= 0 and enough < MAX_FILE_BYTES:
-                    return b"".join(blocks), False
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FileError(f"{path}: a damaged gzip file ({error})") from None
-    return b"".join(blocks), True
-
-
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block ends well."""
     path = Path(path).expanduser().resolve()
+    if path.exists():
+        path.open("ab").close()  # a rename would replace even a read-only file
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
@@ -119,11 +113,7 @@ def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
         raise FileError(f"{path}: not a {kind} saved by truco_lab")
     if found.get("kind") != kind:
         raise FileError(f"{path}: holds a {found.get('kind')}, not a {kind}")
-    if found["format_version"] > format_version(kind):
-        raise FileError(
-            f"{path}: format version {found['format_version']} is newer than this truco_lab reads "
-            f"({format_version(kind)}); upgrade truco_lab"
-        )
+    require_version(path, found["format_version"], format_version(kind))
     return found
 
 
@@ -137,13 +127,6 @@ def write_parquet(frame: pd.DataFrame, path: PathLike, kind: str, **details: obj
         pq.write_table(stamped_table(frame, kind, **details), scratch, **PARQUET_OPTIONS)
 
 
-def parquet_columns(path: Path) -> list[str]:
-    try:
-        return pq.read_schema(path).names
-    except (pa.ArrowException, OSError) as error:
-        raise FileError(f"{path}: not a whole Parquet file ({error})") from None
-
-
 def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple[pd.DataFrame, dict[str, Any]]:
     """A table and its stamp. With `unstamped`, a Parquet file from another program is welcome too."""
     path = checked_path(path)
@@ -155,3 +138,106 @@ def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise FileError(f"{path}: not a whole Parquet file ({error})") from None
     return frame, check_stamp(path, stamp(kind) if unstamped and found is None else found, kind)
+
+
+def lock_for(path: PathLike) -> FileLock:
+    path = Path(path).expanduser().resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+class Journal:
+    """JSON lines that only grow: the settings, then one entry a line. An entry is on disk before `add` returns."""
+
+    def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
+        self.path = Path(path).expanduser().resolve()
+        with lock_for(self.path):
+            if not self.path.exists() or not self.path.stat().st_size:
+                with replacing(self.path) as scratch:
+                    scratch.write_bytes(_line(stamp(kind, **settings)))
+            self._load(kind)
+        for name, value in settings.items():
+            if self.settings.get(name) != value:
+                raise FileError(
+                    f"{self.path} was started with {name} {self.settings.get(name)!r}, not {value!r}; "
+                    "use the same settings, or another journal"
+                )
+
+    @classmethod
+    def existing(cls, path: PathLike, kind: str) -> "Journal":
+        """For reading alone, so the folder need not be writable."""
+        journal = cls.__new__(cls)
+        journal.path = checked_path(path)
+        journal._load(kind)
+        return journal
+
+    def _load(self, kind: str) -> None:
+        header, *self.entries = self._read()
+        self.settings = check_stamp(self.path, header, kind)
+
+    def _read(self) -> list[Any]:
+        raw = checked_path(self.path).read_bytes()
+        *lines, last = raw.split(b"\n")
+        self._size, self._whole = len(raw), len(raw)
+        entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
+        try:
+            entries.append(self._parse(last, len(lines) + 1))
+            self._gap = b"\n"
+        except FileError:  # nothing, or a line cut by a kill before its entry was acknowledged
+            self._whole, self._gap = len(raw) - len(last), b""
+        return entries or [{}]
+
+    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
+        try:
+            if isinstance(entry := json.loads(line), dict):
+                return entry
+        except (ValueError, RecursionError):
+            pass
+        raise FileError(f"{self.path}, line {number}: not a journal entry")
+
+    def standing(self) -> dict[int, dict[str, Any]]:
+        """The entries that were not taken back, by their number."""
+        kept: dict[int, dict[str, Any]] = {}
+        for number, entry in enumerate(self.entries, 1):
+            if isinstance(first_void := entry.get("take_back"), int):
+                kept = {earlier: kept[earlier] for earlier in kept if earlier < first_void}
+            else:
+                kept[number] = entry
+        return kept
+
+    def take_back(self, number: int) -> None:
+        """Void this entry and all after it. They stay in the file."""
+        self.add({"take_back": number})
+
+    def add(self, *entries: dict[str, Any]) -> None:
+        with lock_for(self.path), self.path.open("rb+") as file:
+            if file.seek(0, os.SEEK_END) != self._size:
+                raise FileError(f"{self.path} was changed from elsewhere; open it again to go on from there")
+            file.seek(self._whole)
+            file.truncate()
+            file.write(self._gap + b"".join(map(_line, entries)))
+            file.flush()
+            os.fsync(file.fileno())
+            self._size = self._whole = file.tell()
+            self._gap = b""
+        self.entries += entries
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+def stored_path(agent: str, rules: Rules, seed: int, stage: object, cache: PathLike | None) -> Path:
+    variant = f"{rules.target}-{rules.falta}-{'flor' if rules.flor else 'noflor'}"
+    variant += "" if rules.envido == STANDARD.envido else f"-{rules.envido}"
+    return Path(cache or cache_folder()).expanduser() / f"{agent}-{variant}-seed{seed}-{stage}.parquet"
+
+
+@contextmanager
+def training_once(result: Path, lock: Path) -> Iterator[None]:
+    """Keeps others waiting until `result` is written. After that nothing is locked, so the folder may be read-only."""
+    try:
+        with nullcontext() if result.exists() else lock_for(lock):
+            yield
+    except FileError as error:
+        raise FileError(f"{error}. To train afresh, remove that file") from None

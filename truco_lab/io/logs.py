@@ -1,4 +1,4 @@
-"""Hand logs on disk."""
+"""Hand logs on disk: reading any kind of file that people keep hands in, writing, and adding to a log."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -10,19 +10,25 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow.parquet as pq
 
-from truco_lab.cases.hands import KIND, Log, check_log
-from truco_lab.cases.spelling import near_misses
-from truco_lab.game.rules import STANDARD, Rules
+from truco_lab._util.checks import FileError, PathLike
+from truco_lab.cases.hands import Log, check_log
+from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns, whole_number
+from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.io import files
-from truco_lab.io.authors import cells as columns
 from truco_lab.io.authors import table
-from truco_lab.io.files import PathLike
-from truco_lab.io.repeats import Merged
-from truco_lab.io.sheets import first_cells, is_authors_table, kind_of, read_cells
-from truco_lab.io.spreadsheet import csv_text
+from truco_lab.io.authors.cells import AUTHORS_COLUMNS, is_dump, parse_dump
+from truco_lab.io.files import lock_for
+from truco_lab.io.merging import Ids, Merged, places_of, with_ids
+from truco_lab.io.spreadsheet import EMPTY, Sheet, csv_text, find_header
 
 logger = logging.getLogger("truco_lab")
 REPEAT = "repeats a hand of an earlier row or file"
+KIND = "hand log"
+_KNOWN = set(map(column_key, (*COLUMNS, *AUTHORS_COLUMNS)))
+EXPECTED = (*_KNOWN, *MEANT)
+_FREE_TEXT = {column_key(name) for name in ("mao_player", "pe_player")}
+_MISSING_NUMBERS = ("NA", "NaN", "nan", "#N/A")
+_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -88,13 +94,8 @@ def joined(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def read_file(path: PathLike, rules: Rules | None, given: bool = False) -> _File:
     """`given` rules come from the user, and may say what a typed file's own leave out."""
     path = files.checked_path(path)
-    if (start := first_cells(path)) is not None:
-        if is_authors_table(start.columns):
-            columns.read_records(start, path)
-        else:
-            check_log(_with_envido(start, rules) if given else start, rules, path)
     hands = cells = read_cells(path)
-    fates, notes = pd.Series(table.KEPT, cells.index, "str"), near_misses(cells.columns)
+    fates, notes = pd.Series(table.KEPT, cells.index, "str"), unread_columns(cells.columns)
     if given and kind_of(path) != "parquet":
         hands = _with_envido(cells, rules)
     if is_authors_table(cells.columns):
@@ -121,7 +122,7 @@ def log_format(path: PathLike) -> str:
 
 
 @contextmanager
-def hand_writer(path: PathLike, title: str = "") -> Iterator[Callable[[pd.DataFrame], None]]:
+def hand_writer(path: PathLike, title: str = "", delimiter: str = ",") -> Iterator[Callable[[pd.DataFrame], None]]:
     """Yield a function that writes clean hands part by part. The file appears when the block ends."""
     is_csv = log_format(path) == ".csv"
     with files.replacing(path) as scratch, scratch.open("wb") as file, ExitStack() as closing:
@@ -131,10 +132,130 @@ def hand_writer(path: PathLike, title: str = "") -> Iterator[Callable[[pd.DataFr
             nonlocal parquet
             if is_csv:
                 is_first, stamped = not file.tell(), hands.assign(format_version=files.format_version(KIND))
-                file.write((title + csv_text(stamped) if is_first else csv_text(stamped, header=False)).encode())
+                file.write(((title if is_first else "") + csv_text(stamped, is_first, delimiter)).encode())
                 return
             part = files.stamped_table(hands, KIND)
             parquet = parquet or closing.enter_context(pq.ParquetWriter(file, part.schema, **files.PARQUET_OPTIONS))
             parquet.write_table(part)
 
         yield write
+
+
+def kind_of(path: Path) -> str:
+    """One of "parquet", "workbook", "dump" and "csv"."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start in (_ZIP, _OLD_EXCEL):
+        return "workbook"
+    if start == _PARQUET or path.suffix.lower() == ".parquet":
+        return "parquet"
+    text = files.read_text(path)
+    if "\nSTART_HAND Nr." in text:
+        raise FileError(f"{path}: an expert's log holds reviews, not whole hands; read it with read_reviews")
+    return "dump" if is_dump(text) or ".sql" in map(str.lower, path.suffixes) else "csv"
+
+
+def is_authors_table(names: pd.Index) -> bool:
+    keys = set(map(column_key, names))
+    return bool(keys & set(map(column_key, AUTHORS_COLUMNS))) and not keys & set(map(column_key, REQUIRED))
+
+
+def read_cells(path: Path) -> pd.DataFrame:
+    """Indexed by row."""
+    if (kind := kind_of(path)) == "parquet":
+        table = files.read_parquet(path, KIND, unstamped=True)[0]
+        is_unnamed = table.index.names == [None] or table.index.name in table
+        return table.reset_index(drop=is_unnamed).rename(lambda row: row + 1)
+    if kind == "dump":
+        return parse_dump(files.read_text(path), path)
+    return typed(Sheet(_sheet_text(path) if kind == "workbook" else files.read_text(path), EXPECTED, path).cells())
+
+
+def _sheet_text(path: Path) -> str:
+    """The one sheet that has a header, as CSV."""
+    from python_calamine import CalamineError
+
+    try:
+        with path.open("rb") as file:
+            sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except (CalamineError, ValueError) as error:
+        raise FileError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
+    texts = {name: sheet.to_csv(index=False, header=False) for name, sheet in sheets.items()}
+    named = {name: find_header(text, EXPECTED)[2] for name, text in texts.items()}
+    if len(full := [name for name in texts if named[name] >= len(REQUIRED)]) > 1:
+        raise FileError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
+    return texts[max(texts, key=named.__getitem__)] if texts else ""
+
+
+def typed(cells: pd.DataFrame) -> pd.DataFrame:
+    """Marks for an empty cell become missing, except in free text. A column becomes numbers if that loses nothing."""
+
+    def read(column: pd.Series) -> pd.Series:
+        key = column_key(column.name)
+        if key in _FREE_TEXT or key not in _KNOWN:
+            values = column.where(column != "")
+            numbers = values if is_ours else values.mask(values.isin(_MISSING_NUMBERS))
+            is_number = numbers.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
+            return pd.to_numeric(numbers) if key not in _KNOWN and is_number.any() and is_number.all() else values
+        values = column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
+        is_whole = values.dropna().str.fullmatch(r"(0|[1-9][0-9]{0,17})([.,]0)?")
+        if key in ("match", "pair") and is_whole.any() and is_whole.all():
+            ids = pd.Series([None if pd.isna(cell) else whole_number(cell) for cell in values], values.index, "Int64")
+            return ids if ids.hasnans else ids.astype(int)
+        return values
+
+    is_ours = "format_version" in cells
+    if is_authors_table(cells.columns):  # its reader takes the text
+        return cells
+    cells = cells.rename(columns=meant_names(cells.columns))
+    return cells.apply(read) if len(cells) else cells
+
+
+def append_hands(hands: pd.DataFrame, path: PathLike) -> None:
+    """Add `hands` to the log at `path`, or start it. A match or a pair may come in pieces.
+
+    Several programs may do so at once. The log is written anew, and a CSV keeps its title and its separator.
+    """
+    new, path = check_log(hands), Path(path).expanduser()
+    with lock_for(path):
+        require_own_log(path)
+        if not _has_content(path):
+            return _rewrite(new.hands, path)
+        old, given = read_file(path, new.rules).log.hands, places_of(new.hands)
+        _rewrite(joined([old, with_ids(new.hands, given, Ids(places_of(old)).add(given, {}))]), path)
+
+
+def import_into(paths: list[Path], out: Path) -> Import:
+    """`import_hands`, written to `out`. The hands that it has already are kept, and come first."""
+    with lock_for(out):
+        require_own_log(out)
+        if _has_content(out) and not any(out.samefile(path) for path in paths if path.exists()):
+            paths = [out, *paths]
+        found = import_hands(*paths)
+        _rewrite(found.hands, out)
+    return found
+
+
+def require_own_log(path: Path) -> None:
+    """Refuse a file that could not be written back with all that it holds."""
+    suffix = log_format(path)
+    if not _has_content(path):
+        return
+    kind = "archive" if files.is_gzip(path) else kind_of(path)
+    if f".{kind}" != suffix:
+        raise FileError(
+            f"{path} is not the {suffix} file that its name says; import it into a new log, and add to that"
+        )
+    names = Sheet(files.read_text(path), EXPECTED, path).header if kind == "csv" else read_cells(path).columns
+    if is_authors_table(pd.Index(names)):
+        raise FileError(f"{path} is the authors' table, not a hand log; import it into a new log, and add to that")
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def _rewrite(hands: pd.DataFrame, path: Path) -> None:
+    sheet = Sheet(files.read_text(path), EXPECTED, path) if log_format(path) == ".csv" and _has_content(path) else None
+    with hand_writer(path, sheet.title, sheet.delimiter) if sheet else hand_writer(path) as write:
+        write(hands)

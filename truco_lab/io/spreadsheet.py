@@ -3,14 +3,15 @@
 import csv
 import io
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
 
 import pandas as pd
 
-from truco_lab.io.files import FileError, PathLike, replacing
+from truco_lab._util.checks import FileError, PathLike
+from truco_lab.cases.spelling import column_key
+from truco_lab.io.files import replacing
 
 MAX_COLUMNS = 2000
 EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-–—.]|--"  # noqa: RUF001
@@ -18,21 +19,6 @@ EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_LENGTH = 100, 2**20
 _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
-
-
-def column_key(name: object) -> str:
-    """A column's name without case, accents, spaces or punctuation."""
-    return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", str(name)).lower())
-
-
-def whole_number(cell: object) -> int | None:
-    """3 for `3`, `3.0`, `3,0` or `3E+00`; None for anything else."""
-    found = re.fullmatch(r"'?([+-]?[0-9]{1,18})(?:[.,]0{0,20})?(?:[eE]\+?00?)?", str(cell).strip())
-    return int(found[1]) if found else None
-
-
-def parse_csv(text: str, expected: Collection[str], origin: object, most_rows: int | None = None) -> pd.DataFrame:
-    return Sheet(text, expected, origin).cells(most_rows=most_rows)
 
 
 class Sheet:
@@ -47,28 +33,25 @@ class Sheet:
             )
         above = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), start))
         self.title = "".join(line for line in above if not line.lower().startswith("sep="))
-        self._origin, self.is_reordered = origin, False
+        self._origin = origin
         self._rows = self._read(text[sum(map(len, above)) :], start + 1)
         header = [cell.strip() for cell in next(self._rows)[1]]
         if len(header) > MAX_COLUMNS:
             raise FileError(f"{origin}: more than the limit of {MAX_COLUMNS:,} columns")
         self.header = _unescaped(pd.Series(header, dtype="str")).tolist()
 
-    def cells(self, keep: Callable[[list[str]], bool] | None = None, most_rows: int | None = None) -> pd.DataFrame:
-        """The cells as text, indexed by their row in the file. With `keep`, only the first row and those it takes."""
+    def cells(self) -> pd.DataFrame:
+        """The cells as text, indexed by their row in the file."""
         width, keys, order = len(self.header), [column_key(name) for name in self.header], None
         spellings = {name.lower() for name in self.header if name}
         numbered: dict[int, list[str]] = {}
-        for number, cells in islice(self._rows, most_rows):
+        for number, cells in self._rows:
             cells = cells if len(cells) == width else self._fitted(cells, number)
             may_be_header = not spellings.isdisjoint(cell.strip().lower() for cell in cells[:2])
             if may_be_header and sorted(own := list(map(column_key, cells))) == sorted(keys):  # a second file's
                 order = None if own == keys else [own.index(key) for key in keys]
-                self.is_reordered |= order is not None
-            elif keep is None or not numbered or keep(cells):
-                row = [cell.strip() for cell in (cells if order is None else (cells[i] for i in order))]
-                if any(row):
-                    numbered[number] = row
+            elif any(row := [cell.strip() for cell in cells]):
+                numbered[number] = row if order is None else [row[i] for i in order]
         table = pd.DataFrame(list(numbered.values()), index=list(numbered), columns=range(width), dtype="str")
         names = {i: name or f"column_{i + 1}" for i, name in enumerate(self.header) if name or (table[i] != "").any()}
         table = table[list(names)].apply(_unescaped) if len(table) else table[list(names)]
@@ -122,7 +105,7 @@ def _escaped(cells: pd.Series) -> pd.Series:
 
 
 def csv_text(table: pd.DataFrame, header: bool = True, delimiter: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `parse_csv` takes off."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Sheet` takes off."""
     table = table.reset_index(drop=True)
     safe = pd.DataFrame({name: _escaped(cells) for name, cells in table.items()})
     names = _escaped(pd.Series(table.columns, dtype="string")).tolist()

@@ -3,21 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
-from truco_lab._util.compiled import compiled
 from truco_lab._util.seeds import generator
 from truco_lab.cases.deception import Labelling
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.open_agent import OpenAgent
-from truco_lab.cbr.retriever import Queries
+from truco_lab.cbr.explanation import CaseAgent, gathered
 from truco_lab.game.agent import Agent
 from truco_lab.game.cards import NAMES
-from truco_lab.game.counters import COUNTED, views_for, with_counters
 from truco_lab.game.questions import (
     ANSWER_WORDS,
     QUESTION_WORDS,
@@ -27,46 +24,39 @@ from truco_lab.game.questions import (
     is_about_tricks,
     word_of,
 )
+from truco_lab.game.views import COUNTED, views_for, with_counters
 from truco_lab.game.words import readable, words_for
 
 
-@compiled
 def is_candidate(question: Any, proposal: Any) -> Any:
     """Flor and showdowns are routine, so nobody is asked about them. It takes arrays too."""
     return (question <= Question.CARD.value) & (proposal != Answer.FLOR.value)
 
 
-class Facts(NamedTuple):
-    """What is known of each decision in a batch. Users get copies, so that an edit cannot reach the run."""
-
-    views: np.ndarray
-    counters: np.ndarray
-    proposals: np.ndarray
-    learners: np.ndarray
-    p: np.ndarray
-    is_covered: np.ndarray
-
-
 @dataclass(eq=False, repr=False)
 class Candidates:
-    """What a query strategy scores. It holds only what the learner may know."""
+    """What a query strategy scores. It holds only what the learner may know, and hands out copies."""
 
-    facts: Facts
+    _views: np.ndarray
+    _counters: np.ndarray
+    _proposals: list[int]
     _agents: Sequence[Agent]
+    _learners: list[int]  # places among the agents
+    _p: np.ndarray
+    _is_covered: np.ndarray
     labelling: Labelling
     _learned: Callable[[], CaseBase]
     _stream: tuple[int, ...]
-    _rng: np.random.Generator | None = None
 
     def __len__(self) -> int:
-        return len(self.facts.views)
+        return len(self._views)
 
     def __getitem__(self, row: int) -> "Consultation":
         return Consultation(self, range(len(self))[row])
 
     @property
     def views(self) -> np.ndarray:
-        return with_counters(self.facts.views, self.facts.counters)
+        return with_counters(self._views, self._counters)
 
     @property
     def decisions(self) -> pd.DataFrame:
@@ -75,23 +65,23 @@ class Candidates:
 
     @property
     def proposals(self) -> np.ndarray:
-        return self.facts.proposals.copy()
+        return np.array(self._proposals)
 
     @property
     def p(self) -> np.ndarray:
-        return self.facts.p.copy()
+        return self._p.copy()
 
     @property
     def is_weak(self) -> np.ndarray:
-        return self.facts.p < self.labelling.weak
+        return self._p < self.labelling.weak
 
     @property
     def is_strong(self) -> np.ndarray:
-        return self.facts.p > self.labelling.strong
+        return self._p > self.labelling.strong
 
     @property
     def is_covered(self) -> np.ndarray:
-        return self.facts.is_covered.copy()
+        return self._is_covered.copy()
 
     @property
     def learned(self) -> CaseBase:
@@ -101,34 +91,26 @@ class Candidates:
     @cached_property
     def neighbours(self) -> pd.DataFrame:
         """The learner's, with each `decision` numbered by its place in the batch."""
-        return self._of_learners(lambda agent, queries: agent.neighbours_of(queries))
+        return self._of_learners(lambda agent, views: agent.neighbours_of(views, None))
 
     @cached_property
     def votes(self) -> pd.DataFrame:
         """Likewise."""
-        return self._of_learners(lambda agent, queries: agent.votes_of(queries, self.rng))
+        return self._of_learners(lambda agent, views: agent.votes_of(views, None, self.rng))
 
-    @property
+    @cached_property
     def rng(self) -> np.random.Generator:
         """This batch's own stream of chance."""
-        self._rng = self._rng or generator(*self._stream)
-        return self._rng
+        return generator(*self._stream)
 
-    def learner(self, row: int) -> Agent:
-        """Internal."""
-        return self._agents[self.facts.learners[row]]
-
-    def _of_learners(self, table_of: Callable[[OpenAgent, Queries], pd.DataFrame]) -> pd.DataFrame:
+    def _of_learners(self, table_of: Callable[[CaseAgent, np.ndarray], pd.DataFrame]) -> pd.DataFrame:
         tables = []
-        for learner in np.unique(self.facts.learners):
-            agent, rows = self._agents[learner], np.flatnonzero(self.facts.learners == learner)
-            if not isinstance(agent, OpenAgent):
+        for learner in np.unique(self._learners):
+            agent, rows = self._agents[learner], np.flatnonzero(self._learners == learner)
+            if not isinstance(agent, CaseAgent):
                 raise TypeError(f"{agent.name} uses no cases, so it has no neighbours or votes")
-            views = views_for(self.views.take(rows), agent.uses_counters)
-            tables.append(table_of(agent, Queries(views, pd.Index(rows))))
-        if len(tables) == 1:
-            return tables[0]
-        return pd.concat(tables).sort_values("decision", kind="stable", ignore_index=True)
+            tables.append((rows, table_of(agent, views_for(self.views.take(rows), agent.uses_counters))))
+        return gathered(tables)
 
 
 @dataclass(eq=False, repr=False)
@@ -142,21 +124,21 @@ class Consultation:
     def views(self) -> np.ndarray:
         """The decision as a batch of one view, as agents take it."""
         own = slice(self._row, self._row + 1)
-        return with_counters(self._batch.facts.views[own], self._batch.facts.counters[own])
+        return with_counters(self._batch._views[own], self._batch._counters[own])
 
     @property
     def view(self) -> np.void:
-        return take(self._batch.facts.views, np.array([self._row]))[0]
+        return take(self._batch._views, np.array([self._row]))[0]
 
     @property
     def counters(self) -> np.ndarray:
         """The match's counters for this family of bet: bluff, slow play and fishing, by the four things counted."""
-        by_family = self._batch.facts.counters[self._row].reshape(2, -1, len(COUNTED))
+        by_family = self._batch._counters[self._row].reshape(2, -1, len(COUNTED))
         return by_family[int(is_about_tricks(self._field("question")))].copy()
 
     @property
     def proposal(self) -> str:
-        return ANSWER_WORDS[self._batch.facts.proposals[self._row]]
+        return ANSWER_WORDS[self._batch._proposals[self._row]]
 
     @property
     def question(self) -> str:
@@ -173,7 +155,7 @@ class Consultation:
 
     @property
     def p(self) -> float:
-        return float(self._batch.facts.p[self._row])
+        return float(self._batch._p[self._row])
 
     @property
     def is_weak(self) -> bool:
@@ -185,7 +167,7 @@ class Consultation:
 
     @property
     def is_covered(self) -> bool:
-        return bool(self._batch.facts.is_covered[self._row])
+        return bool(self._batch._is_covered[self._row])
 
     @property
     def rng(self) -> np.random.Generator:
@@ -194,7 +176,7 @@ class Consultation:
     @property
     def learner(self) -> Agent:
         """Internal."""
-        return self._batch.learner(self._row)
+        return self._batch._agents[self._batch._learners[self._row]]
 
     def resolve(self, answer: object) -> int:
         """The legal `Answer` that a word, a card, an `Answer` or None (keep the proposal) stands for."""
@@ -206,7 +188,7 @@ class Consultation:
         return ANSWER_WORDS.index(word)
 
     def _field(self, name: str) -> int:
-        return int(self._batch.facts.views[name][self._row])
+        return int(self._batch._views[name][self._row])
 
     def __repr__(self) -> str:
         return f"<Consultation: {self.question}, proposing {self.proposal}>"

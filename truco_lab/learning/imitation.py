@@ -12,12 +12,12 @@ from truco_lab._util.compiled import compiled, widen
 from truco_lab._util.seeds import derive, generator, reseed
 from truco_lab._util.statistics import share
 from truco_lab._util.workers import one_thread
+from truco_lab.cases.decisions import DECISION
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
-from truco_lab.game.batches import as_batch
 from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
 from truco_lab.game.views import Side, cards_left
-from truco_lab.game.words import encoded
+from truco_lab.game.words import as_batch, encoded
 
 _CLASS_OF = np.array([Answer.TRUCO if Answer.TRUCO <= answer <= Answer.VALE4 else answer for answer in Answer])
 """The three truco levels are one class, "the next level"."""
@@ -47,7 +47,7 @@ class ImitationExpert(Agent):
         return f"expert ({', '.join(self.reviews['expert'].unique())})"
 
     def prepare(self) -> None:
-        self._models  # noqa: B018
+        _ = self._models
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         views = as_batch(views)
@@ -88,7 +88,7 @@ class ImitationExpert(Agent):
         from sklearn.dummy import DummyClassifier
         from sklearn.tree import DecisionTreeClassifier
 
-        decisions, models = encoded(self.reviews, "reviews"), {}
+        decisions, models = encoded(self.reviews, "reviews", DECISION), {}
         features, classes = _features(as_batch(decisions), *odds_tables()), _CLASS_OF[decisions["answer"]]
         template = (
             DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
@@ -109,7 +109,7 @@ class ImitationExpert(Agent):
         """
         require_count("folds", folds, least=2)
         reviews = self.reviews.reset_index(drop=True)
-        decisions, (match, matches) = encoded(reviews, "reviews"), pd.factorize(reviews["match"])
+        decisions, (match, matches) = encoded(reviews, "reviews", DECISION), pd.factorize(reviews["match"])
         if len(matches) < folds:
             raise ValueError(f"{folds} folds need as many matches, but the reviews have {len(matches)}")
         fold = generator(self.seed, "folds").permutation(len(matches))[match] % folds

@@ -1,29 +1,72 @@
 """When the expert is asked. A strategy scores a batch of candidates, and a budget decides which scores are enough."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from truco_lab._util.checks import require_count, require_function
-from truco_lab._util.compiled import compiled
+from truco_lab.cbr.similarity import Similarity
+from truco_lab.game.questions import SCENARIOS
+from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, field_matrix, with_counters
 from truco_lab.learning.consultation import Candidates, Consultation
 
 Trigger: TypeAlias = Callable[[Consultation], Any]
 Strategy: TypeAlias = Callable[[Candidates], Any]
+COVERED_AT = 0.98
+_FAMILY = len(COUNTERS) // 2  # the counters of the envido, and as many of the tricks
 _REMEMBERED_SCORES = 2000
 _DECISIONS_A_MATCH = 40  # a first guess, worth one match of evidence
 
 
 def paper_trigger(asked: Candidates) -> np.ndarray:
     """The hand is weak enough to bluff or strong enough to play slowly, and LEARNING has no case like it yet."""
-    return _is_due(asked.facts.p, asked.labelling.weak, asked.labelling.strong, asked.facts.is_covered)
+    return (asked.is_weak | asked.is_strong) & ~asked.is_covered
 
 
-@compiled
-def _is_due(p: np.ndarray, weak: float, strong: float, is_covered: np.ndarray) -> np.ndarray:
-    return ((p < weak) | (p > strong)) & ~is_covered
+class Coverage:
+    """Whether LEARNING has a case like this one. The counters of its family of bet are further attributes.
+
+    One unequal counter is usually too far already, so cases are kept by scenario and counters, and few are compared.
+    """
+
+    def __init__(self, similarity: Similarity) -> None:
+        terms = {term.attribute: term for scenario in SCENARIOS for term in similarity.terms(scenario)}
+        self._attributes = sorted(terms, key=lambda attribute: attribute.function is not None)
+        self._gaps = np.nan_to_num([terms[attribute].gaps() for attribute in self._attributes], nan=1)
+        self._weights = np.zeros((max(SCENARIOS) + 1, len(terms)))
+        for scenario in SCENARIOS:
+            for term in similarity.terms(scenario):
+                self._weights[scenario, self._attributes.index(term.attribute)] += term.weight
+        self._farthest = (1 - COVERED_AT) * (self._weights.sum(axis=1) + _FAMILY) + 1e-9
+        self._fields = [VIEW_FIELDS.index(attribute.name) for attribute in self._attributes if not attribute.function]
+        self._cases: dict[tuple[int, bytes], np.ndarray] = {}
+
+    def add(self, views: np.ndarray, counters: np.ndarray) -> None:
+        for key, values in self._described(views, counters):
+            self._cases[key] = np.vstack([self._cases[key], values]) if key in self._cases else values[None]
+
+    def covers(self, views: np.ndarray, counters: np.ndarray) -> np.ndarray:
+        """For each view, whether any case reaches 0.98."""
+        return np.array(
+            [key in self._cases and self._is_near(key, own) for key, own in self._described(views, counters)]
+        )
+
+    def _is_near(self, key: tuple[int, bytes], own: np.ndarray) -> bool:
+        scenario, cases = key[0], self._cases[key]
+        gaps = self._gaps[np.arange(len(self._gaps)), own[:-_FAMILY], cases[:, :-_FAMILY]]
+        unequal_counters = (cases[:, -_FAMILY:] != own[-_FAMILY:]).sum(axis=1)
+        return (gaps @ self._weights[scenario] + unequal_counters).min() <= self._farthest[scenario]
+
+    def _described(self, views: np.ndarray, counters: np.ndarray) -> Iterator[tuple[tuple[int, bytes], np.ndarray]]:
+        """For each view, its key, and its attributes counted from UNKNOWN followed by its family's counters."""
+        values = field_matrix(views).take(self._fields, axis=1)
+        for attribute in self._attributes[len(self._fields) :]:
+            values = np.column_stack([values, attribute.whole_steps(with_counters(views, counters))])
+        for scenario, own, counted in zip(views["scenario"].tolist(), values - UNKNOWN, counters, strict=True):
+            family = counted[_FAMILY:] if SCENARIOS[scenario].startswith(("truco", "card")) else counted[:_FAMILY]
+            yield (scenario, family.tobytes() if self._farthest[scenario] < 1 else b""), np.concatenate([own, family])
 
 
 @dataclass(frozen=True)

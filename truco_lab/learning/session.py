@@ -1,52 +1,83 @@
 """The review loop. It pauses at each consultation, so a function or a person at a screen can answer."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from truco_lab._util.arrays import take
-from truco_lab._util.checks import require_count
-from truco_lab._util.compiled import compiled
+from truco_lab._util.checks import PathLike, require_count
+from truco_lab._util.seeds import generator
+from truco_lab._util.workers import progress_bar
 from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import Agent, by_name
 from truco_lab.game.engine import NOBODY
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
-from truco_lab.game.tables import Ended
-from truco_lab.io.files import PathLike
-from truco_lab.learning.consultation import Candidates, Consultation, Facts, is_candidate
-from truco_lab.learning.coverage import Memory
-from truco_lab.learning.learners import Players
-from truco_lab.learning.ledger import Ledger
-from truco_lab.learning.notes import Notes
-from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, scores_of
-from truco_lab.learning.retention import Retention, as_rule
-from truco_lab.learning.run import LearningRun
-from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, OPPONENT, Transcript, entry, learning_tables
+from truco_lab.game.questions import Answer
+from truco_lab.game.views import as_views
+from truco_lab.learning.consultation import Candidates, Consultation, is_candidate
+from truco_lab.learning.querying import Budget, Coverage, Strategy, Trigger, as_strategy, scores_of
+from truco_lab.learning.run import NOTE, LearningRun, Lessons, PlayedHand, Retention
+from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, Transcript, entry, learning_tables
+
+logger = logging.getLogger("truco_lab")
+Expert: TypeAlias = Agent | Callable[[Consultation], Any]
 
 
-@dataclass
-class _Turn:
-    """One player's answers at the tables that wait for him."""
+def learn(
+    base: CaseBase, expert: Expert, matches: int = 148, *, seed: int = 0, progress: bool = True, **options: Any
+) -> LearningRun:
+    """Play `matches` in which one agent, the learner, may consult `expert`, and keep what it learns.
 
+    `expert` is an agent, or a function from a consultation to an answer (None keeps the proposal). `seed` decides the
+    deals and all chance, and `progress` shows a bar. With no `options`, this is the paper's procedure:
+
+    - `trigger`: a function of one consultation, true where the expert is to be asked.
+    - `strategy`: in place of a trigger, a function that scores a batch of candidates. Above 0 is worth asking about.
+    - `budget`: the most consultations, which go to the first that are worth it.
+    - `evenly`: spread the budget over the whole run instead, on the highest scores.
+    - `in_step`: how many matches are played at once, which is far faster. By default one.
+    - `refit_every`: add the new cases to the learner's base each time that there are this many more. By default never.
+    - `retention`: "changed_hands" (the default), "changed_decisions", "reviewed_hands", "reviewed_decisions" or a
+      function.
+    - `labelling`: the thresholds of a weak and a strong hand.
+    - `agents`: those from which each match draws two; by default the paper's four policies on `base`.
+    - `journal`: a file that gets each answer at once. A later run with the same seed goes on from it.
+    """
+    if not (isinstance(expert, Agent) or callable(expert)) or isinstance(expert, type):
+        raise TypeError(f"an expert is an agent or a function of a consultation, not {expert!r}")
+    name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
+    session = Session(base, name, matches, seed=seed, **options)
+    if session.consultations:
+        logger.warning("%s: going on from the %d answers saved there", options["journal"], session.consultations)
+    with progress_bar(matches, "learning", progress) as bar:
+        while asked := session.advance():
+            if isinstance(expert, Agent):
+                views = session.unanswered_views(expert.uses_counters)
+                session.answer(expert.checked_answer(views, asked.rng).tolist())
+            else:
+                session.answer([asked.resolve(expert(asked))])
+            if progress:
+                bar.update(session.finished_matches - bar.n)
+    return session.run()
+
+
+@dataclass(slots=True)
+class _Move:
+    """An answer at a table: an agent's, until the journal or the expert replaces it."""
+
+    table: int
     player: int
-    tables: np.ndarray
-    answers: np.ndarray
-    proposals: np.ndarray
-    """NOT_REVIEWED, except where the expert has answered."""
-    is_covered: np.ndarray
-
-
-class _Review(NamedTuple):
-    """A turn that waits for the expert."""
-
-    turn: _Turn
-    candidates: Candidates
-    rows: np.ndarray  # each candidate's place in the turn
-    unanswered: list[int]
+    answer: int
+    proposal: int = NOT_REVIEWED
+    is_covered: bool = False
+    is_saved: bool = False
 
 
 class Session:
@@ -78,185 +109,179 @@ class Session:
         require_count("in_step", in_step)
         self.base, self.expert, self.matches, self.seed = base, expert, matches, seed
         self._strategy, self._budget = as_strategy(trigger, strategy), Budget(budget, evenly, matches)
-        self._in_step, self._labelling = in_step, labelling
-        self._players = Players(base, agents, refit_every, seed)
-        self.ledger = Ledger(expert, base.rules, as_rule(retention), labelling)
-        self._memory = Memory(getattr(self._players.opponents[0], "similarity", PAPER_SIMILARITY))
+        self._labelling, self._refit_every, self._cases_known = labelling, refit_every, 0
+        self._opponents = list(by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES]).values())
+        self._learners = self._opponents
+        if refit_every is not None:
+            require_count("refit_every", refit_every)
+            if others := [agent.name for agent in self._opponents if "base" not in agent.get_params()]:
+                raise ValueError(f"refit_every adds cases to each agent's base, but {others[0]} has none")
+        self.lessons = Lessons(expert, base.rules, retention, labelling)
+        self._coverage = Coverage(getattr(self._opponents[0], "similarity", PAPER_SIMILARITY))
         self.transcript = Transcript(journal, expert, seed, base.data, base.rules) if journal else None
         self.consultations = self.transcript.consultations if self.transcript else 0
         self._saved = self.transcript.hands if self.transcript else {}
         self._unfollowed = sum(len(hand.answers) for (match, _), hand in self._saved.items() if match < matches)
-        self._played_reviews, self._unreviewed = 0, np.full(min(in_step, matches), NOT_REVIEWED)
-        self._pairings: list[tuple[str, str, bool | None]] = []
-        self._review: _Review | None = None
-        self._start_matches()
+        self._played_reviews = self.finished_matches = 0
+        self._pairings: list[tuple[str, str]] = []
+        self._unanswered: list[tuple[Consultation, _Move]] = []
+        self._steps = self._play(in_step)
+
+    def _play(self, in_step: int) -> Iterator[bool]:
+        """The whole run. It pauses after each turn, and within a turn while the expert has questions to answer."""
+        for first in range(0, self.matches, in_step):
+            self._seat(range(first, min(first + in_step, self.matches)))
+            for player, tables in self.tables.turns():
+                moves = self._proposed(player, tables)
+                candidates = self._candidates(moves) if player == LEARNER else None
+                self._follow_journal(moves)
+                self._unanswered = self._chosen(*candidates) if candidates else []
+                if self._unanswered:
+                    yield True
+                self._make(tables, moves)
+                yield True
 
     def advance(self) -> Consultation | None:
         """The next question for the expert, or None if the run is over."""
-        while self._review is None:
-            if not self._play_turn():
+        while not self._unanswered:
+            if not next(self._steps, False):
                 return None
-        return self._review.candidates[self._review.unanswered[0]]
+        return self._unanswered[0][0]
 
     def catch_up(self) -> None:
         """Play as far as the journal goes."""
-        while self._unfollowed and self._review is None and self._play_turn():
+        while self._unfollowed and not self._unanswered and next(self._steps, False):
             pass
 
     def unanswered_views(self, counters: bool) -> np.ndarray:
         """That question, and the others that were chosen with it."""
-        assert self._review
-        turn, candidates, rows, unanswered = self._review
-        if len(unanswered) == len(rows) and not counters:
-            return candidates.facts.views  # nothing reads them after the expert
-        return self.tables.views(turn.tables[rows.take(unanswered)], counters)
+        return self.tables.views(np.array([move.table for _, move in self._unanswered]), counters)
 
-    def answer(self, answers: Sequence[int] | np.ndarray, **notes: object) -> None:
+    def answer(self, answers: Sequence[int], **notes: object) -> None:
         """Take legal answers to the first of the unanswered questions. `notes` go into the journal."""
-        assert self._review
-        turn, _, rows, unanswered = self._review
-        rows = rows.take(unanswered[: len(answers)])
+        answered = list(zip(self._unanswered, answers, strict=False))
         if self.transcript:
-            self.transcript.save([self._entry(turn, *both) | notes for both in zip(rows, answers, strict=True)])
-        turn.proposals[rows], turn.answers[rows] = turn.answers[rows], answers
-        self.consultations += len(answers)
-        del unanswered[: len(answers)]
-        if not unanswered:
-            self._review = None
-            self._finish(turn)
-
-    @property
-    def finished_matches(self) -> int:
-        return self._numbers.start + int(np.count_nonzero(self.tables.to_act == NOBODY))
+            self.transcript.save([self._entry(asked, move, answer) | notes for (asked, move), answer in answered])
+        for (_, move), answer in answered:
+            move.proposal, move.answer = move.answer, answer
+        self.consultations += len(answered)
+        del self._unanswered[: len(answered)]
+        if not self._unanswered:
+            next(self._steps)
 
     @property
     def asking_table(self) -> int:
-        assert self._review
-        return self._review.turn.tables[self._review.rows[self._review.unanswered[0]]]
+        return self._unanswered[0][1].table
 
     @property
     def is_asked_again(self) -> bool:
         table = self.asking_table
-        return bool(self.transcript and self.transcript.was_taken_back(*self.place(table), self._notes.steps[table]))
+        return bool(self.transcript and self.transcript.was_taken_back(*self.place(table), len(self._moves[table])))
 
     def place(self, table: int) -> tuple[int, int]:
         """The match and the hand that are being played at a table."""
-        return self._numbers[table], int(self.tables.matches["hands"][table])
+        return self._numbers[table], self._hands_played[table]
 
     def run(self) -> LearningRun:
         """What has been learned from the hands finished so far."""
-        return self.ledger.run(self._pairings, self.base.data, self.seed)
+        return self.lessons.run(self._pairings, self.base.data, self.seed)
 
-    def _start_matches(self) -> None:
-        self._numbers = range(len(self._pairings), min(len(self._pairings) + self._in_step, self.matches))
-        self.tables = learning_tables(self._numbers, self.seed, self.base.rules, labelling=self._labelling)
-        self._pairings += [(*names, None) for names in self._players.seat(self._numbers)]
-        self._notes, self._player = Notes(len(self._numbers)), OPPONENT
+    def _seat(self, numbers: range) -> None:
+        """Start these matches. Each draws its learner and his opponent from the agents."""
+        streams = [generator(self.seed, "learning", match) for match in numbers]
+        self._seated = [rng.integers(len(self._opponents), size=2).tolist() for rng in streams]
+        self._pairings += [(self._opponents[own].name, self._opponents[other].name) for own, other in self._seated]
+        self.tables = learning_tables(numbers, self.seed, self.base.rules, count=self._labelling.counter_changes)
+        self._numbers, self._rng, self._hands_played = numbers, streams[0], [0] * len(numbers)
+        self._moves: list[list[_Move]] = [[] for _ in numbers]  # of the hand being played at each table
 
-    def _play_turn(self) -> bool:
-        """False if all the matches are over."""
-        self._player, waiting = self.tables.next_turn(self._player)
-        if len(waiting):
-            self._take(self._player, waiting)
-            return True
-        if self._numbers.stop < self.matches:
-            self._start_matches()
-            return True
-        return False
+    def _proposed(self, player: int, tables: np.ndarray) -> list[_Move]:
+        """Each agent answers at all of its tables at once."""
+        moves = [_Move(table, player, Answer.PASS) for table in tables.tolist()]
+        by_agent = defaultdict(list)
+        for move in moves:
+            by_agent[self._seated[move.table][player]].append(move)
+        for number, own in sorted(by_agent.items()):
+            agent = (self._learners if player == LEARNER else self._opponents)[number]
+            views = self.tables.views(np.array([move.table for move in own]), agent.uses_counters)
+            for move, answer in zip(own, agent.checked_answer(views, self._rng).tolist(), strict=True):
+                move.answer = answer
+        return moves
 
-    def _take(self, player: int, waiting: np.ndarray) -> None:
-        answers = self._players.answers(self.tables, player, waiting)
-        turn = _Turn(player, waiting, answers, self._unreviewed[: len(waiting)].copy(), np.zeros(len(waiting), bool))
-        review = self._candidates(turn) if player == LEARNER else None
-        is_saved = self._follow_journal(turn) if self._unfollowed else None
-        if review:
-            review.unanswered.extend(self._choose(review, is_saved))
-        if review and review.unanswered:
-            self._review = review
-        else:
-            self._finish(turn)
-
-    def _candidates(self, turn: _Turn) -> _Review | None:
-        at, learners = self.tables, self._players.seated[LEARNER]
-        rows, tables, counters, proposals = _open_to_review(at.states, at.counters, turn.tables, turn.answers)
-        if not len(rows):
+    def _candidates(self, moves: list[_Move]) -> tuple[Candidates, list[_Move]] | None:
+        """The learner's moves that the expert may be asked about, if there are any, as a strategy sees them."""
+        questions = self.tables.states["question"].tolist()
+        if not (moves := [move for move in moves if is_candidate(questions[move.table], move.answer)]):
             return None
-        views, first = at.views(tables), tables[0]
-        turn.is_covered[rows] = is_covered = self._memory.covers(views, counters)
-        facts = Facts(views, counters, proposals, learners[tables], self._labelling.chances(views), is_covered)
-        stream = self.seed, *self.place(first), self._notes.steps[first]
-        return _Review(
-            turn, Candidates(facts, self._players.learners, self._labelling, self.ledger.learned, stream), rows, []
+        tables, first = np.array([move.table for move in moves]), moves[0].table
+        views, counters = self.tables.views(tables), self.tables.counters[:, LEARNER].take(tables, axis=0)
+        is_covered = self._coverage.covers(views, counters)
+        for move, covered in zip(moves, is_covered.tolist(), strict=True):
+            move.is_covered = covered
+        batch = Candidates(
+            views,
+            counters,
+            [move.answer for move in moves],
+            self._learners,
+            [self._seated[move.table][LEARNER] for move in moves],
+            self._labelling.chances(views),
+            is_covered,
+            self._labelling,
+            self.lessons.learned,
+            (self.seed, *self.place(first), len(self._moves[first])),
         )
+        return batch, moves
 
-    def _follow_journal(self, turn: _Turn) -> np.ndarray:
-        """Put the saved answers in the agents' place, and say where there were any."""
-        is_saved = np.zeros(len(turn.tables), bool)
-        for row, table in enumerate(turn.tables):
-            saved, step = self._saved.get(self.place(table)), self._notes.steps[table]
+    def _follow_journal(self, moves: list[_Move]) -> None:
+        """Put the saved answers in the agents' place."""
+        for move in moves if self._unfollowed else ():
+            saved, step = self._saved.get(self.place(move.table)), len(self._moves[move.table])
             if saved and step < len(saved.answers):
-                turn.answers[row], turn.proposals[row] = saved.answers[step], saved.proposals.get(step, NOT_REVIEWED)
-                is_saved[row] = True
+                move.answer, move.proposal = saved.answers[step], saved.proposals.get(step, NOT_REVIEWED)
+                move.is_saved = True
                 self._unfollowed -= 1
-        return is_saved
 
-    def _choose(self, review: _Review, is_saved: np.ndarray | None) -> list[int]:
+    def _chosen(self, batch: Candidates, moves: list[_Move]) -> list[tuple[Consultation, _Move]]:
         """An even budget scores saved decisions too, so that a resumed run chooses as an unbroken one would."""
         budget, left = self._budget, self._budget.limit - self.consultations
-        candidates, is_saved = review.candidates, None if is_saved is None else is_saved[review.rows]
-        if left <= 0 or (is_saved is not None and is_saved.all() and not budget.evenly):
+        if left <= 0 or (not budget.evenly and all(move.is_saved for move in moves)):
             return []
-        scores = scores_of(self._strategy, candidates)
+        scores = scores_of(self._strategy, batch)
         if budget.evenly:
             under_way = np.minimum(self.tables.matches["score"].max(axis=1) / self.base.rules.target, 1).sum()
             progress = (self._numbers.start + under_way) / self.matches
-            is_chosen = budget.choose_evenly(scores, self._played_reviews, progress, candidates.rng)
-        else:
-            is_chosen = scores if scores.dtype == bool else scores > 0
-        chosen = (is_chosen if is_saved is None else is_chosen & ~is_saved).nonzero()[0].tolist()
-        return chosen if len(chosen) <= left else chosen[: int(left)]
+            scores = budget.choose_evenly(scores, self._played_reviews, progress, batch.rng)
+        rows = [row for row, score in enumerate(scores.tolist()) if score > 0 and not moves[row].is_saved]
+        return [(batch[row], moves[row]) for row in rows[: int(min(left, len(rows)))]]
 
-    def _entry(self, turn: _Turn, row: int, answer: int) -> dict[str, object]:
-        table = turn.tables[row]
-        question, proposal = QUESTION_WORDS[self.tables.states["question"][table]], ANSWER_WORDS[turn.answers[row]]
-        return entry(*self.place(table), [*self._notes.answers(table), answer], question=question, proposal=proposal)
+    def _entry(self, asked: Consultation, move: _Move, answer: int) -> dict[str, object]:
+        answers = [*(earlier.answer for earlier in self._moves[move.table]), answer]
+        return entry(*self.place(move.table), answers, question=asked.question, proposal=asked.proposal)
 
-    def _finish(self, turn: _Turn) -> None:
-        self._played_reviews += self._notes.add(turn.player, turn.tables, turn.answers, turn.proposals, turn.is_covered)
-        if ended := self.tables.step(turn.tables, turn.answers):
-            self._keep(ended)
+    def _make(self, tables: np.ndarray, moves: list[_Move]) -> None:
+        for move in moves:
+            self._moves[move.table].append(move)
+            self._played_reviews += move.proposal != NOT_REVIEWED
+        counters = self.tables.counters[:, LEARNER].copy()  # a hand that ends changes them
+        if not (ended := self.tables.step(tables, np.array([move.answer for move in moves]))):
+            return
+        for row, table in enumerate(ended.tables.tolist()):
+            self._keep(table, ended.finals[row : row + 1], counters[table])
+        if self._refit_every and self.lessons.cases >= self._cases_known + self._refit_every:
+            learned, self._cases_known = self.lessons.learned(), self.lessons.cases
+            settings = [(type(agent), agent.get_params()) for agent in self._opponents]
+            self._learners = [kind(**own | {"base": own["base"] + learned}) for kind, own in settings]
 
-    def _keep(self, ended: Ended) -> None:
-        places, winners = _places(self.tables.matches, ended.tables)
+    def _keep(self, table: int, final: np.ndarray, counters: np.ndarray) -> None:
+        """Learn from the hand that has just ended at a table."""
+        (match, hand), moves, winner = self.place(table), self._moves[table], self.tables.matches["winner"][table]
         if self.transcript:
-            self.transcript.save_hands(places, [self._notes.answers(table) for table in ended.tables])
-        for (match, _), winner in zip(places.tolist(), winners.tolist(), strict=True):
-            if winner != NOBODY:
-                self._pairings[match] = self._pairings[match][0], self._pairings[match][1], winner == LEARNER
-        page = self.ledger.add(ended, places, *self._notes.close(ended.tables, self.tables.counters))
-        if len(cases := page.retained.nonzero()[0]):
-            self._memory.add(take(page.decisions, cases), page.counters[cases])
-            if self._players.is_due(self.ledger.cases):
-                self._players.refit(self.ledger.learned())
-
-
-@compiled
-def _places(matches: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The match and the number of the hand that has just ended at each table, and any winner."""
-    places, winners = np.empty((len(tables), 2), np.int64), np.empty(len(tables), np.int64)
-    for i, table in enumerate(tables):
-        places[i, 0], places[i, 1], winners[i] = matches[table].number, matches[table].hands - 1, matches[table].winner
-    return places, winners
-
-
-@compiled
-def _open_to_review(
-    states: np.ndarray, counters: np.ndarray, tables: np.ndarray, proposals: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The candidates' places in a turn, with their tables, counters and proposals."""
-    rows = np.array([i for i in range(len(tables)) if is_candidate(states[tables[i]].question, proposals[i])])
-    own = np.empty((len(rows), counters.shape[2]), counters.dtype)
-    for i, row in enumerate(rows):
-        for counter in range(own.shape[1]):
-            own[i, counter] = counters[tables[row], LEARNER, counter]
-    return rows, tables[rows], own, proposals[rows]
+            self.transcript.save_hand(match, hand, [move.answer for move in moves])
+        own = [step for step, move in enumerate(moves) if move.player == LEARNER]
+        decisions = take(self._labelling.decisions(final), np.array(own, int))
+        notes = np.array([(counters, moves[step].proposal, moves[step].is_covered, False) for step in own], NOTE)
+        cases = self.lessons.add(PlayedHand(match, hand, int(winner), final, decisions, notes))
+        if len(cases):
+            self._coverage.add(as_views(take(decisions, cases)), notes["counters"][cases])
+        self._moves[table], self._hands_played[table] = [], hand + 1
+        self.finished_matches += int(winner != NOBODY)

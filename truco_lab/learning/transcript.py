@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from truco_lab._util.checks import FileError, PathLike
 from truco_lab._util.seeds import derive
+from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
-from truco_lab.game.rules import Rules
 from truco_lab.game.tables import Tables
-from truco_lab.io.files import FileError, PathLike
-from truco_lab.io.journal import Journal
+from truco_lab.io.files import Journal
 
 logger = logging.getLogger("truco_lab")
 LEARNER, OPPONENT = 0, 1
@@ -27,6 +27,11 @@ def learning_tables(numbers: range, seed: int, rules: Rules, **options: Any) -> 
     return Tables(numbers, derive(seed, "learning deals"), rules, paired=False, **options)
 
 
+def learners_seat(match: Any, hand: Any) -> Any:
+    """It takes arrays too."""
+    return (match + hand) % 2
+
+
 def entry(match: int, hand: int, answers: Iterable[int], **review: object) -> dict[str, object]:
     return {"match": int(match), "hand": int(hand), "answers": " ".join(ANSWER_WORDS[a] for a in answers), **review}
 
@@ -35,9 +40,6 @@ class SavedHand(NamedTuple):
     answers: list[int]
     proposals: dict[int, int]
     """By the place among the answers."""
-
-
-_UNSAVED = SavedHand([], {})
 
 
 class Transcript:
@@ -71,13 +73,10 @@ class Transcript:
         self.journal.add(*entries)
         self._reviews += [number for number, line in enumerate(entries, first) if "proposal" in line]
 
-    def save_hands(self, places: np.ndarray, answers: list[list[int]]) -> None:
-        """Finished hands, unless the journal holds them whole."""
-        hands = zip(map(tuple, places.tolist()), answers, strict=True)
-        if new := [
-            entry(place[0], place[1], own) for place, own in hands if self.hands.get(place, _UNSAVED).answers != own
-        ]:
-            self.save(new)
+    def save_hand(self, match: int, hand: int, answers: list[int]) -> None:
+        """A finished hand, unless the journal holds it whole."""
+        if (match, hand) not in self.hands or self.hands[match, hand].answers != answers:
+            self.save([entry(match, hand, answers)])
 
     def take_back(self) -> None:
         """Void the expert's last answer and all that followed it. The run must then be opened again."""

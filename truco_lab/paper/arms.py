@@ -9,7 +9,7 @@ from truco_lab._util.statistics import averaged
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import EQUAL, Similarity
-from truco_lab.experiments.duel_results import MATCH_MEASURES
+from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.rates import PAPER_RATES
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.game.agent import Agent
@@ -17,8 +17,7 @@ from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.learning.querying import AtRandom
 from truco_lab.paper.claims import NO_EXPERT, Scores
-from truco_lab.paper.experiments import as_series, head_to_head, references, scored, team
-from truco_lab.paper.sources import Sources
+from truco_lab.paper.experiments import Sources, as_series, head_to_head, references, scored, team
 
 SIZE_MATCHED, CURVE, SENSITIVITY = "size-matched", "learning matches", "sensitivity"
 DECEPTIVE, HONEST = "deceptive corrections", "honest corrections"

@@ -6,134 +6,132 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.statistics import ALPHA, holm
+from truco_lab._util.statistics import ALPHA, COUNT, NUMBER, SHARE, Unit, holm
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.experiments.units import CORRELATION, COUNT, NUMBER, SHARE, Unit
+from truco_lab.experiments.rates import CORRELATION, unit_of
 
-CLAIMS = {
-    "C1": "On BASELINE, NPS and PVCNPS do best",
-    "C2": "BASELINE agents already play deceptively",
-    "C3": "On ACTIVE, PVS and PVCS improve most",
-    "C4": "In the round robin, ACTIVE makes PVS and PVCS more aggressive",
-    "C5": "In the round robin, ACTIVE raises deceptiveness",
-    "C6": "Head to head, ACTIVE beats BASELINE",
-    "C7": "Head to head, ACTIVE is more deceptive",
-    "C8": "Head to head, ACTIVE is more aggressive",
-    "C9": "Head to head, ACTIVE's bluffs succeed more often for PVS, PVCS and PVCNPS",
-    "C10": "The reviewed agent wins most of its matches (79% in the paper)",
-    "C11": "148 matches yield 1,818 cases",
-    "C12": "Head to head, PVS and PVCS gain most",
-    "C13": "The best performers are the most aggressive and deceptive",
-    "C14": "In the round robin, NPS and PVCNPS grow no more aggressive",
-    "C15": "In the round robin, ACTIVE raises bluff success",
-    "C16": "Head to head, NPS's bluffs succeed no more often",
-    "C17": "Head to head, ACTIVE makes more successful bluffs a match",
-}
 ABOVE_ZERO, NO_RISE, DESCRIPTIVE = "above 0", "no rise", "descriptive"
 NEGLIGIBLE_RISE = 0.01
 PAPER_PAIRS = 25
 NO_EXPERT = "none"
-WINS_OVER_HALF, HANDS, DECISIONS = "win rate minus 50%", "hands retained (the paper: 1,818)", "decisions retained"
-_BY_VICTORY, _BY_POINTS = ("PVS", "PVCS"), ("NPS", "PVCNPS")
-_PAPER_SIZE = ("points that way", "significantly")
+
+
+class Claim(NamedTuple):
+    text: str
+    expected: str = ABOVE_ZERO
+    unit: Unit = SHARE.difference
+
+
+_OVER_HALF = Unit(-0.5, 0.5, True, 0)
+CLAIMS = {
+    "C1": Claim("On BASELINE, NPS and PVCNPS do best"),
+    "C2": Claim("BASELINE agents already play deceptively", DESCRIPTIVE, SHARE),
+    "C3": Claim("On ACTIVE, PVS and PVCS improve most"),
+    "C4": Claim("In the round robin, ACTIVE makes PVS and PVCS more aggressive"),
+    "C5": Claim("In the round robin, ACTIVE raises deceptiveness"),
+    "C6": Claim("Head to head, ACTIVE beats BASELINE", unit=_OVER_HALF),
+    "C7": Claim("Head to head, ACTIVE is more deceptive"),
+    "C8": Claim("Head to head, ACTIVE is more aggressive"),
+    "C9": Claim("Head to head, ACTIVE's bluffs succeed more often for PVS, PVCS and PVCNPS"),
+    "C10": Claim("The reviewed agent wins most of its matches (79% in the paper)", unit=_OVER_HALF),
+    "C11": Claim("148 matches yield 1,818 cases", DESCRIPTIVE, COUNT),
+    "C12": Claim("Head to head, PVS and PVCS gain most"),
+    "C13": Claim("The best performers are the most aggressive and deceptive", DESCRIPTIVE, CORRELATION),
+    "C14": Claim("In the round robin, NPS and PVCNPS grow no more aggressive", NO_RISE),
+    "C15": Claim("In the round robin, ACTIVE raises bluff success"),
+    "C16": Claim("Head to head, NPS's bluffs succeed no more often", NO_RISE),
+    "C17": Claim("Head to head, ACTIVE makes more successful bluffs a match", unit=NUMBER.difference),
+}
 
 Scores: TypeAlias = dict[str, dict[str, np.ndarray]]
-"""By policy and measure."""
+"""By policy and measure, a value for each pair of deals."""
+Contests: TypeAlias = dict[tuple[str, str], Scores]
+"""By experiment and base."""
+RANKED_BEFORE, RANKED_AFTER = ("round robin", "BASELINE"), ("round robin", "ACTIVE")
+PANEL_BEFORE, PANEL_AFTER = ("panel", "BASELINE"), ("panel", "ACTIVE")
+UNTAUGHT, TAUGHT = ("head to head", "BASELINE"), ("head to head", "ACTIVE")
+ASIDE = "aside", "all"  # what no table shows but the claims
 
 
 class Contrast(NamedTuple):
+    """The mean `measure` of some `policies` in a `contest`, `minus` a number or that of `others` in a contest."""
+
     id: str
-    policy: str
+    words: str
+    policies: tuple[str, ...]
     measure: str
-    values: np.ndarray
+    contest: tuple[str, str]
+    minus: tuple[str, str] | float = 0
+    others: tuple[str, ...] = ()  # by default the same policies
+    is_tested: bool = True
+
+    @property
+    def expected(self) -> str:
+        return CLAIMS[self.id].expected if self.is_tested else DESCRIPTIVE
+
+    def values(self, contests: Contests) -> np.ndarray:
+        def mean(contest: tuple[str, str], policies: tuple[str, ...]) -> np.ndarray:
+            return np.mean([contests[contest][policy][self.measure] for policy in policies], axis=0)
+
+        less = mean(self.minus, self.others or self.policies) if isinstance(self.minus, tuple) else self.minus
+        return mean(self.contest, self.policies) - less
 
 
-class Played(NamedTuple):
-    round_robin: Scores
-    panel: Scores
-
-
-def expected(claim: str, contrast: str) -> str:
-    if claim in ("C2", "C11", "C13") or " against " in contrast:
-        return DESCRIPTIVE
-    return NO_RISE if claim in ("C14", "C16") else ABOVE_ZERO
-
-
-def unit_of_contrast(contrast: str) -> Unit | None:
-    """None for a name that is not a contrast's."""
-    by_start = {
-        WINS_OVER_HALF: Unit(-0.5, 0.5, True, 0),
-        "difference in successes": NUMBER.difference,
-        ("win rate minus", "change in", "difference in"): SHARE.difference,
-        "correlation": CORRELATION,
-        (HANDS, DECISIONS): COUNT,
-        _PAPER_SIZE: SHARE,
-    }
-    return next((unit for start, unit in by_start.items() if contrast.startswith(start)), None)  # type: ignore[arg-type]
-
-
-def _mean(scores: Scores, policies: Iterable[str], measure: str = "win_rate") -> np.ndarray:
-    return np.mean([scores[policy][measure] for policy in policies], axis=0)
-
-
-def baseline_contrasts(baseline: Played, random: dict[str, np.ndarray]) -> Iterator[Contrast]:
-    scores = baseline.round_robin
-    lead = _mean(scores, _BY_POINTS) - _mean(scores, _BY_VICTORY)
-    yield Contrast("C1", "NPS+PVCNPS", "win rate minus the other two's", lead)
-    for policy, measures in (scores | {"random": random}).items():
-        yield Contrast("C2", policy, "deceptiveness", measures["deceptiveness"])
-
-
-def round_robin_contrasts(baseline: Played, active: Played) -> Iterator[Contrast]:
-    before, after = baseline.round_robin, active.round_robin
-    yield Contrast("C3", "PVS+PVCS", "change in win rate", _mean(after, _BY_VICTORY) - _mean(before, _BY_VICTORY))
+def _on_active() -> Iterator[Contrast]:
+    yield Contrast("C3", "change in win rate", _BY_VICTORY, "win_rate", RANKED_AFTER, RANKED_BEFORE)
     for pair in (_BY_VICTORY, _BY_POINTS):
-        gain = _mean(active.panel, pair, "scripted_win_rate") - _mean(baseline.panel, pair, "scripted_win_rate")
-        yield Contrast("C3", "+".join(pair), "change in win rate against the scripted player", gain)
+        words = "change in win rate against the scripted player"
+        yield Contrast("C3", words, pair, "scripted_win_rate", PANEL_AFTER, PANEL_BEFORE, is_tested=False)
     for policy in POLICIES:
-        aggression = "C4" if policy in _BY_VICTORY else "C14"
-        for claim, measure in ((aggression, "aggressiveness"), ("C5", "deceptiveness"), ("C15", "bluff_success")):
-            change = after[policy][measure] - before[policy][measure]
-            yield Contrast(claim, policy, f"change in {measure.replace('_', ' ')}", change)
-
-
-def head_to_head_contrasts(active: Scores, baseline: Scores) -> Iterator[Contrast]:
-    for policy in POLICIES:
-        yield Contrast("C6", policy, WINS_OVER_HALF, active[policy]["win_rate"] - 0.5)
-        success = "C16" if policy == "NPS" else "C9"
-        measures = {
-            "C7": "deceptiveness",
-            "C8": "aggressiveness",
-            success: "bluff_success",
-            "C17": "successes_per_match",
+        rates = {
+            "C4" if policy in _BY_VICTORY else "C14": "aggressiveness",
+            "C5": "deceptiveness",
+            "C15": "bluff_success",
         }
-        for claim, measure in measures.items():
-            difference = active[policy][measure] - baseline[policy][measure]
-            yield Contrast(claim, policy, f"difference in {measure.replace('_', ' ')}", difference)
-    lead = _mean(active, _BY_VICTORY) - _mean(active, _BY_POINTS)
-    yield Contrast("C12", "PVS+PVCS", "win rate minus the other two's", lead)
-    agents = pd.DataFrame([*active.values(), *baseline.values()]).map(np.mean)
-    for measure in ("aggressiveness", "deceptiveness"):
-        correlation = np.array([agents["win_rate"].corr(agents[measure])])
-        yield Contrast("C13", "all", f"correlation of wins with {measure}, over the eight agents", correlation)
+        for claim, rate in rates.items():
+            yield Contrast(claim, f"change in {rate.replace('_', ' ')}", (policy,), rate, RANKED_AFTER, RANKED_BEFORE)
+    for policy in POLICIES:
+        yield Contrast("C6", WINS_OVER_HALF, (policy,), "win_rate", TAUGHT, 0.5)
+        rates = {"C7": "deceptiveness", "C8": "aggressiveness", "C16" if policy == "NPS" else "C9": "bluff_success"}
+        for claim, rate in (rates | {"C17": "successes_per_match"}).items():
+            yield Contrast(claim, f"difference in {rate.replace('_', ' ')}", (policy,), rate, TAUGHT, UNTAUGHT)
+    yield Contrast("C12", _LEAD, _BY_VICTORY, "win_rate", TAUGHT, TAUGHT, _BY_POINTS)
+    for rate in ("aggressiveness", "deceptiveness"):
+        yield Contrast("C13", f"correlation of wins with {rate}, over the eight agents", ("all",), rate, ASIDE)
 
 
-def learning_contrasts(won: np.ndarray, hands: int, cases: int) -> Iterator[Contrast]:
-    yield Contrast("C10", "all", WINS_OVER_HALF, won - 0.5)
-    yield Contrast("C11", "all", HANDS, np.array([hands], float))
-    yield Contrast("C11", "all", DECISIONS, np.array([cases], float))
+_BY_VICTORY, _BY_POINTS = ("PVS", "PVCS"), ("NPS", "PVCNPS")
+_LEAD = "win rate minus the other two's"
+WINS_OVER_HALF, HANDS, DECISIONS = "win rate minus 50%", "hands retained (the paper: 1,818)", "decisions retained"
+ON_BASELINE = [
+    Contrast("C1", _LEAD, _BY_POINTS, "win_rate", RANKED_BEFORE, RANKED_BEFORE, _BY_VICTORY),
+    *(Contrast("C2", "deceptiveness", (policy,), "deceptiveness", RANKED_BEFORE) for policy in POLICIES),
+    Contrast("C2", "deceptiveness", ("random",), "deceptiveness", ASIDE),
+]
+ON_ACTIVE = list(_on_active())
+ON_LEARNING = [
+    Contrast("C10", WINS_OVER_HALF, ("all",), "won", ASIDE, 0.5),
+    Contrast("C11", HANDS, ("all",), "hands_retained", ASIDE),
+    Contrast("C11", DECISIONS, ("all",), "cases", ASIDE),
+]
+CONTRASTS = {(contrast.id, contrast.words): contrast for contrast in (*ON_BASELINE, *ON_ACTIVE, *ON_LEARNING)}
+_PAPER_SIZE = ("points that way", "significantly")
+_UNITS = {words: CLAIMS[claim].unit for claim, words in CONTRASTS} | dict.fromkeys(_PAPER_SIZE, SHARE)
 
 
-def at_paper_size(contrasts: list[Contrast]) -> dict[str, np.ndarray]:
-    """For each paper-sized study, whether all of a claim's contrasts point its way, and significantly so."""
+def unit_in_study(measure: str) -> Unit:
+    return _UNITS.get(measure) or unit_of(measure)
+
+
+def at_paper_size(claim: str, contrasts: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+    """For each paper-sized study, whether the values of all a claim's contrasts point its way, and significantly so."""
     from scipy.stats import t
 
     points, is_significant = [], []
-    for contrast in contrasts:
-        size = len(contrast.values) if contrast.id == "C10" else min(PAPER_PAIRS, len(contrast.values))
-        studies = contrast.values[: len(contrast.values) // size * size].reshape(-1, size)
-        is_no_rise = expected(contrast.id, contrast.measure) == NO_RISE
-        margin = NEGLIGIBLE_RISE - studies.mean(axis=1) if is_no_rise else studies.mean(axis=1)
+    for values in contrasts:
+        size = len(values) if claim == "C10" else min(PAPER_PAIRS, len(values))
+        studies = values[: len(values) // size * size].reshape(-1, size)
+        margin = NEGLIGIBLE_RISE - studies.mean(axis=1) if CLAIMS[claim].expected == NO_RISE else studies.mean(axis=1)
         points.append(margin > 0)
         is_significant.append(margin > t.ppf(1 - ALPHA / 2, size - 1) * studies.std(axis=1) / max(size - 1, 1) ** 0.5)
     return {name: np.all(found, axis=0) for name, found in zip(_PAPER_SIZE, (points, is_significant), strict=True)}

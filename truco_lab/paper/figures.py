@@ -1,19 +1,17 @@
 """The paper's figures, each drawn from the table that is saved beside it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper.claims import NO_EXPERT
 from truco_lab.ui.style import MARKERS, PALETTE, band, caption, dots, even_line, finish, new_figure, shifts
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _SERIES = {NO_EXPERT: 6, PUBLISHED: 0, RECORDED: 1}  # a model of the expert comes third
 
@@ -27,17 +25,17 @@ def _expert_look(expert: str) -> dict[str, Any]:
     return {"color": PALETTE[series], "fmt": MARKERS[series % 6]}
 
 
-def _by_expert(ax: "Axes", rows: pd.DataFrame) -> None:
+def _by_expert(ax: Axes, rows: pd.DataFrame) -> None:
     experts = rows.set_index("policy").groupby("expert", sort=False)
     for shift, (expert, own) in zip(shifts(len(experts)), experts, strict=True):
         dots(ax, own, list(POLICIES), shift, label=_expert_words(expert), **_expert_look(expert))
 
 
-def _legend(figure: "Figure", ax: "Axes", columns: int = 3) -> None:
+def _legend(figure: Figure, ax: Axes, columns: int = 3) -> None:
     figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=columns, frameon=False, fontsize=9)
 
 
-def fig1(table: pd.DataFrame, about: str) -> "Figure":
+def fig1(table: pd.DataFrame, about: str) -> Figure:
     figure, axes = new_figure(1, 2, (9, 4.6), sharey=True)
     wins = table[table["measure"] == "win_rate"]
     for ax, letter, base in zip(axes, "AB", ("BASELINE", "ACTIVE"), strict=True):
@@ -49,7 +47,7 @@ def fig1(table: pd.DataFrame, about: str) -> "Figure":
     return figure
 
 
-def panel(table: pd.DataFrame, about: str) -> "Figure":
+def panel(table: pd.DataFrame, about: str) -> Figure:
     opponents = {"NPS": "NPS on BASELINE", "scripted": "the scripted player", "random": "the random player"}
     figure, axes = new_figure(1, len(opponents), (10.5, 4.4), sharey=True)
     for ax, (opponent, words) in zip(axes, opponents.items(), strict=True):
@@ -63,7 +61,7 @@ def panel(table: pd.DataFrame, about: str) -> "Figure":
     return figure
 
 
-def fig2(table: pd.DataFrame, about: str) -> "Figure":
+def fig2(table: pd.DataFrame, about: str) -> Figure:
     figure, axes = new_figure(2, 2, (10, 7.4))
     panels = {
         "win_rate": ("A  Wins against the same policy on BASELINE", "Matches won by ACTIVE"),
@@ -86,7 +84,7 @@ def fig2(table: pd.DataFrame, about: str) -> "Figure":
     return figure
 
 
-def case_learning(table: pd.DataFrame, about: str) -> "Figure":
+def case_learning(table: pd.DataFrame, about: str) -> Figure:
     figure, axes = new_figure(2, 2, (9, 6.8))
     panels: list[tuple[str, str, str, dict[str, str]]] = [
         ("A  Growth of LEARNING", "Retained so far", "", {"cases": ": decisions", "hands_retained": ": hands"}),
@@ -111,7 +109,7 @@ def case_learning(table: pd.DataFrame, about: str) -> "Figure":
     return figure
 
 
-def arms(table: pd.DataFrame, about: str) -> "Figure":
+def arms(table: pd.DataFrame, about: str) -> Figure:
     pooled = table[table["policy"] == "all"]
     pooled = pooled.set_index(pooled["name"] + (" (" + pooled["expert"] + ")").where(pooled["expert"] != NO_EXPERT, ""))
     figure, axes = new_figure(1, 3, (11.5, 2 + 0.27 * pooled.index.nunique()), sharey=True)
@@ -131,7 +129,7 @@ def arms(table: pd.DataFrame, about: str) -> "Figure":
     return figure
 
 
-FIGURES: dict[str, Callable[[pd.DataFrame, str], "Figure"]] = {
+FIGURES: dict[str, Callable[[pd.DataFrame, str], Figure]] = {
     "fig1": fig1,
     "fig2": fig2,
     "panel": panel,

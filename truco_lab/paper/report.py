@@ -6,20 +6,22 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+import matplotlib.pyplot as plt
 import pandas as pd
 
+from truco_lab._util.checks import PathLike
+from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.experiments.fingerprint import versions
-from truco_lab.io.files import PathLike, replacing
+from truco_lab.io.files import replacing
 from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert
-from truco_lab.learning.learn import learn
 from truco_lab.learning.querying import AtRandom
-from truco_lab.paper.claims import DESCRIPTIVE, NO_EXPERT
+from truco_lab.learning.session import learn
+from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT, unit_in_study
 from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
-from truco_lab.paper.study import Study, unit_in_study
-from truco_lab.ui.estimates import interval_text
+from truco_lab.paper.study import Study
 
 logger = logging.getLogger("truco_lab")
 _QUICK_MARK = "This is a quick run"
@@ -57,8 +59,6 @@ class Report:
         return self._write_page()
 
     def _add(self, name: str, table: pd.DataFrame) -> None:
-        import matplotlib.pyplot as plt
-
         self._tables[name] = table
         write_csv(table.round(6), self._out / f"{name}.csv")
         if name in FIGURES:
@@ -106,11 +106,11 @@ def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
 
 def _in_words(table: pd.DataFrame, prefix: str = "") -> list[str]:
     """Each row's estimate with an interval, in its measure's unit."""
-    measures = table.get("measure", table.get("contrast", ["agreement"] * len(table)))
-    rows = zip(
-        table["estimate"], table[f"{prefix}low"], table[f"{prefix}high"], map(unit_in_study, measures), strict=True
-    )
-    return [interval_text(*row) for row in rows]
+    if "contrast" in table:
+        units = [CLAIMS[claim].unit for claim in table["id"]]
+    else:
+        units = [unit_in_study(measure) for measure in table.get("measure", ["agreement"] * len(table))]
+    return list(map(interval_text, table["estimate"], table[f"{prefix}low"], table[f"{prefix}high"], units))
 
 
 def _across(table: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:

@@ -1,29 +1,39 @@
 """The whole paper: its experiments, summed up as tables, figures and verdicts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import look_up, require_count, require_type
-from truco_lab._util.statistics import holm
+from truco_lab._util.checks import PathLike, look_up, require_count, require_type
+from truco_lab._util.statistics import ALPHA, holm
+from truco_lab.cases.replay import replay
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.experiments.duel_results import MATCH_MEASURES
+from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.experiment import experiment
-from truco_lab.experiments.rates import PAPER_RATES
-from truco_lab.experiments.units import Unit, unit_of
-from truco_lab.io.files import PathLike
-from truco_lab.paper import claims, figures
+from truco_lab.experiments.rates import PAPER_RATES, behaviour
+from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.io.authors.taught import PUBLISHED
+from truco_lab.paper import figures
 from truco_lab.paper.arms import SENSITIVITY, arm_points, arms
-from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT
+from truco_lab.paper.claims import (
+    CLAIMS,
+    CONTRASTS,
+    DECISIONS,
+    DESCRIPTIVE,
+    HANDS,
+    NO_EXPERT,
+    WINS_OVER_HALF,
+    unit_in_study,
+    with_verdicts,
+)
 from truco_lab.paper.data import Dataset
-from truco_lab.paper.experiments import paper_experiments
-from truco_lab.paper.readings import file_contrasts, published_curves
-from truco_lab.paper.sources import Sources
-from truco_lab.ui.estimates import BOTH_INTERVALS
+from truco_lab.paper.experiments import Sources, learning_blocks, paper_experiments
+from truco_lab.ui.plots import BOTH_INTERVALS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,8 +87,10 @@ class Study:
         table = pd.concat([played, file_contrasts(self.data, self._sources.published)])
         table = self._in_order(table.rename(columns={"name": "id", "measure": "contrast"}))
         table = table.sort_values("id", key=lambda ids: ids.str[1:].astype(int), kind="stable", ignore_index=True)
-        expected = list(map(claims.expected, table["id"], table["contrast"]))
-        table = claims.with_verdicts(table.assign(claim=table["id"].map(CLAIMS), expected=expected))
+        # A contrast that was read from a file has words of its own.
+        keys = zip(table["id"], table["contrast"], strict=True)
+        expected = [CONTRASTS.get((claim, words), CLAIMS[claim]).expected for claim, words in keys]
+        table = with_verdicts(table.assign(claim=[CLAIMS[claim].text for claim in table["id"]], expected=expected))
         first = ["id", "claim", "expert", "policy", "estimate", "low", "high", "verdict", "claim_verdict", "contrast"]
         return self._named(table[first + [name for name in table if name not in first]])
 
@@ -184,5 +196,60 @@ class Study:
         return table[_LABELS + [name for name in table if name not in (*_LABELS, "data", "seed")]]
 
 
-def unit_in_study(measure: str) -> Unit:
-    return claims.unit_of_contrast(measure) or unit_of(measure)
+# What the authors' files say by themselves, with the match as the unit
+
+
+def file_contrasts(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
+    people = behaviour(replay(data.hands)).set_index("measure").loc["deceptiveness", ["estimate", "low", "high"]]
+    players = "humans" if data.folder else "simulated players"
+    rows = [{"expert": NO_EXPERT, "name": "C2", "policy": players, "measure": "deceptiveness", **people}]
+    if published and (matches := data.learning_matches) is not None:
+        won, unfinished = matches["won"], (~matches["finished"]).sum()
+        how = f"read from the file: {won.sum()} of {len(won)} matches, counting {unfinished} unfinished as not won"
+        rows += _learning(PUBLISHED, won, how, matches["rows"].sum(), len(published))
+    if log := data.expert_log:
+        won, learned = log.matches["won"], CaseBase.from_reviews(log.reviews)
+        how = (
+            f"read from the partial log: {won.sum()} of {len(won)} matches, without {log.started - len(won)} unfinished"
+        )
+        rows += _learning(RECORDED, won, how, len(np.unique(learned.records["hand_id"])), len(learned))
+    return pd.DataFrame(rows).pipe(lambda t: t.assign(data_low=t["low"], data_high=t["high"], data_p=t.get("p")))
+
+
+def _learning(expert: str, won: pd.Series, how: str, hands: int, cases: int) -> Iterator[dict[str, Any]]:
+    from scipy.stats import norm
+
+    about = {"expert": expert, "policy": "all"}
+    if len(won):
+        wins = {name: share - 0.5 for name, share in _wilson(won).items()}
+        p = 2 * norm.sf(abs(wins["estimate"]) * 2 * len(won) ** 0.5)  # the test that Wilson's interval inverts
+        yield about | {"name": "C10", "measure": f"{WINS_OVER_HALF}, {how}", "p": p} | wins
+    for measure, count in ((HANDS, hands), (DECISIONS, cases)):
+        yield about | {"name": "C11", "measure": f"{measure}, counted in the file"} | _exactly(count)
+
+
+def published_curves(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
+    """The growth of the paper's LEARNING, and its learner's wins. The file does not say when the expert was asked."""
+    if not published or (matches := data.learning_matches) is None:
+        return pd.DataFrame()
+    cases, rows = published.origin["match"].astype(str).value_counts(), []
+    for block in learning_blocks(len(matches)):
+        so_far = matches.iloc[: block[-1] + 1]
+        found = {
+            "cases": _exactly(cases.reindex(so_far["match"]).sum()),
+            "hands_retained": _exactly(so_far["rows"].sum()),
+            "win_rate": _wilson(so_far["won"]),
+        }
+        rows += [{"name": str(len(so_far)), "measure": measure, **values} for measure, values in found.items()]
+    return pd.DataFrame(rows).assign(experiment="case learning", expert=PUBLISHED, policy="all")
+
+
+def _wilson(won: pd.Series) -> dict[str, float]:
+    from statsmodels.stats.proportion import proportion_confint
+
+    low, high = proportion_confint(won.sum(), len(won), ALPHA, "wilson")
+    return {"estimate": won.mean(), "low": low, "high": high}
+
+
+def _exactly(count: int) -> dict[str, float]:
+    return dict.fromkeys(("estimate", "low", "high"), float(count))

@@ -1,1 +1,7 @@
-"""Plots and widgets."""
+"""Plots, cards and screens."""
+
+# The command line needs these before anything slow is imported.
+AGENT_NAMES = (
+    *("NPS", "PVS", "PVCS", "PVCNPS", "random", "scripted"),
+    *("sartre", "search", "cfr", "foresight", "tuned", "balanced", "exploiter"),
+)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.cases.hands import check_log
+from truco_lab.cases.replay import replay
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.batches import as_batch
 from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
-from truco_lab.game.words import replay
+from truco_lab.game.words import as_batch
 from truco_lab.ui.drawing import view_html
 from truco_lab.ui.screen import as_typed
 

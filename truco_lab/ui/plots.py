@@ -1,31 +1,30 @@
 """Plots for notebooks. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from truco_lab._util.checks import look_up, require_type
-from truco_lab._util.statistics import Estimate
+from truco_lab._util.statistics import NUMBER, Estimate, Unit
 from truco_lab.cbr.agent import CBRAgent
-from truco_lab.cbr.clustering import feature_points
-from truco_lab.cbr.profile import cluster_profile, scenario_rows
-from truco_lab.experiments.rates import bet_curve
-from truco_lab.experiments.units import NUMBER, unit_of
+from truco_lab.cbr.clustering import cluster_profile, feature_points, scenario_rows
+from truco_lab.experiments.rates import bet_curve, unit_of
 from truco_lab.game.questions import QUESTION_WORDS, Question
-from truco_lab.ui.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from truco_lab.ui.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal, shifts
 
 _MOST_CLUSTERS_LISTED = 12
 _FEWEST_DECISIONS = 10
+_LOG_SCALE_FROM = 25  # the ratio of the largest value of a parameter to its smallest
+_MOST_TICKS = 10
+BOTH_INTERVALS = "Thick bars cover these data only."
 
 
 def plot_intervals(
-    table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: "Axes | None" = None
-) -> "Axes":
+    table: pd.DataFrame, value: str = "win_rate", *, title: str = "", about: str = "", ax: Axes | None = None
+) -> Axes:
     """A dot for the column `value` in each row of `table`, in the interval that its columns low and high give.
 
     `title` stands above, and `about` is a caption, for the data and seed. It draws on the axes `ax`, or on new ones.
@@ -54,8 +53,8 @@ def _is_share(table: pd.DataFrame, value: str) -> bool:
 
 
 def plot_bet_curves(
-    decisions: Mapping[str, pd.DataFrame], question: str = "truco_call", *, about: str = "", ax: "Axes | None" = None
-) -> "Axes":
+    decisions: Mapping[str, pd.DataFrame], question: str = "truco_call", *, about: str = "", ax: Axes | None = None
+) -> Axes:
     """How often a `question`, such as "truco_call", is answered by betting or accepting, by win probability.
 
     `decisions` is a dict of tables, and each gets a curve under its name. Bins with fewer than ten decisions are left
@@ -78,7 +77,7 @@ def plot_bet_curves(
     return ax
 
 
-def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: Axes | None = None) -> Axes:
     """The cases of a CBR `agent` in a `scenario`, on the first two principal components of their features.
 
     A marker's area counts its cases. It draws on the axes `ax`, or on new ones.
@@ -104,7 +103,7 @@ def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None
     return ax
 
 
-def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = None) -> "Axes":
+def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: Axes | None = None) -> Axes:
     """The answers in each of the largest clusters of a CBR `agent` in a `scenario`, and their mean win probability.
 
     It draws on the axes `ax`, or on new ones.
@@ -118,3 +117,43 @@ def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: "Axes | None" = 
     finish(ax, f"Answers in the clusters of {scenario}", "Cases", "Cluster (mean p)")
     caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
     return ax
+
+
+def plot_estimates(
+    table: pd.DataFrame, labels: list[str], x: str | None, title: str, unit: Unit, about: str, ax: Axes | None
+) -> Axes:
+    if not labels:
+        table, labels = table.assign(measure=title), ["measure"]
+    varying = [name for name in labels if table[name].nunique(dropna=False) > 1] or labels[-1:]
+    numeric = [name for name in varying if table[name].dtype.kind in "iuf" and table[name].nunique() > 1]
+    x = x or (numeric[0] if numeric else varying[-1])
+    others = [name for name in varying if name != x]
+    series = list(table.groupby(others, sort=False, dropna=False)) if others else [((), table)]
+    places = table[x].unique().tolist()
+    across = x not in numeric and sum(len(str(place)) for place in places) > 40
+    ax = axes_or_new(ax, (7, 2 + 0.22 * len(table) + 0.1 * len(places)) if across else (7, 4.4))
+    for number, ((key, rows), shift) in enumerate(zip(series, shifts(len(series)), strict=True)):
+        name = ", ".join(map(str, key)) or None
+        if x in numeric:
+            band(ax, rows.sort_values(x), x, number, name)
+        else:
+            look = {"color": PALETTE[number % len(PALETTE)], "fmt": MARKERS[number % len(MARKERS)]}
+            dots(ax, rows.set_index(x), places, shift, across, label=name and literal(name), **look)
+    if x in numeric:
+        _number_axis(ax, sorted(places))
+    xlabel, ylabel = (literal(text).replace("_", " ") for text in ((title, x) if across else (x, title)))
+    finish(ax, "", xlabel, ylabel, ("x" if across else "y") if unit.is_percent else "")
+    if not math.isnan(unit.even):
+        even_line(ax, unit.even, vertical=across)
+    if others:
+        ax.legend(title=literal(", ".join(others)), frameon=False, fontsize=8, title_fontsize=8)
+    caption(ax.figure, f"{about} {BOTH_INTERVALS}")
+    return ax
+
+
+def _number_axis(ax: Axes, values: list[float]) -> None:
+    if values[0] > 0 and values[-1] / values[0] >= _LOG_SCALE_FROM:
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    if len(values) <= _MOST_TICKS:
+        ax.set_xticks(values, [f"{value:,g}" for value in values])

@@ -12,7 +12,7 @@ from anywidget import AnyWidget
 
 from truco_lab.game.cards import NAMES
 from truco_lab.game.questions import ANSWER_WORDS, answers_in
-from truco_lab.ui.wording import spoken
+from truco_lab.ui.drawing import spoken
 
 KEYS = {
     **{"pass": "p", "accept": "a", "refuse": "n", "envido": "e", "real_envido": "r", "falta_envido": "f"},

@@ -2,19 +2,27 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")  # Okabe and Ito's
 MARKERS = "osD^vPX*"
 _LETTERS_AN_INCH = 16
 _THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the interval on these data
+
+
+class ShownOnce(Figure):
+    """Stays pyplot's current figure, for `plt.savefig`, until a notebook shows it: else it would be shown twice."""
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
+        plt.close(self)
+        return {}
 
 
 def literal(text: object) -> str:
@@ -23,27 +31,20 @@ def literal(text: object) -> str:
     return f" {words}" if words.startswith("_") else words
 
 
-def new_figure(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple["Figure", list["Axes"]]:
-    import matplotlib.pyplot as plt
-
-    from truco_lab.ui.canvas import ShownOnce
-
+def new_figure(rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Axes]]:
     options |= {"figsize": size, "layout": "constrained", "squeeze": False, "FigureClass": ShownOnce}
     figure, axes = plt.subplots(rows, columns, **options)
     return figure, list(axes.flat)
 
 
-def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (6.4, 4)) -> "Axes":
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4)) -> Axes:
     return ax or new_figure(1, 1, size)[1][0]
 
 
-def finish(ax: "Axes", title: str, xlabel: str, ylabel: str, percent: str = "") -> None:
+def finish(ax: Axes, title: str, xlabel: str, ylabel: str, percent: str = "") -> None:
     """Label the axes. `percent` names those, of "x" and "y", that hold shares."""
-    from matplotlib import rcParams
-    from matplotlib.ticker import FuncFormatter, MaxNLocator
-
     # Publishers refuse matplotlib's default Type 3 fonts, and the kind is read only when a figure is saved.
-    rcParams.update({"pdf.fonttype": 42, "ps.fonttype": 42})
+    plt.rcParams.update({"pdf.fonttype": 42, "ps.fonttype": 42})
     ax.set_title(literal(title), loc="left", fontsize=10, fontweight="bold")
     ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
@@ -63,12 +64,12 @@ def shifts(count: int) -> list[float]:
     return [min(0.17, 0.75 / count) * (i - (count - 1) / 2) for i in range(count)]
 
 
-def even_line(ax: "Axes", at: float = 0.5, vertical: bool = False) -> None:
+def even_line(ax: Axes, at: float = 0.5, vertical: bool = False) -> None:
     (ax.axvline if vertical else ax.axhline)(at, color="#777777", linewidth=0.9, linestyle="--")
 
 
 def dots(
-    ax: "Axes", table: pd.DataFrame, labels: Sequence[object], shift: float = 0, across: bool = False, **look: Any
+    ax: Axes, table: pd.DataFrame, labels: Sequence[object], shift: float = 0, across: bool = False, **look: Any
 ) -> None:
     """A dot and its interval for each label, from a table of estimate, low and high that is indexed by label."""
     estimate, low, high = table.reindex(list(labels))[["estimate", "low", "high"]].to_numpy(float).T
@@ -87,7 +88,7 @@ def dots(
         ax.set_xlim(-0.5, len(labels) - 0.5)
 
 
-def band(ax: "Axes", table: pd.DataFrame, x: str, series: int = 0, label: object = None) -> None:
+def band(ax: Axes, table: pd.DataFrame, x: str, series: int = 0, label: object = None) -> None:
     """A line within its interval."""
     colour, name = PALETTE[series % len(PALETTE)], None if label is None else literal(label)
     ax.plot(

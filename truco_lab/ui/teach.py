@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from truco_lab._util.checks import PathLike
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.open_agent import OpenAgent
-from truco_lab.game.batches import as_batch
-from truco_lab.io.files import PathLike
+from truco_lab.cbr.explanation import CaseAgent
+from truco_lab.game.engine import MAO, NOBODY
+from truco_lab.game.words import as_batch
 from truco_lab.learning.consultation import Consultation
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.session import Session
-from truco_lab.ui.drawing import table_html
+from truco_lab.learning.transcript import learners_seat
+from truco_lab.ui.drawing import outcome, table_html
 from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, going_on, pseudonym
-from truco_lab.ui.wording import outcome
 
 
 class TeachScreen(Screen):
@@ -88,18 +89,19 @@ class TeachScreen(Screen):
 
     def _news(self) -> str:
         """How the last hand ended, and the last match if that was an earlier hand."""
-        finals, places = self._session.ledger.last_hands()
+        hands = self._session.lessons.hands
+        ending = [hand for hand in hands[:-1] if hand.winner != NOBODY] if hands and hands[-1].winner == NOBODY else []
         lines = [
-            f"Match {match + 1}, hand {hand + 1}. {outcome(final, _names(match, hand))}"
-            for final, (match, hand) in zip(finals, places, strict=True)
+            f"Match {hand.match + 1}, hand {hand.number + 1}. {outcome(hand.final[0], _names(hand.match, hand.number))}"
+            for hand in ending[-1:] + hands[-1:]
         ]
         return f"<p><i>{'<br>'.join(lines)}</i></p>" if lines else ""
 
     def _last_hand(self) -> str:
-        finals, places = self._session.ledger.last_hands()
-        if not len(finals):
+        if not (hands := self._session.lessons.hands):
             return ""
-        return f"<details><summary>The cards of the last hand</summary>{_table(finals[-1:], *places[-1])}</details>"
+        table = _table(hands[-1].final, hands[-1].match, hands[-1].number)
+        return f"<details><summary>The cards of the last hand</summary>{table}</details>"
 
     def _advice(self, asked: Consultation) -> str:
         reasons = {
@@ -109,16 +111,16 @@ class TeachScreen(Screen):
         }
         why = " and ".join(reason for reason, holds in reasons.items() if holds) or "the trigger chose this decision"
         learner, cases = asked.learner, ""
-        if isinstance(learner, OpenAgent):
+        if isinstance(learner, CaseAgent):
             cases = learner.explain_step(as_batch(asked, learner.uses_counters), asked.resolve(None))._repr_html_()
         proposal = f"{escape(learner.name)} proposes <b>{answer_choices(asked.view, str)[asked.proposal].label}</b>."
         return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
 
 
 def _names(match: int, hand: int) -> tuple[str, str]:
-    return ("you", "the opponent") if (match + hand) % 2 == 0 else ("the opponent", "you")
+    return ("you", "the opponent") if learners_seat(match, hand) == MAO else ("the opponent", "you")
 
 
 def _table(states: np.ndarray, match: int, hand: int) -> str:
-    seat = (match + hand) % 2
+    seat = learners_seat(match, hand)
     return table_html(states, [seat], _names(match, hand), bottom=seat)

@@ -1,28 +1,138 @@
-"""The real expert's answers, recovered by replaying his log through the rules.
+"""The expert's log: its lines as hands of moves, and his answers, recovered by replaying those through the rules.
 
-The log never shows the opponent's unplayed cards. The replay fills them with any cards that fit what happened,
-and then blanks everything that came from the filling.
+Player 1 is the reviewed agent. The log never shows the opponent's unplayed cards. The replay fills them with any cards
+that fit what happened, and then blanks everything that came from the filling.
 """
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
+from truco_lab._util.checks import FileError, PathLike
 from truco_lab.cases.deception import PAPER, Labelling
-from truco_lab.cases.replay import DECISION, HINDSIGHT_FIELDS
+from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
+from truco_lab.cases.replay import review_table
 from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, envido_value, is_flor, parse_holding
+from truco_lab.game.engine import STANDARD, match_winner
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, allows
-from truco_lab.game.rules import STANDARD
-from truco_lab.game.scoring import match_winner
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN
-from truco_lab.game.words import review_table
-from truco_lab.io.authors.transcript import DISMISSED, LoggedHand, Move, parse_transcript
-from truco_lab.io.files import PathLike, read_text
+from truco_lab.io.files import read_text
+
+DISMISSED = "dismissed"
+_WORDS = {
+    **dict.fromkeys(("", "no call", "no call envido", "no call truco"), "pass"),
+    **{word: word for word in ("envido", "flor", "truco", "retruco", "accept", "null")},
+    **{"realenvido": "real_envido", "faltaenvido": "falta_envido", "valequatro": "vale4"},
+    **{"decline": "refuse", "disclaim": "refuse", "keep reuse policy": DISMISSED},
+    **{spelling: NAMES[card] for spelling, card in CARD_NUMBERS.items()},
+}
+_LINE = re.compile(
+    r"(?P<match>START_MATCH)"
+    r"|START_HAND Nr\. [0-9]+ - Hand Player: (?P<mao>[12])"
+    r"|MATCH_SCORE Player1 (?P<score>[0-9]{1,3} vs [0-9]{1,3})"
+    r"|DEALT_CARDS Player1 -->(?P<cards>.*)"
+    r"|\[(?P<asked>ENVIDO|TRUCO|CARD)\] REUSE_POLICY_MOVE:(?P<proposal>.*)"
+    r"|\[(?:ENVIDO|TRUCO|CARD)\] EXPERT_MOVE:(?P<answer>.*)"
+    r"|\[(?P<family>ENVIDO|TRUCO|PLAY_CARD_[1-6]|IR_BARALHO)\] Player(?P<player>[12])(?: - (?:Carta:)?(?P<move>.*))?"
+    r"|(?P<end>TotalDecisions)"
+)
+
+
+@dataclass
+class LoggedConsultation:
+    line: int
+    family: str
+    proposal: str
+    answer: str | None = None
+    fate: str = "set aside: no move followed it"
+
+
+@dataclass
+class LoggedMove:
+    player: int
+    family: str  # envido, truco or card
+    word: str
+    consultations: list[LoggedConsultation]  # two at most, when a raise came as an accept and then a bet
+    proposal: str | None = None
+
+
+@dataclass
+class LoggedHand:
+    match: int
+    mao: int
+    score: tuple[int, ...] = ()  # player 1, player 2
+    cards: str = ""
+    moves: list[LoggedMove] = field(default_factory=list)
+    consultations: list[LoggedConsultation] = field(default_factory=list)
+    finished: bool = False
+
+
+def parse_transcript(text: str, origin: object) -> list[LoggedHand]:
+    hands: list[LoggedHand] = []
+    match, waiting = -1, None
+
+    def word(logged: str) -> str:
+        if (known := _WORDS.get(logged.partition(":")[0].strip().lower())) is None:
+            raise FileError(f"{origin}, line {number}: {logged.strip()[:40]!r} is not a move")
+        return known
+
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (found := _LINE.match(line := " ".join(line.split()))):
+            continue
+        if found["match"]:
+            match += 1
+        elif found["mao"]:
+            hands.append(LoggedHand(max(match, 0), int(found["mao"])))
+            waiting = None
+        elif not hands:
+            raise FileError(f"{origin}, line {number}: play before the first START_HAND line")
+        elif found["score"]:
+            hands[-1].score = tuple(map(int, found["score"].split(" vs ")))
+        elif found["cards"]:
+            hands[-1].cards = found["cards"]
+        elif found["asked"]:
+            waiting = LoggedConsultation(number, found["asked"].lower(), word(found["proposal"]))
+            hands[-1].consultations.append(waiting)
+        elif found["answer"] is not None:
+            if waiting is None:
+                raise FileError(f"{origin}, line {number}: an expert's move without a proposal")
+            waiting.answer = word(found["answer"])
+        elif found["family"] and not line.endswith("Accept: Flor"):  # a mere acknowledgement
+            family = found["family"].lower() if found["family"] in ("ENVIDO", "TRUCO") else "card"
+            move = LoggedMove(
+                int(found["player"]), family, "deck" if found["move"] is None else word(found["move"]), []
+            )
+            if waiting and move.player == 1 and waiting.family == family:
+                move.consultations, move.proposal = [waiting], waiting.proposal
+                move.word = waiting.answer or "null" if move.word == "null" else move.word
+            _add_move(hands[-1].moves, move)
+            waiting = None
+        elif found["end"]:
+            hands[-1].finished = True
+    if not hands:
+        raise FileError(f"{origin}: no START_HAND line, so this is not the expert's log")
+    return hands
+
+
+def _add_move(moves: list[LoggedMove], move: LoggedMove) -> None:
+    """Their program accepts a bet first, and then asks whether to raise it. That is one reply."""
+    last = moves[-1] if moves else None
+    if not (last and last.word == "accept" and (last.player, last.family) == (move.player, move.family)):
+        moves.append(move)
+        return
+    if move.word != "pass":
+        last.word = move.word
+    last.consultations += move.consultations
+    if last.consultations and last.proposal != "refuse":
+        second = move.proposal or move.word
+        last.proposal = "accept" if second == "pass" else second
+
 
 IMPORTED, MERGED, UNANSWERED = "imported", "merged into the reply before it", "never answered"
 RECORDED = "recorded"
@@ -88,7 +198,7 @@ def logged_ending(logged: LoggedHand, theirs: list[int]) -> Hand | None:
         return None
 
 
-def _with_twins_restored(logged: LoggedHand, theirs: Iterable[str] = NAMES) -> list[Move]:
+def _with_twins_restored(logged: LoggedHand, theirs: Iterable[str] = NAMES) -> list[LoggedMove]:
     """A card printed a second time stands for its twin of equal code."""
     try:
         own = [NAMES[card] for card in parse_holding(logged.cards)]
@@ -114,7 +224,7 @@ def _itself_or_twin(card: str, unplayed: list[str]) -> str:
     return card if card in twins or not twins else twins[0]
 
 
-def _endings(logged: LoggedHand, moves: list[Move], next_score: tuple[int, ...] | None) -> list[Hand]:
+def _endings(logged: LoggedHand, moves: list[LoggedMove], next_score: tuple[int, ...] | None) -> list[Hand]:
     """The hand, once for each result of its envido that the log leaves possible."""
     endings = {}
     for theirs in _fillings(logged, moves):
@@ -132,7 +242,7 @@ def _endings(logged: LoggedHand, moves: list[Move], next_score: tuple[int, ...] 
     return [hand for hand in endings.values() if fits(hand)] or list(endings.values())
 
 
-def _fillings(logged: LoggedHand, moves: list[Move]) -> list[list[int]]:
+def _fillings(logged: LoggedHand, moves: list[LoggedMove]) -> list[list[int]]:
     """One holding for the opponent for each way in which it could matter: flor or not, and a higher envido or not."""
     own = parse_holding(logged.cards)
     shown = [CARD_NUMBERS[move.word] for move in moves if move.player == 2 and move.word in CARD_NUMBERS][:3]
@@ -147,7 +257,7 @@ def _fillings(logged: LoggedHand, moves: list[Move]) -> list[list[int]]:
     return list(ways.values())
 
 
-def _replayed(logged: LoggedHand, moves: list[Move], theirs: list[int]) -> Hand | None:
+def _replayed(logged: LoggedHand, moves: list[LoggedMove], theirs: list[int]) -> Hand | None:
     order = 1 if logged.mao == 1 else -1
     mao, pe = (logged.cards, " ".join(NAMES[card] for card in theirs))[::order]
     try:
@@ -163,12 +273,12 @@ def _replayed(logged: LoggedHand, moves: list[Move], theirs: list[int]) -> Hand 
     return hand if hand.is_over else None
 
 
-def _has_showdown(move: Move) -> bool:
+def _has_showdown(move: LoggedMove) -> bool:
     return (move.family, move.word) == ("envido", "accept")
 
 
 def _reviews(
-    logged: LoggedHand, moves: list[Move], endings: list[Hand], labelling: Labelling
+    logged: LoggedHand, moves: list[LoggedMove], endings: list[Hand], labelling: Labelling
 ) -> Iterator[tuple[np.ndarray, int]]:
     """Each review's decision and proposal. Sets the fate of the hand's consultations."""
     decisions = labelling.decisions(endings[0].state())

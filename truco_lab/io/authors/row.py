@@ -12,9 +12,8 @@ from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 from truco_lab.game.cards import CODES, NAMES, SUITS, envido_value, is_flor, parse_cards
-from truco_lab.game.engine import SEATS
+from truco_lab.game.engine import SEATS, STANDARD
 from truco_lab.game.hand import Hand
-from truco_lab.game.rules import STANDARD
 
 PLAYERS = {1: "Robo", 2: "Humano"}  # both were people
 PLACES, TRICKS = ("Alta", "Media", "Baixa"), ("primeira", "segunda", "terceira")

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.checks import FileError
 from truco_lab.cases.hands import table_of
-from truco_lab.game.engine import SEATS, STATE
-from truco_lab.game.rules import STANDARD
+from truco_lab.cases.spelling import column_key
+from truco_lab.game.engine import SEATS, STANDARD, STATE
 from truco_lab.io.authors.cells import Cells, Records, in_playing_order, match_numbers, read_records, scores
+from truco_lab.io.authors.reviews import LoggedHand
 from truco_lab.io.authors.row import PLAYERS, Fit, Recorder, Row, Unusable
 from truco_lab.io.authors.taught import taught_fits, taught_matches
-from truco_lab.io.authors.transcript import LoggedHand
-from truco_lab.io.files import FileError
-from truco_lab.io.spreadsheet import column_key
 
 KEPT = "kept"
 MIRROR = "merged: the same hand as another row, seats swapped or not"

@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, NO_CARD, card_names, is_flor, parse_cards
-from truco_lab.game.engine import SEATS, TIE
+from truco_lab.game.engine import SEATS, STANDARD, TIE
 from truco_lab.game.hand import Hand
-from truco_lab.game.rules import STANDARD
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.io.authors.cells import LEARNING_COLUMNS, Records, match_numbers, scores
-from truco_lab.io.authors.reviews import logged_ending
+from truco_lab.io.authors.reviews import LoggedHand, logged_ending
 from truco_lab.io.authors.row import (
     ENVIDO_CALLS,
     NAMES_BY_CODE,
@@ -30,7 +29,6 @@ from truco_lab.io.authors.row import (
     Unusable,
     guessed_cards,
 )
-from truco_lab.io.authors.transcript import LoggedHand
 
 PUBLISHED = "published"
 OPPONENT = "the learner's opponent"

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import truco_lab as tl
+from truco_lab.cbr.clustering import ElbowKMeans, elbow, paper_features
+
+
+def counts(agent):
+    return agent.base.cases.assign(cluster=agent.clusters).groupby("scenario", observed=True)["cluster"].nunique()
+
+
+def test_the_elbow_rule():
+    assert elbow([100, 50, 20, 10, 9.9, 9, 8, 7, 6, 5]) == 4
+    assert elbow([9, 9, 4, 4]) == 3  # k = 2 has a zero denominator
+    blobs = np.repeat([[0, 0], [9, 0], [0, 9]], 30, axis=0) + np.random.default_rng(0).normal(0, 0.1, (90, 2))
+    assert np.bincount(ElbowKMeans().fit_predict(blobs)).tolist() == [30] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_papers_clusterer_is_scikit_learns_k_means_at_the_elbow(seed):
+    points = np.random.default_rng(seed).integers(6, size=(300, 3)) / 3  # a grid, so that distances tie
+    distinct, row_of, weights = np.unique(points, axis=0, return_inverse=True, return_counts=True)
+    fits = [KMeans(k, n_init=1, random_state=seed).fit(distinct, sample_weight=weights) for k in range(1, 11)]
+    plain = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
+    assert (ElbowKMeans(seed).fit_predict(points) == plain).all()
+
+
+def test_the_papers_features():
+    assert paper_features("envido_reply/envido") == ["answer", "envido"]
+    assert paper_features("card/1") == ["answer", "to_beat_bin", "high_bin", "middle_bin", "low_bin"]
+    assert paper_features("card/2") == ["answer"]
+
+
+@pytest.mark.parametrize(
+    "clusterer",
+    [KMeans(300), GaussianMixture(4), AgglomerativeClustering(5), HDBSCAN(), make_pipeline(PCA(1), KMeans(3))],
+    ids=lambda clusterer: type(clusterer).__name__,
+)
+def test_scikit_learn_clusterers_work_as_they_are(base, clusterer):
+    agent = tl.CBRAgent(base, clusterer=clusterer, seed=1)
+    assert counts(agent).max() > 2 and agent.clusters.min() == 0
+    assert (agent.clusters == tl.CBRAgent(base, clusterer=clusterer, seed=1).clusters).all()
+    assert not hasattr(clusterer, "labels_")
+    assert tl.duel(agent, tl.RandomAgent(), 400).win_rate > 0.5
+
+
+def test_the_seed_changes_the_clusters(base):
+    assert (tl.CBRAgent(base, seed=1).clusters != tl.CBRAgent(base, seed=2).clusters).any()
+
+
+def test_schemes_differ_by_scenario_and_the_most_specific_wins(base):
+    found = counts(
+        tl.CBRAgent(base, clusterer={"truco": KMeans(2), "truco_call": KMeans(3), "truco_call/0": KMeans(4)})
+    )
+    assert found[["truco_reply/2", "truco_call/1", "truco_call/0"]].tolist() == [2, 3, 4]
+    assert found["card/0"] == counts(tl.CBRAgent(base))["card/0"]
+
+
+def test_outcomes_are_features_only_when_asked_for(base):
+    with pytest.raises(ValueError, match="outcomes=True"):
+        tl.CBRAgent(base, clusterer=tl.Scheme(KMeans(2), ["won"])).prepare()
+    with pytest.raises(KeyError, match="points"):
+        tl.CBRAgent(base, clusterer=tl.Scheme(KMeans(2), lambda cases: cases["points"])).prepare()
+    profile = tl.cluster_profile(tl.CBRAgent(base, clusterer=tl.Scheme(KMeans(2), ["won"], outcomes=True)), "card/0")
+    assert sorted(profile["mean_won"]) == [0, 1]
+
+
+def total(views):
+    return views["high"] + views["middle"] + views["low"]
+
+
+SIMILARITIES = {
+    "paper": tl.Similarity(),
+    "unknown values": tl.Similarity(attributes=lambda _: ["opponent_envido", "envido"]),
+    "derived": tl.Similarity({"p": 2}, {}, lambda _: ["p", "solved_p", "to_beat", "left_1", "lacking", "solved_card"]),
+    "own": tl.Similarity({}, {"total": tl.Interval(144), "p": tl.Interval(0.25)}, lambda _: [total, "p"]),
+    "own measure": tl.Similarity({}, {"p": lambda a, b: 1 - abs(a - b) / 2}, lambda _: ["p", lambda v: v["low"] / 50]),
+}
+
+
+def gower(cases):
+    numbers = cases[["p", "score"]].to_numpy()
+    gaps = abs(numbers[:, None] - numbers) / np.maximum(np.ptp(numbers, axis=0), 1e-9)
+    return (gaps.sum(axis=2) + (cases.answer.to_numpy()[:, None] != cases.answer.to_numpy())) / 3
+
+
+def test_a_precomputed_matrix_arrives_untouched_and_defaults_to_the_agents_own(base):
+    own = base[base.cases.scenario == "truco_reply/2"]
+    cases, model = own.cases, AgglomerativeClustering(4, metric="precomputed", linkage="average")
+    alone = model.fit_predict(gower(cases.assign(answer=cases.answer.cat.codes)))
+    assert (tl.CBRAgent(own, clusterer=tl.Scheme(model, gower)).clusters == alone).all()
+    agent = tl.CBRAgent(own, clusterer=model, similarity=SIMILARITIES["derived"])
+    assert (agent.clusters == model.fit_predict(agent.similarity.distances(cases))).all()
+    affinities = tl.Scheme(SpectralClustering(2, affinity="precomputed")).matrix(
+        own.records, own.records["scenario"][0]
+    )
+    assert (affinities.diagonal() == 1).all()
+
+
+def test_unscaled_and_categorical_features_and_fit_arguments(base):
+    own, seen = base[base.cases.scenario == "envido_call/mao"], {}
+
+    class Prototypes:
+        def fit_predict(self, X, categorical=None, weight=None):
+            seen.update(X=X, categorical=categorical, weight=weight)
+            return np.zeros(len(X))
+
+    scheme = tl.Scheme(Prototypes(), ["envido", "score"], categorical=["score"], fit={"weight": 2})
+    tl.CBRAgent(own, clusterer=scheme).prepare()
+    assert (seen["X"][:, 1] == own.cases.score).all() and seen["X"][:, 0].std() == pytest.approx(1)
+    assert (seen["categorical"], seen["weight"]) == ([1], 2)
+    one_hot = tl.Scheme(KMeans(2), ["envido", "score"], scale=False, categorical=["score"]).matrix(own.records, 0)
+    assert (one_hot[:, 0] == own.cases.envido).all() and (one_hot[:, 1:].sum(axis=1) == 1).all()
+
+
+def test_a_trees_leaves_and_given_labels_are_clusters(base):
+    own = base[base.cases.scenario == "card/0"]
+    tree = DecisionTreeClassifier(max_leaf_nodes=4)
+    found = tl.CBRAgent(own, clusterer=tl.Scheme(tree, ["p"], True, target="won")).clusters
+    assert adjusted_rand_score(found, tree.fit(own.cases[["p"]], own.cases.won).apply(own.cases[["p"]])) == 1
+    labels = base.cases.sort_values("p").p.gt(0.5).map({True: "strong", False: "weak"})
+    assert ((tl.CBRAgent(base, clusterer=labels).clusters == 0) == (base.cases.p > 0.5)).all()
+
+    class Unsure:
+        def fit_predict(self, X):
+            return np.full(len(X), np.nan)
+
+    for clusterer, message in ((labels.where(labels == "weak"), "NaN"), (Unsure(), "NaN"), ([0, 1], "2 labels for")):
+        with pytest.raises(ValueError, match=message):
+            tl.CBRAgent(base, clusterer=clusterer).prepare()

@@ -1,0 +1,112 @@
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+import truco_lab as tl
+from truco_lab.cbr.clustering import ElbowKMeans
+
+SMALL = {"replicates": 2, "matches": 60, "seed": 1}
+
+
+@pytest.fixture(scope="module")
+def comparison(base):
+    schemes = {
+        "four": KMeans(4),
+        "$p$ <b>": tl.Scheme(KMeans(3), ["p"]),
+    }
+    return tl.compare_clusterings(base, schemes, **SMALL)
+
+
+def test_a_comparison_has_its_controls_and_their_known_scores(comparison):
+    table = comparison.table.set_index("scheme")
+    assert table.index[table["role"] == "control"].tolist() == [
+        "k-means",
+        "no clusters",
+        "random clusters",
+        "by answer",
+    ]
+    assert table.loc["by answer", ["purity", "stability"]].tolist() == [1, 1]
+    assert abs(table.loc["random clusters", "stability"]) < 0.05
+    assert table.loc["random clusters", "silhouette"] < 0 < table.loc["k-means", "silhouette"]
+    assert 0 < table.loc["k-means", "differs"] < table.loc["random clusters", "differs"]
+    assert table["features"].tolist()[:3] == ["paper", "own", "paper"]
+
+
+@pytest.mark.slow
+def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
+    """False cases that give up outnumber the true ones. Only the planted scheme splits them, so that they lose."""
+    false = tl.CaseBase(base.cases.query("scenario in ['card/0', 'card/1']").assign(answer="deck"))
+    planted = np.append(np.zeros(len(base)), 1 + np.arange(2 * len(false)) % 9)
+    schemes, policy = {"planted": planted, "reseeded": ElbowKMeans()}, tl.Policy("majority", "majority")
+    found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=4, matches=40, min_cases=30)
+    assert found.table.verdict[:3].tolist() == ["better", "no difference found", "no difference found"]
+    assert found.table.differs[1] > 0 and "planted: better" in repr(found) and found.confirmation.low > 0.5
+
+
+def test_the_best_scheme_is_confirmed_on_other_deals(comparison):
+    table = comparison.table.set_index("scheme")
+    assert table.loc[comparison.best, "win_rate"] == table.query("role == 'scheme'")["win_rate"].max()
+    assert comparison.confirmation.estimate != table.loc[comparison.best, "win_rate"]
+
+
+def test_a_schemes_name_stays_text(comparison):
+    assert "$p$ &lt;b&gt;" in comparison._repr_html_()
+    assert r"\$p\$ <b>" in [label.get_text() for label in comparison.plot().axes[0].get_yticklabels()]
+
+
+@pytest.mark.slow
+def test_plain_python_plug_ins_give_the_same_table_on_two_workers(base):
+    class Halves:
+        def fit_predict(self, X):
+            return X[:, 0] > 0
+
+    def cautious(tally, rng):
+        return tally.points / (tally.count + 2)
+
+    similarity = tl.Similarity(measures={"envido": lambda a, b: np.exp(-np.abs(a - b) / 20)})
+    arguments = base[:2000], {"halves": Halves()}, tl.Policy("PV", cautious)
+    one, two = (
+        tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"matches": 10}) for n in (1, 2)
+    )
+    assert one.table.equals(two.table) and one.confirmation == two.confirmation
+
+
+@pytest.mark.parametrize(
+    ("schemes", "policy", "message"),
+    [
+        ({"a": KMeans(2)}, "NPS", "uses no clusters"),
+        ({}, "PVCS", "at least one scheme"),
+        ({"k-means": KMeans(2)}, "PVCS", "names a control"),
+        ({"a": KMeans}, "PVCS", "such as KMeans"),
+        ({"a": {"cards": KMeans(2)}}, "PVCS", "no clustered scenario is called 'cards'"),
+    ],
+)
+def test_bad_comparisons_are_refused_at_once(base, schemes, policy, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        tl.compare_clusterings(base, schemes, policy)
+
+
+@pytest.mark.slow
+def test_a_clusterers_warning_comes_once_with_scheme_and_scenario(base):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        hasty = {"card/0": GaussianMixture(4, max_iter=1), "card/1": GaussianMixture(4, max_iter=1)}
+        tl.compare_clusterings(base[base.cases.question == "card"], {"hasty": hasty}, replicates=2, matches=2)
+    (warning,) = (w for w in caught if w.category is ConvergenceWarning)
+    assert all(words in str(warning.message) for words in ("hasty", "converge", "card/0, card/1"))
+
+
+@pytest.mark.slow
+def test_experts_are_compared_with_the_first(base):
+    def gives_up(asked):
+        return "deck" if "deck" in asked.legal else asked.legal[0]
+
+    table = tl.compare_experts(
+        base, {"gives up": gives_up, "search": tl.SearchAgent()}, replicates=2, matches=40, learning_matches=20
+    )
+    assert table.gain["gives up"] == 0 and table.gain["search"] == pytest.approx(table.win_rate.diff().iloc[1])
+    assert table.gain_high["search"] <= 1 and table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]

@@ -1,0 +1,96 @@
+"""Surveys, and strength without luck. Agents stand in for the people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import faces
+from sklearn.metrics import cohen_kappa_score
+
+import truco_lab as tl
+from truco_lab._util.checks import FileError
+from truco_lab.extras.playouts import Course
+from truco_lab.game.cards import envido_value
+from truco_lab.game.views import views_of
+
+STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
+
+
+def test_a_survey_is_blind_seeded_timed_and_resumed(base):
+    positions = base.cases.sample(12, random_state=0)
+    pictures = []
+    for _ in range(12):
+        screen = tl.SurveyScreen(positions, "ana", "ana.jsonl", seed=1)
+        pictures.append(screen.children[0].value)
+        screen.children[1].children[-1].click()
+    screen.children[3].children[0].click()
+    assert screen.children[0].value == pictures[-1]
+    screen.children[1].children[0].click()
+    answers = tl.read_surveys("ana.jsonl")
+    asked = positions.iloc[answers.position]
+    assert sorted(answers.position) == list(range(12)) != answers.position.tolist() and (answers.seconds >= 0).all()
+    assert answers.answer.tolist() == [*asked.legal.str.split().str[-1][:-1], asked.legal.iloc[-1].split()[0]]
+    for picture, case in zip(pictures, asked.itertuples(), strict=True):
+        known = {
+            case.high_card,
+            case.middle_card,
+            case.low_card,
+            case.opponent_card_1,
+            case.opponent_card_2,
+            case.opponent_card_3,
+        }
+        assert set() < faces(picture) <= known and "p = " not in picture
+    hidden = positions.assign(answer="pass", won=0, true_opponent_envido=0)
+    assert tl.SurveyScreen(hidden, "ana", "again.jsonl", seed=1).children[0].value == pictures[0]
+    tl.SurveyScreen(positions.head(3), "bia", "bia.jsonl")
+    with pytest.raises(FileError, match="other positions"):
+        tl.read_surveys("ana.jsonl", "bia.jsonl")
+
+
+def test_kappa_finds_who_answers_alike_and_answers_become_cases(base):
+    positions = base.cases.query("question == 'truco_reply'").head(80)
+    for name, agent in {"a": STEADY, "b": STEADY, "c": tl.RandomAgent()}.items():
+        tl.SurveyScreen(positions, name, f"{name}.jsonl", seed=ord(name)).stand_in(agent)
+    answers = tl.read_surveys("a.jsonl", "b.jsonl", "c.jsonl")
+    table = tl.kappa(answers, [STEADY]).query("question == 'all'").set_index(["first", "second"])
+    wide = answers.pivot(index="position", columns="player", values="answer").astype(str)
+    assert table.kappa["a", "b"] == table.kappa["a", "scripted"] == 1 and set(answers.source) == {"agent"}
+    assert table.kappa["a", "c"] == pytest.approx(cohen_kappa_score(wide.a, wide.c))
+    assert table.low["a", "c"] < 0.1 < table.low["everyone", "everyone"] < table.high["everyone", "everyone"] < 0.6
+    assert set(tl.kappa(answers.query("player == 'a' and position < 9 or player == 'b' and position > 9")).n) == {0}
+    taught = tl.CaseBase(answers.query("player == 'a'"))
+    copy = tl.CBRAgent(taught, tl.Policy(None, "majority"), threshold=1, min_cases=1)
+    assert (copy.answer(positions, None) == STEADY.answer(positions, np.random.default_rng(0))).mean() > 0.95
+    assert len(base + taught) == len(base) + 80
+
+
+def test_redealt_cards_fit_all_that_the_decider_saw_and_how_the_opponent_plays():
+    course = Course(tl.Hand("3e 12c 6o", "7b 6b 2c").play("3e", "real_envido", "refuse", "down:2c", "deck").state())
+    last = np.array([len(course.moves) - 1])
+    asked = np.flatnonzero(course.states["question"] == tl.Question.ENVIDO_REPLY)
+    states, _ = course.redealt(asked, 3000, STEADY, np.random.default_rng(0))
+    assert (views_of(states) == views_of(course.states[asked])).all()
+    values = [envido_value(*cards) for cards in states["cards"][:, 1]]
+    assert min(values) > 30 and len(np.unique(states["cards"][:, 1], axis=0)) > 10
+    assert not len(course.redealt(last, 300, STEADY, np.random.default_rng(0))[0])  # it never plays face down
+
+
+@pytest.mark.parametrize(("is_known", "narrowing"), [(False, 0.85), (True, 0.6)])
+def test_the_adjusted_win_rate_is_unbiased_and_narrower(is_known, narrowing):
+    person, opponent = tl.ScriptedAgent(noise=0.1, bluff=0, accept_above=0.6), tl.ScriptedAgent(bluff=0.3)
+    truth = tl.duel(person, opponent, 6000, seed=1).win_rate
+    hands = tl.duel(person, opponent, 120, seed=2).hands.query("match % 4 in (0, 3)").drop(columns="pair")
+    table = tl.adjusted_win_rate(hands.iloc[:-1], "scripted", opponent if is_known else None)
+    plain, adjusted = table.itertuples()
+    three_errors = 3 * (adjusted.high - adjusted.low) / 4
+    assert abs(adjusted.estimate - truth) < three_errors and (adjusted.matches, adjusted.unfinished) == (59, 1)
+    assert adjusted.high - adjusted.low < narrowing * (plain.high - plain.low)
+
+
+def test_luck_needs_the_player_and_the_very_opponent():
+    hands = tl.duel(STEADY, tl.RandomAgent(), 4).hands
+    with pytest.raises(ValueError, match="the players are scripted, random"):
+        tl.adjusted_win_rate(hands, "ana")
+    with pytest.raises(ValueError, match="would not have made"):
+        tl.adjusted_win_rate(hands, "scripted", STEADY)
+    with pytest.raises(ValueError, match="no whole match"):
+        tl.adjusted_win_rate(pd.concat([hands.head(1)]).assign(actions="deck", mao_points=0, pe_points=1), "random")

@@ -1,0 +1,171 @@
+"""The paper's study: its command, its arms, and the notebooks that repeat it in the open."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from nbclient import NotebookClient
+from scipy.stats import binomtest
+
+import truco_lab as tl
+from truco_lab.experiments.replicate import Replicate
+from truco_lab.paper import arms
+from truco_lab.paper.experiments import Sources
+from truco_lab.paper.report import Report, report_folder
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+NUMBERS = ["estimate", "low", "high", "data_low", "data_high"]
+
+
+@pytest.fixture(scope="module")
+def out(human, tmp_path_factory):
+    out = tmp_path_factory.mktemp("reproduce")
+    command = [
+        Path(sys.executable).with_name("truco-lab"),
+        "reproduce",
+        "--quick",
+        "--data",
+        human.folder,
+        "--out",
+        out,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    return out
+
+
+@pytest.mark.slow
+def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out):
+    for name in ("fig1", "fig2", "panel", "case_learning", "arms"):
+        assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes()) and b"/Font" in pdf
+        assert pd.read_csv(out / f"{name}.csv").query("expert != 'none'").expert.iloc[0] == "published"
+    for path in out.glob("*.csv"):
+        assert pd.read_csv(path)[["data", "seed"]].drop_duplicates().to_numpy().tolist() == [["human", 0]]
+
+
+@pytest.mark.slow
+def test_its_claims_follow_from_its_figures_and_files(out):
+    claims = pd.read_csv(out / "claims.csv")
+    assert list(claims)[:8] == ["id", "claim", "expert", "policy", "estimate", "low", "high", "verdict"]
+    assert claims.id.unique().tolist() == [f"C{n}" for n in range(1, 18)]
+    wins = pd.read_csv(out / "fig1.csv").query("measure == 'win_rate'")
+    assert wins.groupby(["name", "expert"]).estimate.mean().tolist() == pytest.approx([0.5] * 4, abs=1e-5)
+    head_to_head = pd.read_csv(out / "fig2.csv").query("measure == 'win_rate' and name == 'ACTIVE'")
+    assert (head_to_head.estimate - 0.5).tolist() == pytest.approx(
+        claims.query("id == 'C6'").estimate.tolist(), abs=1e-5
+    )
+    read = claims.query("expert == 'published' and id in ['C10', 'C11']")
+    wilson = [117 / 148, *binomtest(117, 148).proportion_ci(method="wilson")]
+    assert (read[["estimate", "low", "high"]].iloc[0] + 0.5).tolist() == pytest.approx(wilson, abs=1e-5)
+    assert read.estimate.iloc[1] == 1818 and "10 unfinished" in read.contrast.iloc[0]
+
+
+@pytest.mark.slow
+def test_none_of_its_intervals_is_impossible_or_without_width(out):
+    for name in ("fig1", "fig2", "panel", "behaviour", "arms", "paper_size"):
+        table = pd.read_csv(out / f"{name}.csv").dropna(subset=["low", "high"])
+        assert ((table.low <= table.estimate) & (table.estimate <= table.high) & (table.low < table.high)).all(), name
+        shares = table[table.measure.str.contains("(?:rate|share|ness|success|opportunity|way|significantly)$")]
+        assert shares.low.min() >= 0 and shares.high.max() <= 1
+        assert (table.low[table.measure == "hands_per_match"] >= 1).all()
+
+
+@pytest.mark.slow
+def test_its_report_stands_alone(out, human):
+    page = (out / "report.html").read_text()
+    assert page.count("data:image/png") == 5 and not re.search('(src|href)="(?!data:)', page)
+    assert all(checksum in page for checksum in human.checksums.values())
+    places = [
+        page.index(words) for words in ("What was found", "Fig. 1.", "Fig. 2.", "its size", "Terms", "The detail")
+    ]
+    assert places == sorted(places)
+
+
+@pytest.mark.slow
+def test_a_quick_run_keeps_a_full_ones_results(out):
+    quick = tl.Study(tl.load_data(), quick=True)
+    Path("report.html").write_text("a full run")
+    assert (report_folder(quick, out), report_folder(quick, ".")) == (out, Path("quick"))
+
+
+# By notebook: an experiment's rows of one measure, and the file and rows of `reproduce` that must equal them
+BASELINE_AND_PUBLISHED = "expert in ['none', 'published']"
+SAME_NUMBERS = {
+    "4_case_learning": [
+        ("growth.table", "cases", "case_learning", "expert == 'imitation'"),
+        ("corrected.table", "win_rate", "arms", "policy == 'all' and name.str.match('(deceptive|honest) corr')"),
+    ],
+    "5_performance": [
+        ("ranking.table", "win_rate", "fig1", BASELINE_AND_PUBLISHED),
+        ("duels.table", "win_rate", "fig2", "name == 'ACTIVE'"),
+        ("against_panel.table", "panel_win_rate", "panel", BASELINE_AND_PUBLISHED),
+        ("arms.table.iloc[[0, 2, 1]]", "win_rate", "arms", "policy == 'all' and name.str.match('open hands|BASE')"),
+    ],
+    "6_behaviour": [
+        ("rates.table.sort_values('agent', kind='stable')", measure, "fig2", "expert == 'published'")
+        for measure in ("deceptiveness", "aggressiveness", "bluff_success")
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SAME_NUMBERS)
+def test_a_notebook_gives_the_numbers_of_reproduce(out, human, monkeypatch, name):
+    monkeypatch.setenv("TRUCO_LAB_DATA", str(human.folder))
+    monkeypatch.setenv("TRUCO_LAB_QUICK", "1")
+    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+    exports = [f"{source}.to_csv('{number}.csv')" for number, (source, *_) in enumerate(SAME_NUMBERS[name])]
+    notebook.cells.append(nbformat.v4.new_code_cell("\n".join(exports)))
+    NotebookClient(notebook, timeout=600).execute(cwd=os.getcwd())
+    for number, (_, measure, table, rows) in enumerate(SAME_NUMBERS[name]):
+        files = pd.read_csv(f"{number}.csv"), pd.read_csv(out / f"{table}.csv").query(rows)
+        own, reproduced = (found.loc[found.measure == measure, NUMBERS] for found in files)
+        assert len(own) > 1
+        np.testing.assert_allclose(own, reproduced, atol=1e-5, err_msg=f"{table}: {measure}")
+    assert list(Path("my_work").glob("*.pdf"))
+
+
+@pytest.mark.slow
+def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, human):
+    parts = {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")}
+    study = tl.Study(human, quick=True, cache=out / "parts")
+    np.testing.assert_allclose(study.claims.estimate, pd.read_csv(out / "claims.csv").estimate, atol=1e-6)
+    assert parts and {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")} == parts
+    figure = study.figure("fig1")
+    assert plt.gcf() is figure
+    plt.close(figure)
+
+
+@pytest.mark.slow
+def test_a_report_on_the_stand_in_says_so_and_how_to_get_the_human_data(monkeypatch, hands):
+    monkeypatch.setattr("truco_lab.paper.data.simulate_hands", lambda **options: hands[hands.match < 3])
+    study = tl.Study(tl.load_data(), quick=True, matches=2, learning_matches=2, n_jobs=1)
+    page = Report(study, ".").write_paper().read_text()
+    assert "Data: simulated" in page and "--download" in page and set(study.claims.expert) == {"none", "scripted"}
+
+
+def test_the_matched_arms_have_the_same_questions(base):
+    reviews = tl.learn(base, tl.ScriptedAgent(), 20).reviews
+    first, second = arms.matched(reviews[reviews.deception.notna()], reviews[reviews.deception.isna()], 0)
+    assert first.question.value_counts().equals(second.question.value_counts()) and len(first) > 20
+    assert "card" not in set(second.question)
+
+
+def test_an_arm_with_a_known_answer_gets_it(base):
+    """An expert who keeps every proposal teaches nothing, and one who always gives up teaches a majority to lose."""
+    rep = Replicate(base, 1, False, 400)
+    nothing = arms.arms(Sources(base[:0], None, None, tl.RandomAgent(), 2), rep, (arms.CURVE, "published"))
+    assert (nothing.xs(("NPS", "win_rate"), level=("policy", "measure")).map(np.mean) == 0.5).all()
+    cases = base.cases.query("question == 'card'").assign(answer="deck", won=1.0, points=24, match="published-0")
+    poison = arms.arms(Sources(tl.CaseBase(cases), None, None, tl.RandomAgent(), 2), rep, (arms.CURVE, "published"))
+    assert (poison.xs(("all", "win_rate"), level=("policy", "measure")).map(np.mean) < 0.35).all()
+    reclustered = arms.arms(None, rep, (arms.SIZE_MATCHED, "none"))
+    assert set(reclustered.index.get_level_values("policy")) == {"all", "PVCS", "PVCNPS"}

@@ -1,0 +1,195 @@
+import json
+import re
+from pathlib import Path
+
+import ipywidgets
+import pytest
+from helpers import faces
+
+import truco_lab as tl
+from truco_lab.game.cards import NAMES
+
+NAME = "<img src=x> $a$"
+
+
+def buttons(screen):
+    return {button.description: button for button in screen.children[1].children}
+
+
+def text(screen):
+    return "".join(child.value for child in screen.children if isinstance(child, ipywidgets.HTML))
+
+
+def entries(path):
+    return [entry for entry in map(json.loads, Path(path).read_text().splitlines()) if "proposal" in entry]
+
+
+def test_the_expert_sees_only_what_the_player_may_know_and_resumes_where_he_was(base):
+    screen = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
+    for _ in range(25):
+        asked = screen._session.advance()
+        view = asked.view
+        known = {
+            *asked.cards.values(),
+            *(NAMES[c] for i in (1, 2, 3) if (c := view[f"opponent_card_{i}"]) >= 0),
+        }
+        assert faces(screen.children[0].value) == known
+        assert all(
+            words in text(screen) for words in ("p = ", "You are asked because", "proposes")
+        ) and "<img" not in text(screen)
+        assert sum(label.startswith("Keep: ") for label in buttons(screen)) == 1
+        button = list(buttons(screen).values())[-1]
+        button.click()
+        button.click()
+    assert len(entries("answers.jsonl")) == 25
+    again = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
+    assert text(again) == text(screen) and again.run.reviews.equals(screen.run.reviews)
+    assert again.run.expert == NAME and len(again.run.learned) > 0
+
+
+def test_blind_mode_takes_the_answer_first(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    assert not re.search("p = |proposes|Nearest|because", text(screen))
+    assert not any(button.button_style or "Keep" in label for label, button in buttons(screen).items())
+    next(iter(buttons(screen).values())).click()
+    assert entries("answers.jsonl")[0]["blind"] and "proposes" in text(screen) and list(buttons(screen)) == ["Next"]
+
+
+def test_a_second_screen_on_one_journal_is_told_instead_of_overwriting(base):
+    first, second = (tl.TeachScreen(base, "ana", "answers.jsonl") for _ in range(2))
+    for screen in (first, second):
+        next(iter(buttons(screen).values())).click()
+    assert "changed from elsewhere" in text(second) and len(entries("answers.jsonl")) == 1
+
+
+def test_teaching_can_be_finished(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", matches=1)
+    while buttons(screen):
+        next(iter(buttons(screen).values())).click()
+    assert "All the matches are done" in text(screen) and screen.run.matches.won.notna().all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opponent", [tl.ScriptedAgent(), "bia"], ids=["agent", "person"])
+def test_a_match_is_played_and_every_hand_logged(opponent):
+    screen = tl.PlayScreen(opponent, NAME, "games.csv", seed=1)
+    while "New match" not in buttons(screen):
+        hand, shown = screen._hand, faces(text(screen))
+        on_table = {action for action in hand.actions if action[0].isdigit()}
+        if "Show my cards" in buttons(screen):
+            assert shown == on_table
+        elif not hand.is_over:
+            assert shown == on_table | set(getattr(hand, hand.to_act).split())
+        assert "<img" not in text(screen)
+        next(iter(buttons(screen).values())).click()
+    hands = tl.read_hands("games.csv")
+    assert hands.hand.tolist() == list(range(len(hands))) and hands.match.nunique() == 1
+    assert (hands.mao_score + hands.mao_points).tolist()[:-1] == hands.pe_score.tolist()[1:]
+    people = set(tl.CaseBase(hands, source="human").cases.player)
+    assert people == ({NAME, "bia"} if opponent == "bia" else {NAME})
+
+
+def test_a_hand_that_could_not_be_saved_is_not_lost():
+    screen = tl.PlayScreen("bia", "ana", "games.csv", seed=1)
+    Path("games.csv").write_text("something else")
+    buttons(screen)["Show my cards"].click()
+    buttons(screen)["deck"].click()
+    assert "no header" in text(screen)
+    Path("games.csv").unlink()
+    buttons(screen)["Try again"].click()
+    assert tl.read_hands("games.csv").actions.tolist() == ["deck"]
+
+
+def test_the_browser_filters_and_steps(hands):
+    browser = tl.CaseBrowser(hands.assign(mao_player=NAME))
+    (question, _, deception, *_), (case, _, _, step, *_) = (row.children for row in browser.children[:2])
+    deception.value, case.value = "truco_bluff", 2
+    assert f"Case 2 of {(tl.CaseBase(hands).cases.deception == 'truco_bluff').sum()}" in text(browser)
+    assert "truco_bluff" in text(browser) and "<img" not in text(browser)
+    step.value = step.max
+    assert "The hand is over" in text(browser)
+    question.value = "card"
+    assert "No decision" in text(browser)
+
+
+def test_the_browser_takes_a_base_or_a_table_and_gives_back_its_selection(hands, base):
+    long = hands.assign(match="x" * 36 + hands.match.astype(str))
+    cases = tl.CaseBase(long).cases
+    for browser in (tl.CaseBrowser(long), tl.CaseBrowser(tl.CaseBase(long)), tl.CaseBrowser(cases, long)):
+        assert len(browser.selection) == len(base) and "x" * 20 not in text(browser)
+        browser.children[0].children[3].value = "False"
+        failed = cases[cases.deception.notna() & ~cases.succeeded]
+        assert browser.selection.index.equals(failed.index)
+        browser.children[1].children[2].click()
+        assert f"Case 2 of {len(failed)}" in text(browser) and failed.high_card.iloc[1] in faces(text(browser))
+    assert tl.CaseBrowser(cases.query("p > 0.9")).selection.equals(cases.query("p > 0.9"))
+
+
+def test_the_expert_takes_back_his_last_answers(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", seed=1)
+    seen = []
+    for _ in range(6):
+        seen.append(text(screen))
+        list(buttons(screen).values())[-1].click()
+    for earlier in seen[:1:-1]:
+        screen.children[3].children[0].click()
+        assert text(screen) == earlier
+    next(iter(buttons(screen).values())).click()
+    assert "Answers saved: 3." in text(tl.TeachScreen(base, "ana", "answers.jsonl", seed=1))
+    assert len(entries("answers.jsonl")) == 7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opponent", [tl.ScriptedAgent(), "bia"], ids=["agent", "person"])
+def test_running_the_cell_again_goes_on_with_the_match(opponent):
+    for _ in range(25):
+        screen = tl.PlayScreen(opponent, "ana", "games.csv")
+        if "Show my cards" in buttons(screen):
+            buttons(screen)["Show my cards"].click()
+        next(iter(buttons(screen).values())).click()
+        assert tl.PlayScreen(opponent, "ana", "games.csv")._hand == screen._hand
+    hands = tl.read_hands("games.csv")
+    assert hands.match.nunique() == 1 and hands.hand.tolist() == list(range(len(hands))) and len(hands) > 2
+    assert tl.PlayScreen(opponent, "cris", "games.csv")._hand.score == (0, 0)
+    assert tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv")._hand.score == (0, 0)
+
+
+def test_a_log_that_was_moved_away_starts_afresh():
+    screen = tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")
+    buttons(screen)["deck"].click()
+    Path("games.csv").rename("pilot.csv")
+    assert not tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")._hand.is_over and not Path("games.csv").exists()
+
+
+def test_an_answer_given_again_after_the_advice_is_not_blind(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    for step in ["answer"] * 3 + ["take back"] * 2 + ["answer"] * 5:
+        screen.children[1 if step == "answer" else 3].children[0].click()
+    assert [entry["blind"] for entry in entries("answers.jsonl")] == [True, True, False, False, True]
+
+
+def test_a_hands_end_and_a_bets_stakes_are_put_in_words():
+    hand = tl.Hand("7c 6c 4b", "1e 1b 5o", (22, 23))
+    assert "Accepted, the envido is worth 5 points; refused, 2." in hand.play("envido", "real_envido").drawn()
+    assert "Accepted, the tricks are worth 3 points; refused, 2." in hand.play("truco", "retruco").drawn()
+    ending = hand.play("envido", "accept", "hide", "deck").drawn(["ana", "bia"])
+    assert "Envido: 2 points to ana. Tricks: 1 point to bia. The match goes to ana, 24 to 24." in ending
+
+
+def test_the_log_tells_a_taught_agent_and_an_agents_name_is_no_person(base):
+    taught = tl.CBRAgent(base + tl.learn(base, tl.ScriptedAgent(), 1).learned, "NPS")
+    assert "NPS + expert (scripted)" in text(tl.PlayScreen(taught, "ana", "games.csv"))
+    with pytest.warns(UserWarning, match="second person"):
+        tl.PlayScreen("PVCNPS", "ana", "games.csv")
+
+
+def test_redrawing_leaks_no_widgets_and_a_relative_journal_survives_a_change_of_folder(base, monkeypatch):
+    screen, journal = tl.TeachScreen(base, "ana", "answers.jsonl"), Path("answers.jsonl").resolve()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    others = []
+    for _ in range(5):
+        next(iter(buttons(screen).values())).click()
+        others.append(len(ipywidgets.widgets.widget._instances) - len(buttons(screen)))
+    assert len(set(others)) == 1 and len(entries(journal)) == 5
+    assert len(screen.run.matches) == screen.run.hands.match.nunique()

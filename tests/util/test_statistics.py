@@ -1,0 +1,63 @@
+"""Calibration. Each bound is about three standard errors of the share that it checks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+import truco_lab as tl
+from truco_lab._util.statistics import holm, linearised, mean_share, mean_test
+
+MEASURES = ["win_rate", "deceptiveness", "aggressiveness", "bluff_success"]
+
+
+def test_known_answers():
+    assert mean_test([1, 2, 3, 4, 5]) == pytest.approx((3, 1.036757, 4.963243, 0.013236, 1.897367), abs=1e-6)
+    np.testing.assert_allclose(holm([0.01, 0.04, 0.03, np.nan]), [0.04, 0.09, 0.09, np.nan])
+    p = np.random.default_rng(0).random(20) ** 4
+    np.testing.assert_allclose(holm(p), multipletests(p, method="holm")[1])
+    assert linearised(np.array([1, 5]), np.array([4, 6])).mean() == pytest.approx(0.6)
+    assert mean_share(np.ones(10)) == pytest.approx((1, 0.691503, 1))  # Clopper and Pearson's
+
+
+@pytest.mark.slow
+def test_two_copies_of_one_agent_differ_about_one_time_in_twenty():
+    duels = (tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 100, seed=seed) for seed in range(600))
+    false_alarms = (
+        pd.DataFrame([result.pair_differences() for result in duels]).map(lambda d: mean_test(d).p) < 0.05
+    ).mean()
+    assert false_alarms[MEASURES].between(0.023, 0.077).all(), false_alarms
+
+
+@pytest.mark.slow
+def test_a_planted_difference_is_found_at_the_stated_power():
+    agents = tl.ScriptedAgent(), tl.ScriptedAgent(bluff=0.45)
+    pilot = tl.duel(*agents, 40_000, seed=1000).differences.loc["win_rate"]
+    matches = tl.matches_needed(pilot["estimate"], spread=pilot["spread"], power=0.8)
+    found = [mean_test(tl.duel(*agents, matches, seed=seed).pair_wins() - 0.5).p < 0.05 for seed in range(300)]
+    assert np.mean(found) == pytest.approx(0.8, abs=0.08)
+
+
+@pytest.mark.slow
+def test_intervals_of_rates_cover_the_truth():
+    agents = tl.ScriptedAgent(), tl.RandomAgent()
+    truth = tl.duel(*agents, 40_000, seed=1000)
+    rate = truth.pair_rates()[0]["bluff_success", "all"].mean()
+    duels = [tl.duel(*agents, 100, seed=seed) for seed in range(400)]
+    intervals = [(mean_share(d.pair_rates()[0]["bluff_success", "all"])[1:], d.interval) for d in duels]
+    covered = [(a[0] <= rate <= a[1], b[0] <= truth.win_rate <= b[1]) for a, b in intervals]
+    np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.033)
+
+
+def test_tiny_duels_give_possible_intervals_with_some_width():
+    for seed in range(12):
+        result = tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, seed=seed)
+        hands, differences = result.summary.loc["hands_per_match"], result.differences
+        assert hands.low >= 1 and hands.low != hands.high
+        assert (differences.low < differences.high).all() and differences.loc["win_rate"].high <= 0.5
+        assert differences[["low", "high"]].abs().max().max() <= 1 and (differences.p > 0).all()
+        assert (result.behaviour.query("measure == 'successes_per_match'").low >= 0).all()
+
+
+def test_a_huge_difference_needs_few_matches():
+    assert tl.matches_needed(0.4, spread=0.01) == 6
