@@ -2,15 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact --quiet
 READY := .venv/ready
-# tests/test_paper.py runs these, and compares their numbers with those of reproduce.
-COMPARED := $(wildcard notebooks/[456]_*.ipynb)
+PYTEST := TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# tests/paper/test_study.py runs notebooks 4 to 6, and compares their numbers with those of reproduce.
+NOTEBOOKS := $(wildcard notebooks/further/*.ipynb notebooks/0[1237]_*.ipynb)
 # Notebooks and tests change folder, so a relative path would lose its meaning.
 ifneq ($(TRUCO_LAB_DATA),)
 override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || echo "$(TRUCO_LAB_DATA)")
 export TRUCO_LAB_DATA
 endif
 
-.PHONY: reproduce setup test lint lab bench figures notebooks
+.PHONY: reproduce setup test test-all lint lab bench figures notebooks
 
 reproduce: $(READY)
 	$(BIN)/truco-lab reproduce $(ARGS)
@@ -18,8 +19,10 @@ reproduce: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --nbmake --nbmake-timeout=600 \
-		$(filter-out $(COMPARED),$(wildcard notebooks/*.ipynb)) tests truco_lab
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow --nbmake --nbmake-timeout=600 $(NOTEBOOKS) tests
 
 lint: $(READY)
 	$(BIN)/ruff check

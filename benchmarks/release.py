@@ -1,4 +1,4 @@
-"""Our speed beside an earlier commit's. Each has its own process, and they take short turns.
+"""Our speed beside the last release's, or another commit's. Each has its own process, and they take short turns.
 
 With --reproduce, the whole of `truco-lab reproduce` is timed too, which takes twenty minutes.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
-COMMIT = next((word for word in sys.argv[1:] if not word.startswith("--")), "5076bf2")
+COMMIT = next((word for word in sys.argv[1:] if not word.startswith("--")), "79a704e")
 TIMER = """
 import sys, timeit
 import truco_lab as tl
@@ -22,17 +22,21 @@ base, expert = tl.CaseBase(data.hands), data.expert
 policies = "NPS", "PVS", "PVCS", "PVCNPS"
 team = {policy: [tl.CBRAgent(base, policy, seed=seed) for seed in (1, 2)] for policy in policies}
 agents = [first for first, _ in team.values()]
-duel = lambda policy: tl.duel(*team[policy], 1000, progress=False)
+duel = lambda policy, matches=1000: tl.duel(*team[policy], matches, progress=False)
+views = duel("PVCNPS").coded_decisions()[0][:50_000]
+views = views[list(tl.Match().hand.view.dtype.names)].astype(tl.Match().hand.view.dtype)
 learn = lambda matches, **options: tl.learn(base, expert, matches, agents=agents, progress=False, **options)
 for work in sys.stdin:
     print(timeit.timeit(work, globals=globals(), number=1), flush=True)
 """
-RACES = [  # the work, the earlier commit's way to do it, and the turns
-    *((f"duel({policy!r})", f"duel({policy!r})", 15) for policy in ("NPS", "PVS", "PVCS", "PVCNPS")),
-    ("learn(148)", "learn(148)", 5),
-    ("learn(148, in_step=148)", "learn(148)", 3),
-    ("learn(500, in_step=500)", "learn(500)", 2),
-]
+RACES = {  # the work, and its turns
+    **{f"duel({policy!r})": 21 for policy in ("NPS", "PVS", "PVCS", "PVCNPS")},
+    "duel('PVCNPS', 20_000)": 5,
+    "agents[3].answer(views, None)": 21,
+    "agents[3].neighbours(views)": 11,
+    "learn(148)": 5,
+    "learn(148, in_step=148)": 5,
+}
 
 
 def python(tree, *arguments: str, **options) -> subprocess.Popen:
@@ -45,10 +49,10 @@ def seconds(process: subprocess.Popen, work: str) -> float:
     return float(process.stdout.readline())
 
 
-def reproduce(tree, *flags: str) -> float:
+def reproduce(tree) -> float:
     with tempfile.TemporaryDirectory() as out:
         start, command = time.perf_counter(), "from truco_lab.cli import main; main()"
-        if python(tree, command, "reproduce", "--out", out, *flags, stdout=subprocess.DEVNULL).wait():
+        if python(tree, command, "reproduce", "--out", out, stdout=subprocess.DEVNULL).wait():
             sys.exit("reproduce failed")
         return time.perf_counter() - start
 
@@ -56,7 +60,7 @@ def reproduce(tree, *flags: str) -> float:
 def show(work: str, times: list[list[float]]) -> None:
     now, then = np.transpose(times)
     ratios = "{1:.2f} ({0:.2f} to {2:.2f})".format(*np.percentile(then / now, [25, 50, 75]))
-    print(f"| `{work}` | {np.median(now):.2f} | {np.median(then):.2f} | {ratios} |", flush=True)
+    print(f"| `{work}` | {np.median(now):.3f} | {np.median(then):.3f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -66,10 +70,8 @@ if __name__ == "__main__":
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with python(ROOT, TIMER, **pipes) as ours, python(earlier, TIMER, **pipes) as theirs:
-            seconds(ours, "learn(20)"), seconds(theirs, "learn(20)")  # compiles
-            for work, old_way, turns in RACES:
-                show(work, [[seconds(ours, work), seconds(theirs, old_way)] for _ in range(turns)])
-        quick = [[reproduce(tree, "--quick") for tree in (ROOT, earlier)] for _ in range(2)]
-        show("reproduce --quick", quick[1:])  # the first may compile
+            for work, turns in RACES.items():
+                times = [[seconds(ours, work), seconds(theirs, work)] for _ in range(turns + 1)]
+                show(work, times[1:])  # the first may compile
         if "--reproduce" in sys.argv:
             show("reproduce", [[reproduce(tree) for tree in (ROOT, earlier)]])

@@ -63,9 +63,9 @@ def duels(folder: Path) -> None:
     one, memory = apart(duel, 1_000_000)
     print(f"A million matches: {one:.0f} s, {1e6 / one:,.0f} matches a second, {memory:.0f} MB", flush=True)
     two, _ = apart(duel, 1_000_000, 2)
-    print(f"On two workers: {two:.0f} s, {one / two:.2f} times as fast (target 1.7)", flush=True)
+    print(f"On two workers: {two:.0f} s, {one / two:.2f} times as fast", flush=True)
     elapsed, memory = apart(duel, 1_000_000, 1, folder / "duel.parquet")
-    print(f"Streaming its hands to disk: {elapsed:.0f} s, {memory:.0f} MB (target 1,000)\n", flush=True)
+    print(f"Streaming its hands to disk: {elapsed:.0f} s, {memory:.0f} MB\n", flush=True)
 
 
 def imports(folder: Path, data: str) -> None:

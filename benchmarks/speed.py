@@ -33,8 +33,8 @@ def race(*works) -> list[float]:
     return np.min([[seconds(work) for work in works] for _ in range(REPEATS)], axis=0).tolist()
 
 
-def show(work: str, ours: float, peer: str, theirs: float, target: str = "") -> None:
-    print(f"| {work} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:,.2f} | {target} |", flush=True)
+def show(work: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"| {work} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:,.2f} |", flush=True)
 
 
 def leduc(decisions: int) -> None:
@@ -60,7 +60,7 @@ def random_play() -> None:
 
     actions = play().final_states()["length"].sum()  # passes are left out, since the peers have none
     ours, spiel, truco = race(play, lambda: leduc(200_000), lambda: pytruco(3000))
-    show("random play", actions / ours, "OpenSpiel leduc_poker", 200_000 / spiel, "4")
+    show("random play", actions / ours, "OpenSpiel leduc_poker", 200_000 / spiel)
     show("random play", actions / ours, "pytruco", 3000 / truco)
 
 
@@ -115,22 +115,20 @@ def case_based(base) -> None:
     views = views[without_a_vote(views)[1] != 0]  # routine answers need no retrieval, so they count for neither side
     rng = np.random.default_rng(0)
     answering, playing, peer = race(lambda: agent.answer(views, rng), play, nearest_neighbours(agent, views))
-    show("retrieval and reuse", len(views) / answering, "scikit-learn", len(views) / peer, "3")
+    show("retrieval and reuse", len(views) / answering, "scikit-learn", len(views) / peer)
     if find_spec("cbrkit"):
         show("retrieval and reuse", len(views) / answering, "CBRkit", cbrkit_rate(agent, rng.choice(views, 200)))
     else:
-        print("| retrieval and reuse | | CBRkit needs Python 3.13 | | | |")
-    show("a whole CBR duel", len(views) / playing, "scikit-learn", len(views) / peer, "3.5")
+        print("| retrieval and reuse | | CBRkit needs Python 3.13 | | |")
+    show("a whole CBR duel", len(views) / playing, "scikit-learn", len(views) / peer)
     some = rng.choice(views, 30_000, replace=False)
     listing, answering = race(lambda: agent.neighbours(some), lambda: agent.answer(some, rng))
-    show("listing the neighbours", len(some) / listing, "our own answers", len(some) / answering, "0.05")
+    show("listing the neighbours", len(some) / listing, "our own answers", len(some) / answering)
     simulated, some = tl.CaseBase(tl.simulate_hands(15_000)), views[:30_000]
     for times in (10, 100):
         larger = tl.CBRAgent(base + simulated[: (times - 1) * len(base)], "PVCNPS")
         ours, peer = race(lambda larger=larger: larger.answer(some, rng), nearest_neighbours(larger, some))
-        show(
-            f"retrieval and reuse, {len(larger.base):,} cases", len(some) / ours, "scikit-learn", len(some) / peer, "1"
-        )
+        show(f"retrieval and reuse, {len(larger.base):,} cases", len(some) / ours, "scikit-learn", len(some) / peer)
 
 
 if __name__ == "__main__":
@@ -138,9 +136,7 @@ if __name__ == "__main__":
     print(
         f"Data: {data.kind}. Python {platform.python_version()} on {platform.machine()}, one core, best of {REPEATS}.\n"
     )
-    print(
-        "| work | our decisions a second | peer | its decisions a second | ratio | target |\n|---|--:|---|--:|--:|--:|"
-    )
+    print("| work | our decisions a second | peer | its decisions a second | ratio |\n|---|--:|---|--:|--:|")
     with threadpool_limits(1):
         random_play()
         case_based(tl.CaseBase(data.hands))

@@ -14,6 +14,7 @@ from truco_lab.io.files import replacing
 from truco_lab.paper.report import Report
 
 ROOT = Path(__file__).parents[1]
+NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
 PRIVATE = "no-output"  # the tag of a cell that shows single hands or cases, which are not ours to publish
 
 
@@ -63,5 +64,5 @@ if __name__ == "__main__":
     else:
         os.environ |= {"TRUCO_LAB_DATA": str(data.folder), "TQDM_DISABLE": "1"}
         os.environ.pop("TRUCO_LAB_QUICK", None)
-        for path in map(Path, sys.argv[2:]) if sys.argv[2:] else sorted(ROOT.glob("notebooks/*.ipynb")):
+        for path in map(Path, sys.argv[2:]) if sys.argv[2:] else sorted(NOTEBOOKS):
             refresh_notebook(path)

@@ -15,8 +15,12 @@ settings.load_profile("seeded")
 AUTHORS_FOLDER = os.environ.get("TRUCO_LAB_DATA") and Path(os.environ["TRUCO_LAB_DATA"]).resolve()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that no worker is left alone with it at the end."""
+    """Notebooks are slow. The longest file starts first, so that no worker is left alone with it at the end."""
+    for item in items:
+        if item.path.suffix == ".ipynb":
+            item.add_marker("slow")
     items.sort(key=lambda item: item.path.name != "test_study.py")
 
 
@@ -50,6 +54,12 @@ def authors_file():
 @pytest.fixture(scope="session")
 def human(authors_file):
     return tl.load_data(authors_file("baselineOficial.sql").parent)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """What a user gets: the authors' data where their files are found, and else the stand-in."""
+    return tl.load_data(AUTHORS_FOLDER)
 
 
 @pytest.fixture(scope="session")

@@ -39,3 +39,14 @@ def views_from(base, matches=20, seed=5):
 def faces(html):
     """The cards that are drawn face up."""
     return set(re.findall(r"<text[^>]*>(\d+[eboc])</text>", html))
+
+
+def broken_links(page):
+    broken = []
+    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor and path.exists() else []
+        anchors = ["", *(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)]
+        if not path.exists() or anchor not in anchors:
+            broken.append(f"{target}#{anchor}")
+    return broken

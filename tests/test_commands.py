@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import broken_links
 from samples import TABLE, dump_of
 
 import truco_lab as tl
@@ -61,7 +62,9 @@ def test_import_counts_rows_and_never_overwrites_hands(hands):
     assert len(tl.read_hands("all.csv")) == 8
 
 
-def test_notebooks_are_copied_without_replacing_the_users():
-    Path("1_game.ipynb").write_text("mine")
+def test_notebooks_are_copied_with_links_that_work_and_without_replacing_the_users():
+    Path("01_game.ipynb").write_text("mine")
     run("notebooks", ".")
-    assert len(list(Path().glob("*.ipynb"))) == 14 and Path("1_game.ipynb").read_text() == "mine"
+    notebooks, pages = list(Path().rglob("*.ipynb")), list(Path().rglob("*.md"))
+    assert len(notebooks) == 14 and len(pages) > 10 and Path("01_game.ipynb").read_text() == "mine"
+    assert [link for page in notebooks + pages for link in broken_links(page)] == []

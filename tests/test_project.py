@@ -10,10 +10,12 @@ from types import SimpleNamespace
 import nbformat
 import pandas as pd
 import pytest
+from helpers import broken_links
 
 import truco_lab as tl
 
 ROOT = Path(__file__).parents[1]
+NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
 LAYERS = ["_util", "game", "cases", "cbr", "io", "learning", "experiments", "ui", "paper", "extras"]
 SAVING_OR_DRAWING = {"save", "load", "plot", "drawn", "_repr_html_"}
 
@@ -50,16 +52,11 @@ def test_a_public_docstring_names_every_argument(name):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/**/[0-9]*.ipynb")],
+    [ROOT / "README.md", *ROOT.glob("docs/*.md"), *NOTEBOOKS],
     ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+    assert broken_links(page) == []
 
 
 def test_the_readmes_verdicts_are_the_computed_ones():
@@ -72,7 +69,7 @@ def test_the_readmes_verdicts_are_the_computed_ones():
 
 
 def test_no_committed_cell_shows_single_hands_or_an_error():
-    for path in ROOT.glob("notebooks/**/[0-9]*.ipynb"):
+    for path in NOTEBOOKS:
         for cell in nbformat.read(path, as_version=4).cells:
             outputs = cell.get("outputs", [])
             assert not (outputs and "no-output" in cell.metadata.get("tags", [])), path
@@ -92,3 +89,25 @@ def test_the_examples_run(page, hands, monkeypatch):
     names = {"__name__": "__main__"}
     exec(code, names)
     assert isinstance(names["base"], tl.CaseBase)
+
+
+def names_in(node, use):
+    """Not those of functions, lambdas and comprehensions, which have their own."""
+    own = {name.id for name in [node] if isinstance(name, ast.Name) and isinstance(name.ctx, use)}
+    if isinstance(node, ast.AugAssign):
+        own |= names_in(node.target, ast.Store)
+    if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.comprehension):
+        return names_in(node.iter, use) if isinstance(node, ast.comprehension) else set()
+    own = own.union(*(names_in(child, use) for child in ast.iter_child_nodes(node)))
+    return own.difference(*(names_in(loop.target, ast.Store) for loop in getattr(node, "generators", ())))
+
+
+def test_no_cell_overwrites_what_it_started_from_so_each_can_be_run_twice():
+    for path in NOTEBOOKS:
+        for cell in nbformat.read(path, as_version=4).cells:
+            inputs, made = set(), set()
+            for statement in ast.parse(cell.source).body if cell.cell_type == "code" else ():
+                stored = names_in(statement, ast.Store)
+                inputs |= names_in(statement, ast.Load) - made - (stored if hasattr(statement, "body") else set())
+                made |= stored
+            assert not inputs & made, (path.name, cell.source)

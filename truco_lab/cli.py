@@ -79,7 +79,7 @@ def import_files(
 
 @app.command()
 def notebooks(folder: Annotated[Path, Argument(help="Where to put them.")] = Path("notebooks")) -> None:
-    """Copy the notebooks into a folder of yours. Files that are already there are kept."""
+    """Copy the notebooks and the manual into a folder of yours. Files that are already there are kept."""
     from truco_lab import commands
 
     commands.copy_notebooks(folder)

@@ -1,7 +1,6 @@
 """What each command does."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -24,6 +23,8 @@ from truco_lab.io.files import replacing
 from truco_lab.io.logs import import_into
 from truco_lab.paper.claims import NO_EXPERT
 from truco_lab.paper.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
+
+_MANUAL = ("README.md", "CITATION.cff", "docs/*.*", "figures/*.png", "figures/*.csv")
 
 
 @contextmanager
@@ -86,16 +87,23 @@ def import_files(paths: list[Path], out: Path) -> None:
 
 
 def copy_notebooks(folder: Path) -> None:
+    """The manual goes with them, into manual/, and the links between the two are made to follow."""
     package = Path(__file__).parent
-    source = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
-    for notebook in sorted(source.glob("*.ipynb")):
-        target = folder / notebook.name
-        if target.exists():
-            print(f"kept your {target}")
-            continue
-        with replacing(target) as scratch:
-            shutil.copyfile(notebook, scratch)
-        print(f"wrote {target}")
+    root = package / "project" if (package / "project").is_dir() else package.parent  # a wheel, or a checkout
+    for notebook in sorted(root.glob("notebooks/[0-9]*.ipynb")) + sorted(root.glob("notebooks/further/*.ipynb")):
+        target = folder / notebook.relative_to(root / "notebooks")
+        is_written = _copy(notebook.read_bytes().replace(b"../docs/", b"manual/docs/"), target)
+        print(f"wrote {target}" if is_written else f"kept your {target}")
+    for page in (path for pattern in _MANUAL for path in root.glob(pattern)):
+        _copy(page.read_bytes().replace(b"](../notebooks/", b"](../../"), folder / "manual" / page.relative_to(root))
+
+
+def _copy(content: bytes, target: Path) -> bool:
+    if target.exists():
+        return False
+    with replacing(target) as scratch:
+        scratch.write_bytes(content)
+    return True
 
 
 def agents_named(names: tuple[str, str], data: Dataset, seed: int) -> list[Agent]:

@@ -66,8 +66,9 @@ def test_the_wider_interval_covers_the_population():
     tables = pd.concat([tl.experiment(rates, whole[sample == n], replicates=12, seed=n).table for n in range(50)])
     for _, found in tables.groupby("measure"):
         truth = found.estimate.mean()
-        assert ((found.low <= truth) & (truth <= found.high)).mean() >= 0.88
-        assert (found.high - found.low).mean() < 1.5 * 2 * 1.96 * found.estimate.std()
+        covered = {k: ((found[f"{k}low"] <= truth) & (truth <= found[f"{k}high"])).mean() for k in ("", "data_")}
+        assert covered[""] >= 0.88 and covered["data_"] < 0.2
+        assert 0.9 < (found.high - found.low).mean() / (2 * 1.96 * found.estimate.std()) < 1.5
 
 
 def test_differences_are_paired_and_corrected(base):

@@ -135,7 +135,7 @@ def test_limits_are_refused_at_once(monkeypatch):
         file.truncate(files.MAX_FILE_BYTES + 1)
     with pytest.raises(FileError, match="larger than the limit"):
         tl.read_hands("huge.csv")
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", len(CLEAN))
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", len(CLEAN.encode()))
     assert len(read(gzip.compress(CLEAN.encode()))) == 2
     with pytest.raises(FileError, match="unpacked, larger than the limit"):
         read(gzip.compress(f"{CLEAN}\n".encode()))

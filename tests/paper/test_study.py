@@ -24,45 +24,45 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 NUMBERS = ["estimate", "low", "high", "data_low", "data_high"]
 
 
+def first_source(data):
+    return "published" if data.has_learning else "recorded" if data.folder else "scripted"
+
+
 @pytest.fixture(scope="module")
-def out(human, tmp_path_factory):
+def out(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("reproduce")
-    command = [
-        Path(sys.executable).with_name("truco-lab"),
-        "reproduce",
-        "--quick",
-        "--data",
-        human.folder,
-        "--out",
-        out,
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = [Path(sys.executable).with_name("truco-lab"), "reproduce", "--quick", "--out", out]
+    done = subprocess.run(command + (["--data", data.folder] if data.folder else []), capture_output=True, text=True)
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     return out
 
 
 @pytest.mark.slow
-def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out):
+def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out, data):
     for name in ("fig1", "fig2", "panel", "case_learning", "arms"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes()) and b"/Font" in pdf
-        assert pd.read_csv(out / f"{name}.csv").query("expert != 'none'").expert.iloc[0] == "published"
+        assert pd.read_csv(out / f"{name}.csv").query("expert != 'none'").expert.iloc[0] == first_source(data)
     for path in out.glob("*.csv"):
-        assert pd.read_csv(path)[["data", "seed"]].drop_duplicates().to_numpy().tolist() == [["human", 0]]
+        assert pd.read_csv(path)[["data", "seed"]].drop_duplicates().to_numpy().tolist() == [[data.kind, 0]]
 
 
 @pytest.mark.slow
-def test_its_claims_follow_from_its_figures_and_files(out):
+def test_its_claims_follow_from_its_figures(out):
     claims = pd.read_csv(out / "claims.csv")
     assert list(claims)[:8] == ["id", "claim", "expert", "policy", "estimate", "low", "high", "verdict"]
     assert claims.id.unique().tolist() == [f"C{n}" for n in range(1, 18)]
     wins = pd.read_csv(out / "fig1.csv").query("measure == 'win_rate'")
-    assert wins.groupby(["name", "expert"]).estimate.mean().tolist() == pytest.approx([0.5] * 4, abs=1e-5)
+    assert wins.groupby(["name", "expert"]).estimate.mean().to_numpy() == pytest.approx(0.5, abs=1e-5)
     head_to_head = pd.read_csv(out / "fig2.csv").query("measure == 'win_rate' and name == 'ACTIVE'")
     assert (head_to_head.estimate - 0.5).tolist() == pytest.approx(
         claims.query("id == 'C6'").estimate.tolist(), abs=1e-5
     )
-    read = claims.query("expert == 'published' and id in ['C10', 'C11']")
+
+
+@pytest.mark.slow
+def test_it_reads_the_published_run_from_its_file(human, out):
+    read = pd.read_csv(out / "claims.csv").query("expert == 'published' and id in ['C10', 'C11']")
     wilson = [117 / 148, *binomtest(117, 148).proportion_ci(method="wilson")]
     assert (read[["estimate", "low", "high"]].iloc[0] + 0.5).tolist() == pytest.approx(wilson, abs=1e-5)
     assert read.estimate.iloc[1] == 1818 and "10 unfinished" in read.contrast.iloc[0]
@@ -79,10 +79,10 @@ def test_none_of_its_intervals_is_impossible_or_without_width(out):
 
 
 @pytest.mark.slow
-def test_its_report_stands_alone(out, human):
+def test_its_report_stands_alone(out, data):
     page = (out / "report.html").read_text()
     assert page.count("data:image/png") == 5 and not re.search('(src|href)="(?!data:)', page)
-    assert all(checksum in page for checksum in human.checksums.values())
+    assert all(checksum in page for checksum in data.checksums.values())
     places = [
         page.index(words) for words in ("What was found", "Fig. 1.", "Fig. 2.", "its size", "Terms", "The detail")
     ]
@@ -99,17 +99,17 @@ def test_a_quick_run_keeps_a_full_ones_results(out):
 # By notebook: an experiment's rows of one measure, and the file and rows of `reproduce` that must equal them
 BASELINE_AND_PUBLISHED = "expert in ['none', 'published']"
 SAME_NUMBERS = {
-    "4_case_learning": [
+    "04_case_learning": [
         ("growth.table", "cases", "case_learning", "expert == 'imitation'"),
         ("corrected.table", "win_rate", "arms", "policy == 'all' and name.str.match('(deceptive|honest) corr')"),
     ],
-    "5_performance": [
+    "05_performance": [
         ("ranking.table", "win_rate", "fig1", BASELINE_AND_PUBLISHED),
         ("duels.table", "win_rate", "fig2", "name == 'ACTIVE'"),
         ("against_panel.table", "panel_win_rate", "panel", BASELINE_AND_PUBLISHED),
         ("arms.table.iloc[[0, 2, 1]]", "win_rate", "arms", "policy == 'all' and name.str.match('open hands|BASE')"),
     ],
-    "6_behaviour": [
+    "06_behaviour": [
         ("rates.table.sort_values('agent', kind='stable')", measure, "fig2", "expert == 'published'")
         for measure in ("deceptiveness", "aggressiveness", "bluff_success")
     ],
@@ -118,14 +118,15 @@ SAME_NUMBERS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SAME_NUMBERS)
-def test_a_notebook_gives_the_numbers_of_reproduce(out, human, monkeypatch, name):
-    monkeypatch.setenv("TRUCO_LAB_DATA", str(human.folder))
+def test_a_notebook_gives_the_numbers_of_reproduce(out, data, monkeypatch, name):
+    monkeypatch.setenv("TRUCO_LAB_DATA", str(data.folder or ""))
     monkeypatch.setenv("TRUCO_LAB_QUICK", "1")
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
-    exports = [f"{source}.to_csv('{number}.csv')" for number, (source, *_) in enumerate(SAME_NUMBERS[name])]
+    compared = SAME_NUMBERS[name] if data.has_learning else []
+    exports = [f"{source}.to_csv('{number}.csv')" for number, (source, *_) in enumerate(compared)]
     notebook.cells.append(nbformat.v4.new_code_cell("\n".join(exports)))
     NotebookClient(notebook, timeout=600).execute(cwd=os.getcwd())
-    for number, (_, measure, table, rows) in enumerate(SAME_NUMBERS[name]):
+    for number, (_, measure, table, rows) in enumerate(compared):
         files = pd.read_csv(f"{number}.csv"), pd.read_csv(out / f"{table}.csv").query(rows)
         own, reproduced = (found.loc[found.measure == measure, NUMBERS] for found in files)
         assert len(own) > 1
@@ -134,9 +135,9 @@ def test_a_notebook_gives_the_numbers_of_reproduce(out, human, monkeypatch, name
 
 
 @pytest.mark.slow
-def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, human):
+def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, data):
     parts = {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")}
-    study = tl.Study(human, quick=True, cache=out / "parts")
+    study = tl.Study(data, quick=True, cache=out / "parts")
     np.testing.assert_allclose(study.claims.estimate, pd.read_csv(out / "claims.csv").estimate, atol=1e-6)
     assert parts and {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")} == parts
     figure = study.figure("fig1")
