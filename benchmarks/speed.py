@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import truco_lab as tl
-from truco_lab.cbr.retrieval import without_a_vote
+from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.game.views import as_views
 
 REPEATS = 5
@@ -112,7 +112,9 @@ def case_based(base) -> None:
         return tl.duel(agent, rival, 4000, progress=False)
 
     views = as_views(play().coded_decisions()[0])
-    views = views[without_a_vote(views)[1] != 0]  # routine answers need no retrieval, so they count for neither side
+    views = views[
+        defaults_and_eligible(views)[1] != 0
+    ]  # routine answers need no retrieval, so they count for neither side
     rng = np.random.default_rng(0)
     answering, playing, peer = race(lambda: agent.answer(views, rng), play, nearest_neighbours(agent, views))
     show("retrieval and reuse", len(views) / answering, "scikit-learn", len(views) / peer)

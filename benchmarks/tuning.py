@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 
 import truco_lab as tl
 from truco_lab.cbr import similarity as attributes
-from truco_lab.cbr.retrieval import without_a_vote
+from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.extras.case_agents import SETTINGS
 from truco_lab.extras.playouts import Course, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
@@ -40,7 +40,7 @@ def valued_positions(agent, opponent, hands, seed):
     states = engine.new_states(random_deals(hands, seed), rng.choice(scores, hands), rules)
     course = Course(play_out(states, np.arange(hands) % 2, agent, opponent, rng))
     met = course.states[course.states["to_act"] == course.hands % 2]
-    eligible = without_a_vote(views := views_of(met))[1]
+    eligible = defaults_and_eligible(views := views_of(met))[1]
     rows, answers = np.nonzero(eligible[:, None] >> np.arange(len(tl.Answer)) & 1)
     branches, seats = met.take(rows), met["to_act"][rows]
     respond(branches, np.arange(len(rows)), answers)

@@ -1,4 +1,4 @@
-"""The tricks that make retrieval fast. They change no result, so a reader of the method may skip this file.
+"""The tricks that make retrieval fast. A reader of the method may skip this file.
 
 Similarity becomes a whole-number distance: each attribute adds `cost * min(|a - b|, span)`, with costs scaled to
 a common denominator, so no rounding can move a case across the threshold. Cases that agree in attributes and
@@ -206,12 +206,22 @@ def search(
     by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
     scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
     lowerings, size = np.zeros(len(queries), np.int64), 4 * len(queries) + index.groups
-    found, sums, done, used = np.empty((2, size), np.int64), np.empty((size, 4)), 0, widen(0)
+    asked, groups, sums = np.empty(size, np.int64), np.empty(size, np.int64), np.empty((size, 4))
+    done = used = widen(0)
     while True:
-        done, used = _fill(index, scratch, queries, eligible, left_out, min_cases, done, used, found, sums, lowerings)
+        found = asked, groups, sums, lowerings
+        done, used = _fill(index, scratch, queries, eligible, left_out, min_cases, done, used, found)
         if done == len(queries):
-            return found[0, :used], found[1, :used], sums[:used], lowerings
-        found, sums = np.hstack((found, found)), np.vstack((sums, sums))
+            return asked[:used], groups[:used], sums[:used], lowerings
+        asked, groups, sums = _doubled(asked), _doubled(groups), _doubled(sums.reshape(-1)).reshape(-1, 4)
+
+
+@compiled
+def _doubled(values: np.ndarray) -> np.ndarray:
+    longer = np.empty(2 * len(values), values.dtype)
+    for i in range(len(values)):
+        longer[i] = values[i]
+    return longer
 
 
 @inner_loop
@@ -224,11 +234,10 @@ def _fill(
     min_cases: int,
     first: int,
     used: int,
-    found: np.ndarray,
-    sums: np.ndarray,
-    lowerings: np.ndarray,
+    found: tuple,
 ) -> tuple[int, int]:
     """Tally the queries from `first` on, until the results may run out of room. Return the next, and the rows used."""
+    asked, groups, sums, lowerings = found
     for i in range(first, len(queries)):
         if used + index.groups > len(sums):
             return i, used
@@ -240,7 +249,7 @@ def _fill(
         for hit in range(hits):
             row = index.rows[scratch.hits[hit]]
             if scratch.place_of[row.group] < start:
-                scratch.place_of[row.group], found[0, used], found[1, used] = used, i, row.group
+                scratch.place_of[row.group], asked[used], groups[used] = used, i, row.group
                 sums[used, 0] = sums[used, 1] = sums[used, 2] = sums[used, 3] = 0
                 used += 1
             place = scratch.place_of[row.group]
@@ -341,11 +350,11 @@ def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances
 
 
 @compiled
-def nearest_first(decisions: np.ndarray, cases: np.ndarray, similarities: np.ndarray) -> np.ndarray:
-    """The order that puts each decision's cases from the most similar down, and equal ones as the base has them."""
+def nearest_first(asked: np.ndarray, cases: np.ndarray, similarities: np.ndarray) -> np.ndarray:
+    """The order that puts each query's cases from the most similar down, and equal ones as the base has them."""
     keys = (np.rint((1 - similarities) * 2**31).astype(np.int64) << 31) + cases
     order, start = np.empty(len(cases), np.int64), 0
     for end in range(1, len(cases) + 1):
-        if end == len(cases) or decisions[end] != decisions[start]:
+        if end == len(cases) or asked[end] != asked[start]:
             order[start:end], start = start + np.argsort(keys[start:end]), end
     return order

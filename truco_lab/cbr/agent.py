@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,21 @@ import pandas as pd
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import Clustering, check_clustering, cluster_cases
 from truco_lab.cbr.explanation import CaseAgent, vote_table
-from truco_lab.cbr.retrieval import Retriever, without_a_vote
-from truco_lab.cbr.reuse import Groups, Policy, Vote, as_policy, choose_answer, choose_cluster
+from truco_lab.cbr.retrieval import Retriever, defaults_and_eligible
+from truco_lab.cbr.reuse import Policy, Tallies, Vote, as_policy, choose_answer, choose_cluster
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.questions import Answer
 from truco_lab.game.words import as_batch
 
 _BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
+
+
+class _Grouping(NamedTuple):
+    """The cases of one cluster that gave one answer are a group."""
+
+    of_case: np.ndarray  # each case's group
+    cluster: np.ndarray  # each group's cluster
+    answer: np.ndarray  # and its answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +47,24 @@ class CBRAgent(CaseAgent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         views = as_batch(views, self.uses_counters)
-        answers, eligible = without_a_vote(views)
-        for start in range(0, len(views), _BLOCK_VIEWS):
-            block = slice(start, start + _BLOCK_VIEWS)
-            _, (candidates, _, chosen) = self._decide(views[block], eligible[block], None, rng)
-            answers[block][candidates.decision[chosen]] = candidates.answer[chosen]
+        if len(views) > _BLOCK_VIEWS:
+            blocks = np.split(views, range(_BLOCK_VIEWS, len(views), _BLOCK_VIEWS))
+            return np.concatenate([CBRAgent.answer(self, block, rng) for block in blocks])
+        answers, eligible = defaults_and_eligible(views)
+        _, vote = self._decide(views, eligible, rng)
+        # A query without cases has no winner, and keeps its default.
+        answers[vote.candidates.query[vote.winners]] = vote.candidates.answer[vote.winners]
         return answers
 
     def _decide(
-        self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator
+        self, views: np.ndarray, eligible: np.ndarray, rng: np.random.Generator, left_out: np.ndarray | None = None
     ) -> tuple[Vote | None, Vote]:
         """The vote among clusters, if the policy has one, and the vote among answers."""
-        policy, (cluster_of, answer_of, _) = self._policy(), self._groups
+        policy, groups = self._policy, self._groups
 
         # Retrieve the similar cases, added up by cluster and answer.
-        decision, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
-        found = Groups(decision, cluster_of[group], answer_of[group], sums)
+        query, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
+        found = Tallies(query, groups.cluster[group], groups.answer[group], sums)
 
         # Choose a cluster by the extra-cluster criterion, and keep only its cases.
         cluster_vote = None
@@ -64,15 +75,15 @@ class CBRAgent(CaseAgent):
         return cluster_vote, choose_answer(found, policy.intra, rng)
 
     def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
-        found = self._retriever.neighbours(views, without_a_vote(views)[1], left_out)
+        found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
         return found.assign(cluster=self.clusters[found["case"]])
 
     def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
-        return vote_table(*self._decide(views, without_a_vote(views)[1], left_out, rng))
+        return vote_table(*self._decide(views, defaults_and_eligible(views)[1], rng, left_out))
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._policy()  # refuses an unknown name
+        _ = self._policy  # an unknown name is refused now, not at the first move
         check_clustering(self.clusterer, len(self.base))
 
     def prepare(self) -> None:
@@ -80,11 +91,11 @@ class CBRAgent(CaseAgent):
 
     @cached_property
     def name(self) -> str:
-        return str(self._policy())
+        return str(self._policy)
 
     @property
     def uses_clusters(self) -> bool:
-        return self._policy().extra is not None
+        return self._policy.extra is not None
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -95,15 +106,15 @@ class CBRAgent(CaseAgent):
             return self.base.paper_clusters(self.seed)
         return cluster_cases(self.base.records_for(self.similarity), self.clusterer, self.seed, self.similarity)
 
+    @cached_property
     def _policy(self) -> Policy:
         return as_policy(self.policy)
 
     @cached_property
-    def _groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Cases with one cluster and one answer are a group. By group, its cluster and answer; by case, its group."""
-        keys, group_of = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
-        return keys // len(Answer), keys % len(Answer), group_of
+    def _groups(self) -> _Grouping:
+        keys, of_case = np.unique(self.clusters * len(Answer) + self.base.records["answer"], return_inverse=True)
+        return _Grouping(of_case, cluster=keys // len(Answer), answer=keys % len(Answer))
 
     @cached_property
     def _retriever(self) -> Retriever:
-        return Retriever(self.base, self._groups[2], self.similarity, self.threshold, self.min_cases)
+        return Retriever.shared(self.base, self._groups.of_case, self.similarity, self.threshold, self.min_cases)

@@ -36,6 +36,7 @@ Clustering: TypeAlias = Any
 _LABELS = (np.ndarray, pd.Series, pd.Categorical, list)
 
 
+# The authors' numbers: a bet by its place among the answers, and cards by typical codes, or by bins of codes.
 _ANSWER_VALUES = np.zeros(len(Answer), int)
 _ANSWER_VALUES[[Answer.ACCEPT, Answer.FACE_DOWN]] = 1
 _ANSWER_VALUES[Answer.ENVIDO : Answer.FLOR + 1] = 2, 3, 4, 5
@@ -74,6 +75,7 @@ class ElbowKMeans:
 
 
 def paper_features(scenario: str) -> list[str]:
+    """They include the answer, so a cluster is a way of playing, and often holds a single answer."""
     question, _, variant = scenario.partition("/")
     if question == "card":
         return ["answer"] + ["to_beat_bin"] * (int(variant) % 2) + _HAND_BINS * (int(variant) < 2)

@@ -208,7 +208,8 @@ class CaseAgent(Agent):
         if leave_out_match and "match" not in given:
             raise ValueError("leave_out_match needs a table of decisions with the column match")
         table = table_of(views, given["match"].astype(str).to_numpy() if leave_out_match else None)
-        return table.assign(decision=given.index.to_flat_index().take(table["decision"]))
+        table["decision"] = given.index.to_flat_index().take(table["decision"].to_numpy())
+        return table
 
 
 def gathered(tables: Iterable[tuple[np.ndarray, pd.DataFrame]]) -> pd.DataFrame:
@@ -226,8 +227,9 @@ def vote_table(cluster_vote: Vote | None, answer_vote: Vote) -> pd.DataFrame:
 
 
 def _candidates(vote: Vote, stage: str) -> pd.DataFrame:
-    (decision, cluster, answer, sums), scores, chosen = vote
-    tally, winner = Tally(*sums.T), np.flatnonzero(chosen)[np.searchsorted(decision[chosen], decision)]
+    (decision, cluster, answer, sums), scores, winners = vote
+    tally, winner = Tally(*sums.T), winners[np.searchsorted(decision[winners], decision)]
+    chosen = winner == np.arange(len(winner))
     # A winner's reason is the last rule that it needed against any rival.
     differs = [values != values[winner] for values in (scores, tally.count, answer, cluster)]
     why = np.full(len(chosen), -1)

@@ -8,6 +8,7 @@ and every case that reaches it is retrieved. `_index.search` does just that, for
 
 from functools import cached_property, partial
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,23 +23,24 @@ from truco_lab.game.words import words_for
 
 
 @compiled
-def without_a_vote(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each view's routine or most passive answer, and the answers that a vote may put in its place."""
-    answers, eligible = np.empty(len(views), np.int64), np.zeros(len(views), np.int64)
+def defaults_and_eligible(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each view, the answer that stands if no case is found, and the set of answers whose cases may vote."""
+    defaults, eligible = np.empty(len(views), np.int64), np.zeros(len(views), np.int64)
     for i, v in enumerate(views):
-        answers[i] = routine_answer(v)
-        if answers[i] == UNDECIDED:
-            answers[i], eligible[i] = most_passive(v.legal & ~GIVING_UP), v.legal & ~bit(Answer.FACE_DOWN)
-    return answers, eligible
+        defaults[i] = routine_answer(v)
+        if defaults[i] == UNDECIDED:
+            defaults[i] = most_passive(v.legal & ~GIVING_UP)  # pass, refuse or the lowest card
+            eligible[i] = v.legal & ~bit(Answer.FACE_DOWN)  # the paper's agents go to the deck, but never hide a card
+    return defaults, eligible
 
 
 class Retrieved(NamedTuple):
-    """A row for each group that a query found. A `decision` is a place in the batch, and its rows lie together."""
+    """A row for each group that a query found. The rows of one query lie together."""
 
-    decision: np.ndarray
+    query: np.ndarray  # its place in the batch
     group: np.ndarray
     sums: np.ndarray  # by row: the number of its cases, and the sums of their wins, points and similarities
-    lowerings: np.ndarray  # by decision: how often the threshold was lowered
+    lowerings: np.ndarray  # by query: how often the threshold was lowered
 
 
 class Retriever:
@@ -51,21 +53,29 @@ class Retriever:
         self._build = partial(_index.build_index, base.records_for(similarity), similarity, threshold)
         self._by_group = self._build(groups, matches=np.zeros(len(base), np.int64))
 
+    @classmethod
+    def shared(
+        cls, base: CaseBase, groups: np.ndarray, similarity: Similarity, threshold: float, min_cases: int
+    ) -> "Retriever":
+        """Agents that differ only in their votes have the same retriever, for as long as one of them lives."""
+        key = id(base), groups.tobytes(), id(similarity), threshold, min_cases
+        return _IN_USE.get(key) or _IN_USE.setdefault(key, cls(base, groups, similarity, threshold, min_cases))
+
     def retrieve(self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None = None) -> Retrieved:
         """For each view, `eligible` is the set of answers whose cases count, and `left_out` a match whose do not."""
         if left_out is None:
             return self._search(self._by_group, views, eligible, None)
         found = self._search(self._by_group_and_match, views, eligible, left_out)
-        order = np.lexsort((found.group, found.decision))  # lots are drawn row by row
+        order = np.lexsort((found.group, found.query))  # lots are drawn row by row
         return found._replace(group=found.group[order], sums=found.sums[order])
 
     def neighbours(self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
         """The retrieved cases one by one, nearest first."""
-        decision, case, sums, lowerings = self._search(self._by_case, views, eligible, left_out)
-        order = _index.nearest_first(decision, case, sums[:, 3].copy())
+        query, case, sums, lowerings = self._search(self._by_case, views, eligible, left_out)
+        order = _index.nearest_first(query, case, sums[:, 3].copy())
         thresholds = np.round(self._threshold - lowerings * float(_index.THRESHOLD_STEP), 9).clip(min=0)
         case, cases = case[order], self._base.records
-        found = {"decision": decision, "case": case, "similarity": sums[:, 3][order], "threshold": thresholds[decision]}
+        found = {"decision": query, "case": case, "similarity": sums[:, 3][order], "threshold": thresholds[query]}
         told = {name: words_for(name, np.ascontiguousarray(cases[name])[case]) for name in ("answer", "won", "points")}
         return pd.DataFrame(found | told, copy=False)
 
@@ -89,3 +99,6 @@ class Retriever:
     @cached_property
     def _by_case(self) -> _index.Index:
         return self._build(np.arange(len(self._base)), self._matches[0])
+
+
+_IN_USE: WeakValueDictionary[tuple, Retriever] = WeakValueDictionary()

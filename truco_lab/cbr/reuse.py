@@ -1,7 +1,7 @@
 """Reuse in two votes: one criterion picks a cluster among the retrieved cases, another an answer within it.
 
-A criterion scores groups of cases from their tally. A new one is a function like `victory`: pass it to `Policy`, or
-name it in CRITERIA. Ties go to the larger group, then to the more passive answer, then to the lower cluster.
+A criterion scores groups of cases from their tally, and the highest score wins. Ties go to the larger group, then to
+the more passive answer, then to the lower cluster. A new criterion is a function like `victory`, passed to `Policy`.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from truco_lab._util.compiled import compiled
 
 
 class Tally(NamedTuple):
-    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
+    """Tallies of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
 
     count: np.ndarray  # type: ignore[assignment]
     wins: np.ndarray
@@ -27,10 +27,12 @@ Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
 
 
 def victory(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    """PV, the probability of victory: the share of the cases that won."""
     return tally.wins / tally.count
 
 
 def points(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    """NP, the number of points: their mean, with losses below 0."""
     return tally.points / tally.count
 
 
@@ -66,6 +68,7 @@ def _function(criterion: str | Criterion) -> Criterion:
     return criterion if callable(criterion) else look_up("criterion", criterion, CRITERIA)
 
 
+# In a name, C follows the criterion for the cluster, and S that for the solution, which is the answer.
 POLICIES = {
     "NPS": Policy(None, "NP"),
     "PVS": Policy(None, "PV"),
@@ -78,78 +81,102 @@ def as_policy(policy: str | Policy) -> Policy:
     return policy if isinstance(policy, Policy) else look_up("policy", policy, POLICIES)
 
 
-class Groups(NamedTuple):
-    """Retrieved cases, with a row for each group of them. The rows of one decision lie together."""
+class Tallies(NamedTuple):
+    """Retrieved cases, added up by cluster and answer, or by cluster alone. The rows of one query lie together."""
 
-    decision: np.ndarray
+    query: np.ndarray  # its place in the batch
     cluster: np.ndarray
     answer: np.ndarray  # for a whole cluster, its most passive
     sums: np.ndarray  # a column for each field of a Tally
 
 
 class Vote(NamedTuple):
-    candidates: Groups
+    candidates: Tallies
     scores: np.ndarray
-    chosen: np.ndarray  # true for one candidate of each decision
+    winners: np.ndarray  # a row of the candidates for each query that has any
 
 
-def choose_cluster(found: Groups, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Groups]:
-    """The vote among the clusters, and the groups that lie in the winners."""
+def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Tallies]:
+    """The vote among the clusters, and the tallies that lie in the winners."""
     clusters, row_of = _pooled(*found)
-    vote = _vote(Groups(*clusters), criterion, rng)
-    kept = vote.chosen[row_of].nonzero()[0]
-    return vote, Groups(found.decision[kept], found.cluster[kept], found.answer[kept], found.sums.take(kept, axis=0))
+    vote = _vote(Tallies(*clusters), criterion, rng)
+    return vote, Tallies(*_within(vote.winners, row_of, *found))
 
 
-def choose_answer(found: Groups, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
-    """The groups are of one cluster by now, so each is an answer."""
+def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+    """A query's tallies are of one cluster by now, so each is an answer."""
     return _vote(found, criterion, rng)
 
 
-def _vote(candidates: Groups, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+def _vote(candidates: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
     sums = candidates.sums
     tally = Tally(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3])
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
-    if scores.shape != candidates.decision.shape or np.isnan(scores).any():
-        raise ValueError(f"the criterion {criterion!r} must give one number, not NaN, for each group of its tally")
+    if scores.shape != candidates.query.shape:
+        raise ValueError(f"the criterion {criterion!r} must give one number for each group of its tally")
     return Vote(candidates, scores, _winners(scores, *candidates))
 
 
 @compiled
 def _winners(
-    scores: np.ndarray, decision: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
+    scores: np.ndarray, query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
 ) -> np.ndarray:
-    def rank(i: int) -> tuple[float, float, int, int]:
-        return scores[i], sums[i, 0], -answer[i], -cluster[i]
+    count, winners, last = sums[:, 0], np.empty(len(scores), np.int64), -1
 
-    chosen, best = np.zeros(len(scores), np.bool_), 0
-    for i in range(len(scores)):
-        if decision[i] != decision[best] or rank(i) > rank(best):
-            best = i
-        if i + 1 == len(scores) or decision[i + 1] != decision[i]:
-            chosen[best] = True
-    return chosen
+    def rank(row: int) -> tuple[float, float, int, int]:
+        return scores[row], count[row], -answer[row], -cluster[row]
+
+    for row in range(len(scores)):
+        if np.isnan(scores[row]):
+            raise ValueError("a criterion must give one number, not NaN, for each group of its tally")
+        if row == 0 or query[row] != query[row - 1]:
+            last += 1
+            winners[last] = row
+        elif rank(row) > rank(winners[last]):
+            winners[last] = row
+    return winners[: last + 1]
 
 
 @compiled
-def _pooled(
-    decision: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
-) -> tuple[tuple, np.ndarray]:
-    """Each decision's groups added up by cluster, and the row that each group went into."""
-    decisions, clusters, answers = np.empty_like(decision), np.empty_like(cluster), np.empty_like(answer)
-    totals, row_of, rows = np.zeros_like(sums), np.empty_like(decision), 0
+def _pooled(query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray) -> tuple[tuple, np.ndarray]:
+    """Each query's tallies added up by cluster, and the row that each went into."""
+    queries, clusters, answers = np.empty_like(query), np.empty_like(cluster), np.empty_like(answer)
+    totals, row_of, rows = np.zeros_like(sums), np.empty_like(query), 0
     latest_row = np.full(cluster.max() + 1 if len(cluster) else 0, -1)
-    for i in range(len(decision)):
+    for i in range(len(query)):
         row = latest_row[cluster[i]]
-        if row < 0 or decisions[row] != decision[i]:
+        if row < 0 or queries[row] != query[i]:
             row, rows = rows, rows + 1
-            latest_row[cluster[i]], decisions[row], clusters[row], answers[row] = (
+            latest_row[cluster[i]], queries[row], clusters[row], answers[row] = (
                 row,
-                decision[i],
+                query[i],
                 cluster[i],
                 answer[i],
             )
         row_of[i], answers[row] = row, min(answers[row], answer[i])
         for column in range(sums.shape[1]):
             totals[row, column] += sums[i, column]
-    return (decisions[:rows], clusters[:rows], answers[:rows], totals[:rows]), row_of
+    return (queries[:rows], clusters[:rows], answers[:rows], totals[:rows]), row_of
+
+
+@compiled
+def _within(
+    winners: np.ndarray,
+    row_of: np.ndarray,
+    query: np.ndarray,
+    cluster: np.ndarray,
+    answer: np.ndarray,
+    sums: np.ndarray,
+) -> tuple:
+    """The tallies that were pooled into a winning row."""
+    has_won = np.zeros(len(row_of), np.bool_)
+    for winner in winners:
+        has_won[winner] = True
+    queries, clusters, answers = np.empty_like(query), np.empty_like(cluster), np.empty_like(answer)
+    kept, rows = np.empty_like(sums), 0
+    for i in range(len(query)):
+        queries[rows], clusters[rows], answers[rows] = query[i], cluster[i], answer[i]
+        for column in range(sums.shape[1]):
+            kept[rows, column] = sums[i, column]
+        rows += has_won[row_of[i]]
+    return queries[:rows], clusters[:rows], answers[:rows], kept[:rows]

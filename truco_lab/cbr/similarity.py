@@ -45,6 +45,7 @@ class Interval:
 
 EQUAL = Interval(1)
 _CARD_CODES = ("high", "middle", "low", *(f"{side}_{trick}" for side in ("own", "opponent") for trick in (1, 2, 3)))
+# The spans are the highest code of a card, the usual target and the highest envido value. The rest go by equality.
 _MEASURES = {
     **dict.fromkeys((*_CARD_CODES, "to_beat", "left_1", "left_2", "left_3"), Interval(52)),
     **dict.fromkeys(("score", "opponent_score", "lacking", "opponent_lacking"), Interval(24)),
@@ -60,7 +61,8 @@ def paper_attributes(scenario: str) -> list[str]:
     question, _, variant = scenario.partition("/")
     if not question.startswith(("truco", "card")):
         return ["is_mao", "envido", "score", "opponent_score"] + ["envido_calls"] * (question == "envido_reply")
-    begun, finished = range(1, (int(variant) + 1) // 2 + 1), range(1, int(variant) // 2 + 1)
+    played = int(variant)  # two cards make a trick
+    begun, finished = range(1, (played + 1) // 2 + 1), range(1, played // 2 + 1)
     shared = [
         "is_mao",
         "high",
@@ -125,19 +127,20 @@ class Attribute(NamedTuple):
     @classmethod
     def of(cls, listed: str | Function) -> "Attribute":
         """A function that gives floats gives shares, and one that reads a counter gets the counters."""
+        if listed in VIEW_FIELDS:
+            return cls(str(listed))
         if callable(listed):
-            view = Hand("3e 12c 6o", "1b 2o 2c").view
-            try:
-                sample, uses_counters = listed(view), False
-            except (ValueError, KeyError):  # it may have read a counter
-                sample, uses_counters = listed(views_for(view, uses_counters=True)), True
-            steps = SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1
-            return cls(getattr(listed, "__name__", type(listed).__name__), listed, steps, uses_counters)
-        if listed in COUNTERS:
-            return cls(listed, _COUNTS[listed], uses_counters=True)
-        if listed not in _NAMES:
+            name, function = getattr(listed, "__name__", type(listed).__name__), listed
+        elif listed in DERIVED | _COUNTS:
+            name, function = listed, (DERIVED | _COUNTS)[listed]
+        else:
             raise ValueError(f"a view has no {listed}; use a function of views, or one of {', '.join(_NAMES)}")
-        return cls(listed, DERIVED.get(listed), SHARE_STEPS if listed in ("p", "solved_p") else 1)
+        view = Hand("3e 12c 6o", "1b 2o 2c").view
+        try:
+            sample, uses_counters = function(view), False
+        except (ValueError, KeyError):  # it may have read a counter
+            sample, uses_counters = function(views_for(view, uses_counters=True)), True
+        return cls(name, function, SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1, uses_counters)
 
     def whole_steps(self, records: np.ndarray) -> np.ndarray:
         """Its value for each view or case, from UNKNOWN to LARGEST."""

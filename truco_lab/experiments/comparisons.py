@@ -23,7 +23,7 @@ from truco_lab.cbr.clustering import (
     given_labels,
     has_paper_features,
 )
-from truco_lab.cbr.retrieval import without_a_vote
+from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.cbr.reuse import POLICIES, Policy, as_policy
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.experiments.duels import MATCH_MEASURES
@@ -264,7 +264,7 @@ class Trial:
 
 def _on_held_out(rep: Replicate, agent: CBRAgent, reference: CBRAgent) -> dict[str, float]:
     cases = rep.held_out.records
-    cases = cases[without_a_vote(as_views(cases))[1] != 0]
+    cases = cases[defaults_and_eligible(as_views(cases))[1] != 0]
     if not len(cases):
         return {}
     own, other = (player.answer(as_views(cases), generator(rep.seed)) for player in (agent, reference))

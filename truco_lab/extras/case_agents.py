@@ -198,6 +198,7 @@ class SartreAgent(CBRAgent):
     min_cases: int = field(default=1, init=False, repr=False)
     threshold: float = field(default=1, init=False, repr=False)
 
+    @cached_property
     def _policy(self) -> Policy:
         return Policy(_nearest, look_up("policy", self.policy, _CRITERIA))
 

@@ -15,7 +15,7 @@ import pandas as pd
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.explanation import STAGES, WHY, CaseAgent
-from truco_lab.cbr.retrieval import Retrieved, Retriever, without_a_vote
+from truco_lab.cbr.retrieval import Retrieved, Retriever, defaults_and_eligible
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.extras.playouts import match_values, value_after
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
@@ -62,16 +62,20 @@ class ForesightAgent(CaseAgent):
         _ = self._opponents
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        answers, eligible = without_a_vote(views := as_batch(views, self.uses_counters))
+        answers, eligible = defaults_and_eligible(views := as_batch(views, self.uses_counters))
         scores = self._forecasts(views, self._opponents[0].retrieve(views, _any_answer(eligible)))["score"]
         return np.where(scores.max(axis=1) > -np.inf, scores.round(9).argmax(axis=1), answers)
 
     def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
-        return self._opponents[0].neighbours(views, _any_answer(without_a_vote(views)[1]), left_out).assign(cluster=0)
+        return (
+            self._opponents[0]
+            .neighbours(views, _any_answer(defaults_and_eligible(views)[1]), left_out)
+            .assign(cluster=0)
+        )
 
     def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
         """The `score` is the expected chance of winning the match."""
-        found = self._opponents[0].retrieve(views, _any_answer(without_a_vote(views)[1]), left_out)
+        found = self._opponents[0].retrieve(views, _any_answer(defaults_and_eligible(views)[1]), left_out)
         forecasts = self._forecasts(views, found)
         scores = forecasts["score"].round(9)
         view, answer = np.nonzero(scores > -np.inf)
@@ -89,7 +93,7 @@ class ForesightAgent(CaseAgent):
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
         forecasts["score"] = -np.inf
         values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.group)
-        starts = np.searchsorted(found.decision, np.arange(len(views) + 1))
+        starts = np.searchsorted(found.query, np.arange(len(views) + 1))
         _forecast(views, starts, opponents, found.sums[:, 0].copy(), values, forecasts)
         return forecasts
 

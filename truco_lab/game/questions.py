@@ -25,7 +25,10 @@ class Question(IntEnum):
 
 
 class Answer(IntEnum):
-    """Within a question, the lower answer is the more passive one. Cards are ranked within the dealt hand."""
+    """Within a question, the lower answer is the more passive one, and giving up is the most passive of all.
+
+    Cards are ranked within the dealt hand.
+    """
 
     PASS = 0
     REFUSE = 1

@@ -43,7 +43,7 @@ class Candidates:
     _agents: Sequence[Agent]
     _learners: list[int]  # places among the agents
     _p: np.ndarray
-    _is_covered: np.ndarray
+    _is_covered: list[bool]
     labelling: Labelling
     _learned: Callable[[], CaseBase]
     _stream: tuple[int, ...]
@@ -81,7 +81,7 @@ class Candidates:
 
     @property
     def is_covered(self) -> np.ndarray:
-        return self._is_covered.copy()
+        return np.array(self._is_covered)
 
     @property
     def learned(self) -> CaseBase:

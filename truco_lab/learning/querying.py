@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from truco_lab._util.checks import require_count, require_function
+from truco_lab._util.compiled import compiled
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, field_matrix, with_counters
@@ -39,34 +40,45 @@ class Coverage:
         for scenario in SCENARIOS:
             for term in similarity.terms(scenario):
                 self._weights[scenario, self._attributes.index(term.attribute)] += term.weight
-        self._farthest = (1 - COVERED_AT) * (self._weights.sum(axis=1) + _FAMILY) + 1e-9
-        self._fields = [VIEW_FIELDS.index(attribute.name) for attribute in self._attributes if not attribute.function]
-        self._cases: dict[tuple[int, bytes], np.ndarray] = {}
+        self._farthest = ((1 - COVERED_AT) * (self._weights.sum(axis=1) + _FAMILY) + 1e-9).tolist()
+        self._fields = np.array([VIEW_FIELDS.index(a.name) for a in self._attributes if not a.function], int)
+        self._cases: dict[tuple, np.ndarray] = {}
 
     def add(self, views: np.ndarray, counters: np.ndarray) -> None:
-        for key, values in self._described(views, counters):
-            self._cases[key] = np.vstack([self._cases[key], values]) if key in self._cases else values[None]
+        for key, values, family in self._described(views, counters):
+            case = np.concatenate([values, family])[None]
+            self._cases[key] = np.concatenate([self._cases[key], case]) if key in self._cases else case
 
-    def covers(self, views: np.ndarray, counters: np.ndarray) -> np.ndarray:
+    def covers(self, views: np.ndarray, counters: np.ndarray) -> list[bool]:
         """For each view, whether any case reaches 0.98."""
-        return np.array(
-            [key in self._cases and self._is_near(key, own) for key, own in self._described(views, counters)]
-        )
+        return [
+            key in self._cases
+            and _nearest(values, family, self._cases[key], self._gaps, self._weights[key[0]]) <= self._farthest[key[0]]
+            for key, values, family in self._described(views, counters)
+        ]
 
-    def _is_near(self, key: tuple[int, bytes], own: np.ndarray) -> bool:
-        scenario, cases = key[0], self._cases[key]
-        gaps = self._gaps[np.arange(len(self._gaps)), own[:-_FAMILY], cases[:, :-_FAMILY]]
-        unequal_counters = (cases[:, -_FAMILY:] != own[-_FAMILY:]).sum(axis=1)
-        return (gaps @ self._weights[scenario] + unequal_counters).min() <= self._farthest[scenario]
-
-    def _described(self, views: np.ndarray, counters: np.ndarray) -> Iterator[tuple[tuple[int, bytes], np.ndarray]]:
-        """For each view, its key, and its attributes counted from UNKNOWN followed by its family's counters."""
+    def _described(self, views: np.ndarray, counters: np.ndarray) -> Iterator[tuple[tuple, np.ndarray, np.ndarray]]:
+        """For each view: its key, the values of the attributes, and its family's counters."""
         values = field_matrix(views).take(self._fields, axis=1)
         for attribute in self._attributes[len(self._fields) :]:
             values = np.column_stack([values, attribute.whole_steps(with_counters(views, counters))])
-        for scenario, own, counted in zip(views["scenario"].tolist(), values - UNKNOWN, counters, strict=True):
-            family = counted[_FAMILY:] if SCENARIOS[scenario].startswith(("truco", "card")) else counted[:_FAMILY]
-            yield (scenario, family.tobytes() if self._farthest[scenario] < 1 else b""), np.concatenate([own, family])
+        for row, scenario in enumerate(views["scenario"].tolist()):
+            is_tricks = SCENARIOS[scenario].startswith(("truco", "card"))
+            family = counters[row, _FAMILY:] if is_tricks else counters[row, :_FAMILY]
+            yield (scenario, family.tobytes() if self._farthest[scenario] < 1 else None), values[row], family
+
+
+@compiled
+def _nearest(values: np.ndarray, family: np.ndarray, cases: np.ndarray, gaps: np.ndarray, weights: np.ndarray) -> float:
+    least = np.inf
+    for case in cases:
+        distance = 0.0
+        for j in range(len(values)):
+            distance += weights[j] * gaps[j, values[j] - UNKNOWN, case[j] - UNKNOWN]
+        for j in range(_FAMILY):
+            distance += family[j] != case[len(values) + j]
+        least = min(least, distance)
+    return least
 
 
 @dataclass(frozen=True)

@@ -216,7 +216,7 @@ class Session:
         tables, first = np.array([move.table for move in moves]), moves[0].table
         views, counters = self.tables.views(tables), self.tables.counters[:, LEARNER].take(tables, axis=0)
         is_covered = self._coverage.covers(views, counters)
-        for move, covered in zip(moves, is_covered.tolist(), strict=True):
+        for move, covered in zip(moves, is_covered, strict=True):
             move.is_covered = covered
         batch = Candidates(
             views,
