@@ -23,11 +23,11 @@ from .extras.case_agents import MixedAgent as MixedAgent
 from .extras.case_agents import SartreAgent as SartreAgent
 from .extras.case_agents import TunedAgent as TunedAgent
 from .extras.cfr import CFRAgent as CFRAgent
-from .extras.costs import decision_costs as decision_costs
 from .extras.exploiter import Exploiter as Exploiter
 from .extras.exploiter import exploitability as exploitability
 from .extras.foresight import ForesightAgent as ForesightAgent
-from .extras.luck import adjusted_win_rate as adjusted_win_rate
+from .extras.judging import adjusted_win_rate as adjusted_win_rate
+from .extras.judging import decision_costs as decision_costs
 from .extras.search import SearchAgent as SearchAgent
 from .extras.search import judge_strength as judge_strength
 from .extras.surveys import SurveyScreen as SurveyScreen

@@ -7,7 +7,7 @@ from helpers import views_from
 
 import truco_lab as tl
 from truco_lab.extras import cfr
-from truco_lab.extras.abstraction import information_key, options
+from truco_lab.extras.cfr import information_key, options
 from truco_lab.extras.playouts import match_values
 from truco_lab.game import engine
 from truco_lab.game.cards import parse_cards

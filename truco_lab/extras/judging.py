@@ -1,5 +1,6 @@
-"""A win rate with the luck taken out, after AIVAT (Burch and others, 2018).
+"""Recorded play, judged by playing its hands on: a win rate without luck, and the cost of each decision.
 
+The first is after AIVAT (Burch and others, 2018).
 Let W be a position's worth: the chance of winning the match once agents have finished the hand. A result is the sum of
 all the changes in W. Those that a deal makes average zero, so leaving them out keeps the mean and loses noise. If the
 opponent is a known agent, so do those that his moves and hidden cards make, and what remains is the player's own
@@ -12,17 +13,24 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import as_bytes, join, take
+from truco_lab._util.checks import require_count, require_type
 from truco_lab._util.seeds import generator
 from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
+from truco_lab._util.workers import progress_bar
 from truco_lab.cases.hands import Log, check_log
+from truco_lab.cases.replay import replay
+from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_agent
 from truco_lab.game.cards import NO_CARD, random_deals
 from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.views import views_of
 
+_TRIES_AT_ONCE = 50_000
+_SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
 _SAMPLES = 128
 _HANDS_AT_ONCE = 200
 _MOST_UNEXPLAINED = 0.05
@@ -151,3 +159,62 @@ def _require_same_agent(course: Course, decisions: np.ndarray, opponent: Agent, 
             f"{opponent.name} would not have made {unexplained.mean():.0%} of the opponent's moves; "
             "pass the very agent that was played, or leave out the opponent"
         )
+
+
+def decision_costs(
+    hands: pd.DataFrame,
+    decisions: pd.DataFrame | None = None,
+    *,
+    judge: BalancedAgent | None = None,
+    samples: int = 64,
+    seed: int = 0,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """The `decisions` made in the log `hands`, each with its `cost`. They are rows of `replay(hands)`, by default all.
+
+    A cost is the change in the chance of winning the match against the `judge`'s own answer, with the judge finishing
+    the hand in both seats. Below 0 it is a loss. The judge is by default a `BalancedAgent` under the log's rules.
+
+    The opponent's hidden cards are sampled, even where the log has them. Of `samples` holdings that fit what he showed,
+    those count with which the judge would have made his moves. If there are none, 16 times as many are tried, and the
+    closest count. Only if none of those is even legal do the log's own cards serve, with any that fit for unseen ones.
+    `seed` decides the samples, and `progress` shows a bar.
+    """
+    log = check_log(hands)
+    decisions = replay(hands) if decisions is None else decisions
+    judge = BalancedAgent(rules=log.rules, progress=progress) if judge is None else judge
+    require_type("judge", judge, BalancedAgent, "a BalancedAgent")
+    require_count("samples", samples)
+    if judge.rules != log.rules:
+        raise ValueError(f"the judge learned under {judge.rules}, but the hands were played under {log.rules}")
+    course, rng = Course(log.states), generator(seed, "costs")
+    places = _places(course, decisions)
+    costs, is_done = np.zeros(len(course.states)), np.zeros(len(course.states), bool)
+    left = np.unique(places)
+    with progress_bar(len(left), "costs", progress) as bar:
+        for tries, lenient in ((samples, False), (_SECOND_TRY * samples, True)):
+            for batch in np.array_split(left, len(left) * tries // _TRIES_AT_ONCE + 1):
+                states, targets = course.redealt(batch, tries, judge, rng, lenient)
+                costs += course.gains((states, targets), judge, judge, judge.network.values, rng)
+                is_done[targets] = True
+                bar.update(is_done[batch].sum())
+            left = left[~is_done[left]]
+    # No holding at all may fit, as when both players sang flor, and a cost is still owed.
+    costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
+    return decisions.assign(cost=costs[places])
+
+
+def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:
+    """Where the decisions are in the course. Their cards and scores must agree, or they are another log's."""
+    require_type("decisions", decisions, pd.DataFrame, "rows of replay(hands)")
+    views = views_of(course.states)
+    known = {"hand_id": course.hands, "step": course.states["length"]}
+    known |= {"question": np.take(QUESTION_WORDS, views["question"]), "answer": np.take(ANSWER_WORDS, course.answers)}
+    known |= {name: views[name] for name in ("high", "middle", "low", "envido", "score", "opponent_score")}
+    if missing := [name for name in known if name not in decisions]:
+        raise ValueError(f"decisions must be rows of replay(hands), but they lack the column {missing[0]}")
+    asked = pd.MultiIndex.from_frame(decisions[list(known)].astype(object))
+    places = pd.MultiIndex.from_arrays(list(known.values())).get_indexer(asked)
+    if len(strangers := decisions.index[places < 0]):
+        raise ValueError(f"decision {strangers[0]} is not one of these hands; pass rows of replay(hands)")
+    return places
