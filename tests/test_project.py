@@ -36,7 +36,7 @@ def test_imports_run_one_way_but_for_methods_that_save_or_draw():
         for path in (ROOT / "truco_lab" / layer).rglob("*.py"):
             for folder, function in imported_folders(ast.parse(path.read_text("utf-8"))):
                 is_excepted = folder in ("io", "ui") and function in SAVING_OR_DRAWING
-                assert folder in LAYERS[: depth + 1] or is_excepted, f"{path} imports {folder}"
+                assert folder in (*LAYERS[: depth + 1], "__version__") or is_excepted, f"{path} imports {folder}"
 
 
 def test_the_reference_lists_every_public_name():
@@ -111,3 +111,8 @@ def test_no_cell_overwrites_what_it_started_from_so_each_can_be_run_twice():
                 inputs |= names_in(statement, ast.Load) - made - (stored if hasattr(statement, "body") else set())
                 made |= stored
             assert not inputs & made, (path.name, cell.source)
+
+
+def test_the_version_is_the_same_everywhere():
+    assert f'version = "{tl.__version__}"' in (ROOT / "pyproject.toml").read_text("utf-8")
+    assert f"version: {tl.__version__}" in (ROOT / "CITATION.cff").read_text("utf-8")

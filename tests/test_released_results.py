@@ -73,5 +73,5 @@ def test_an_experiment_measures_what_it_did(base):
         active = rep.base + rep.learn(tl.ScriptedAgent(), 2, agents=[rep.agent("PVS")]).learned
         return rep.duel(rep.agent("NPS", active, min_cases=min_cases), rep.reference("PVS"))
 
-    results = tl.experiment(gain, base, {"min_cases": [1, 9]}, replicates=4, matches=20, seed=1)
+    results = tl.experiment(gain, base, {"min_cases": [1, 9]}, replicates=4, matches=20, seed=1, resampling="bootstrap")
     assert digest(results.values[["min_cases", "measure", "value"]]) == "780282566e18"

@@ -64,3 +64,5 @@ from .ui.plots import plot_cluster_map as plot_cluster_map
 from .ui.plots import plot_cluster_profile as plot_cluster_profile
 from .ui.plots import plot_intervals as plot_intervals
 from .ui.teach import TeachScreen as TeachScreen
+
+__version__: str

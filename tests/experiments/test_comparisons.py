@@ -5,6 +5,7 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
+from sklearn.tree import DecisionTreeClassifier
 
 import truco_lab as tl
 from truco_lab.cbr.clustering import ElbowKMeans
@@ -110,3 +111,19 @@ def test_experts_are_compared_with_the_first(base):
     )
     assert table.gain["gives up"] == 0 and table.gain["search"] == pytest.approx(table.win_rate.diff().iloc[1])
     assert table.gain_high["search"] <= 1 and table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]
+
+
+def test_only_the_users_schemes_are_corrected_for(comparison):
+    assert "corrected for 2 comparisons" in comparison.about and "Bonferroni" in comparison.methods()
+    assert comparison.power.scheme.tolist() == ["four", "$p$ <b>"] and "four times in five" in repr(comparison)
+
+
+def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, caplog):
+    similarity = tl.Similarity(attributes=lambda scenario: ["is_mao", "truco_bluff_failures"])
+    scheme = {"truco_call/0": tl.Scheme(DecisionTreeClassifier(max_leaf_nodes=3), target="answer")}
+    own = base[base.cases.scenario == "truco_call/0"]
+    agent = tl.CBRAgent(own, clusterer=scheme, similarity=similarity)
+    options = {"similarity": similarity, "replicates": 2, "matches": 2, "cache": "parts"}
+    first, again = (tl.compare_clusterings(own, {"tree": scheme}, **options).table for _ in range(2))
+    assert first.clusters[0] == len(set(agent.clusters)) > 1
+    assert first.equals(again) and "reusing 15 of 20 parts" in caplog.text

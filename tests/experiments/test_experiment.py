@@ -1,9 +1,12 @@
 """The replicate loop, its intervals and its cache."""
 
-import importlib
+import hashlib
+import os
+import re
+import signal
 import subprocess
 import sys
-from functools import partial
+import time
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -13,7 +16,6 @@ import pytest
 from scipy.stats import t
 
 import truco_lab as tl
-from truco_lab.experiments.fingerprint import fingerprint
 
 SMALL = {"replicates": 2, "matches": 20}
 
@@ -22,7 +24,7 @@ def drawn(rep, shift=0):
     return {"x": shift + np.random.default_rng(rep.seed).normal() + 100 * rep.is_bootstrap}
 
 
-def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_bootstraps(base):
+def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_resamples(base):
     results = tl.experiment(drawn, base, replicates=10)
     as_is, bootstraps = (results.values.value[results.values.bootstrap == kind] for kind in (False, True))
     assert (len(as_is), len(bootstraps)) == (5, 10)
@@ -31,9 +33,10 @@ def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_boo
     assert found == pytest.approx([m, m - wide, m + wide, m - narrow, m + narrow]) and abs(m) < 5
 
 
-def test_an_event_that_never_happened_keeps_an_interval(base):
-    found = tl.experiment(lambda rep: {"seen": np.zeros(20, bool)}, base, units={"seen": "share"}).table.iloc[0]
-    assert found.low == 0 < found.data_high < found.high < 0.25
+@pytest.mark.parametrize("never", [np.zeros(20, bool), np.zeros(20), 0.0])
+def test_an_event_that_never_happened_keeps_an_interval(base, never):
+    found = tl.experiment(lambda rep: {"seen": never}, base, units={"seen": "share"}).table.iloc[0]
+    assert found.low == 0 < found.data_high <= found.high < 0.25
 
 
 def test_results_name_the_expert_whose_cases_played(base):
@@ -42,14 +45,61 @@ def test_results_name_the_expert_whose_cases_played(base):
     assert "Data: simulated; simulated + expert (scripted)." in results.caption
 
 
-def test_a_bootstrap_draws_whole_matches_alike_from_tables_and_bases_and_holds_out_the_rest(base, hands):
+@pytest.mark.parametrize(("resampling", "held_out"), [("halves", 0.5), ("bootstrap", 0.36)])
+def test_a_match_has_one_fate_in_every_table_and_the_rest_are_held_out(base, hands, resampling, held_out):
+    cases, strangers = base.cases, pd.DataFrame({"match": [f"other-{n}" for n in range(12)]})
+
     def check(rep):
-        own, rest = set(rep.base.origin.match), set(rep.held_out.origin.match)
-        assert not own & rest and own | rest == set(hands.match) and bool(rest) == rep.is_bootstrap
-        assert len(tl.CaseBase(rep.resample(hands))) == len(rep.base)
+        own, rest = rep.base.origin.match.value_counts(), set(rep.held_out.origin.match)
+        assert rest == set(hands.match) - set(own.index) and bool(rest) == rep.is_bootstrap
+        assert rep.resample(cases.sort_values("p")).match.value_counts().to_dict() == own.to_dict()
+        few = rep.resample(cases[cases.match < 7].astype({"match": float}))
+        assert few.match.value_counts().to_dict() == own[own.index < 7].to_dict()
+        company = rep.resample(pd.concat([strangers[::-1], cases[["match"]].astype(str)])).match.value_counts()
+        assert company.to_dict() == own.rename(str).to_dict() | rep.resample(strangers).match.value_counts().to_dict()
+        for log in (hands, hands.drop(columns="hand")):
+            counters = [b.cases.filter(regex="successes$").sum() for b in (tl.CaseBase(rep.resample(log)), rep.base)]
+            assert counters[0].equals(counters[1])
         return len(rest) / 40
 
-    assert tl.experiment(check, base).values.query("bootstrap").value.mean() == pytest.approx(0.36, abs=0.06)
+    shares = tl.experiment(check, base, replicates=4, resampling=resampling).values.query("bootstrap").value
+    assert shares.mean() == pytest.approx(held_out, abs=0 if resampling == "halves" else 0.1)
+
+
+def test_halves_do_not_depend_on_the_order_of_the_base(base):
+    def drawn(base):
+        return tl.experiment(lambda rep: rep.base.origin.match.unique().sum(), base, replicates=3).values.value
+
+    assert drawn(base).equals(drawn(base[::-1])) and drawn(base).nunique() == 4
+
+
+def test_a_totals_interval_does_not_shrink_with_its_half(base):
+    def counts(rep, least):
+        return {"cases": np.count_nonzero(rep.base.records["p"] >= least), "mean": rep.base.records["p"].mean()}
+
+    results = tl.experiment(counts, base, {"least": [0, 0.5]}, replicates=200)
+    by_match = pd.crosstab(base.cases.match, base.cases.p >= 0.5)
+    errors = [own.std() * len(own) ** 0.5 for own in (by_match.sum(axis=1), by_match[True], by_match[False])]
+    found = pd.concat([results.table, results.differences().table]).query("measure == 'cases'")
+    assert found.spread.tolist() == pytest.approx(errors, rel=0.15) and "totals: cases." in results.methods()
+    declared = tl.experiment(drawn, base, units={"x": "total"}).table.spread
+    assert declared.item() == 2 * tl.experiment(drawn, base).table.spread.item()
+
+
+def test_an_agent_that_draws_gives_the_same_in_any_replicate_and_afterwards(base):
+    agent, hand = tl.RandomAgent(), tl.Hand("3c 4c 12o", "1e 5b 6b")
+
+    def calls(rep):
+        return sum(len(agent.choose(hand)) for _ in range(30))
+
+    assert set(tl.experiment(calls, base, replicates=2).values.value) == {calls(None)} != {calls(None)}
+
+
+def test_agents_without_rules_play_under_the_bases():
+    short = tl.CaseBase(tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 24, rules=tl.Rules(target=6)).hands)
+    results = tl.experiment(lambda rep: rep.duel(tl.ScriptedAgent(), tl.RandomAgent()), short, **SMALL)
+    assert results.values.query("measure == 'hands_per_match'").value.max() < 4
+    assert "rules target=6 falta=loser flor=on." in results.methods()
 
 
 @pytest.mark.slow
@@ -111,8 +161,74 @@ def test_users_text_stays_text(base):
 
 
 def test_replicates_that_agree_by_chance_claim_nothing(base):
-    table = tl.experiment(lambda rep: {"win_rate": 0.7, "x": 3}, base, **SMALL).table
-    assert table.loc[0, ["low", "high", "p"]].tolist() == [0, 1, 1] and table.loc[1, ["low", "high"]].isna().all()
+    def agreeing(rep, x):
+        return {"win_rate": 0.7, "cases": 3 * x, "on_data": x * rep.seed * rep.is_bootstrap, "endless": np.inf}
+
+    results = tl.experiment(agreeing, base, {"x": [1, 2]}, **SMALL)
+    assert results.table.loc[0, ["low", "high", "p", "data_p"]].tolist() == [0, 1, 1, 1]
+    for found in (results, results.differences(), tl.experiment(agreeing, base, {"x": [1, 2]}).differences()):
+        assert not re.search(r"nan|\?", repr(found) + found.to_latex() + found._repr_html_(), re.IGNORECASE)
+        assert not found.table[["p", "data_p"]].eq(0).any(axis=None)
+    assert "inf" in repr(results)
+
+
+def test_the_wider_interval_is_never_the_narrower(base):
+    table = tl.experiment(drawn, base, {"shift": range(2)}, replicates=4, seed=3).table
+    calm = tl.experiment(lambda rep: {"win_rate": 0.6 + rep.seed % 97 / (1e3, 1e5)[rep.is_bootstrap]}, base).table
+    for found in (table, calm):
+        assert (found.low <= found.data_low).all() and (found.high >= found.data_high).all()
+    assert calm.p.item() == calm.data_p.item()
+
+
+def test_power_finds_the_planted_sources_of_noise(base):
+    def planted(rep, side):
+        shared, own = np.random.default_rng(rep.seed), np.random.default_rng([rep.seed, side])
+        seeds, matches = own.normal(0, [0.01, 0.02 * rep.is_bootstrap]) * side
+        return {"gain": shared.normal(0, 1, 400) + side * own.normal(0, 0.4, 400) + seeds + matches}
+
+    gaps = tl.experiment(planted, base, {"side": [0, 1]}, replicates=600).differences()
+    found = gaps.power.iloc[0]
+    assert found[["from_deals", "from_seeds", "from_matches"]].tolist() == pytest.approx([4 / 9, 1 / 9, 4 / 9], abs=0.1)
+    assert found[["detectable", "at_best", "pair_spread"]].tolist() == pytest.approx([0.084, 0.063, 0.4], rel=0.1)
+    assert "would be found four times in five" in repr(gaps)
+
+
+@pytest.mark.parametrize("values", [[None, 5], [(1, 2), (3, 4)], [tl.Rules(), tl.Rules(30)], {"a": [1], "b": [2]}])
+def test_a_difference_takes_the_value_that_the_grid_listed(base, values):
+    first, second = values.values() if isinstance(values, dict) else values
+    results = tl.experiment(lambda rep, x: 3 * (x == second), base, {"x": values}, **SMALL)
+    assert results.differences(x=first).table.estimate.tolist() == [3]
+
+
+def test_a_measure_may_have_a_parameters_name(base):
+    results = tl.experiment(lambda rep, clusters: {"clusters": 3}, base, {"clusters": [40, 80]}, **SMALL)
+    assert "40 & 3.0" in results.to_latex() and "clusters (measured)" in repr(results)
+
+
+def test_methods_and_captions_say_how_the_results_were_made(hands):
+    tl.write_hands(hands, "ours.csv")
+    log = tl.read_hands("ours.csv")
+    whole, sha = tl.CaseBase(log), hashlib.sha256(Path("ours.csv").read_bytes()).hexdigest()
+
+    def results_of(base, **options):
+        return tl.experiment(
+            lambda rep, n: rep.panel(tl.RandomAgent(), matches=36), base, {"n": [1, 2]}, replicates=3, seed=7, **options
+        )
+
+    results = results_of(whole)
+    said = [sha, "from 40 matches", "target=24", "12 matches", "3 half-samples", "seed was 7", tl.__version__]
+    assert [words for words in said if words not in results.methods()] == [] and "12 matches" in results.caption
+    assert "Holm" in results.differences().methods() and "Holm" not in results.methods()
+    assert "3 bootstraps" in results_of(whole, resampling="bootstrap").methods()
+    whole[:900].save("part.parquet")
+    for part in (
+        whole[:900],
+        tl.CaseBase(log.head(90)),
+        tl.CaseBase(whole.cases.query("p > 0.2")),
+        tl.CaseBase.load("part.parquet"),
+    ):
+        assert "only part" in (found := results_of(part)).caption and sha in found.methods()
+    assert "only part" not in results.caption + results_of(tl.CaseBase(whole.cases)).caption
 
 
 def test_labels_and_units_come_from_what_is_returned(base):
@@ -136,50 +252,71 @@ def test_a_failing_point_is_named_and_costs_the_others_nothing(base, caplog):
         tl.experiment(lambda rep, n: "text", base, {"n": [1, 2]}, **SMALL)
 
 
-SCRIPT = """
-import truco_lab as tl
-{comment}
-base, agent, words = tl.CaseBase(tl.simulate_hands(4, seed={data})), tl.ScriptedAgent(bluff={bluff}), {{"a", "b", "c"}}
-def helper():
-    return {constant} * len(words)
-def measure(rep, n):
-    with open("calls", "a") as calls:
-        calls.write("x")
-    return helper() + agent.bluff + n
+class Counted:
+    """An experiment's function that counts its calls, and asks a helper which no key can see."""
+
+    def __init__(self):
+        self.calls, self.helper = 0, lambda n: n
+
+    def __call__(self, rep, n):
+        self.calls += 1
+        return pd.DataFrame(
+            {"m": [rep.seed % 9 + self.helper(n), np.nan]}, pd.Index([(1, 2), pd.Interval(0, 1)], name="k")
+        )
+
+    def run(self, base, grid=(1,), **options):
+        self.calls, options = 0, {"replicates": 2} | options
+        cached, calls = tl.experiment(self, base, {"n": grid}, cache="parts", **options), self.calls
+        fresh = tl.experiment(self, base, {"n": grid}, **options)
+        assert cached.table.equals(fresh.table) and cached.methods() == fresh.methods()
+        return calls
+
+
+def test_a_cached_run_equals_a_fresh_one_and_computes_one_part_of_each_point(base, caplog):
+    function = Counted()
+    assert [function.run(base), function.run(base)] == [4, 1] and "reusing 3 of 4 parts" in caplog.text
+    assert [function.run(base, (1, 2)), function.run(base, replicates=3)] == [5, 2]
+    assert [function.run(base[1:]), function.run(base, seed=1), function.run(base, resampling="bootstrap")] == [4] * 3
+    function.helper = lambda n: 7 if n == 2 else n
+    assert function.run(base, (1, 2)) == 5 and "n=2 has changed" in caplog.text
+    for path in Path("parts").glob("*/data-0.json"):
+        path.write_text("damaged")
+    assert function.run(base, (1, 2)) == 4
+
+
+def test_the_cache_tells_agents_apart_that_differ_only_in_their_counters(base):
+    class Mine(tl.RandomAgent):
+        def answer(self, views, rng):
+            return (tl.ScriptedAgent() if len(views.dtype) > 50 else tl.RandomAgent()).answer(views, rng)
+
+    def wins(uses_counters):
+        vars(agent := Mine())["uses_counters"] = uses_counters
+        results = tl.experiment(lambda rep, own: rep.panel(own), base, {"own": [agent]}, cache="parts", **SMALL)
+        return results.table.estimate[0]
+
+    assert wins(False) < wins(True)
+
+
+INTERRUPTED = """
+import time, truco_lab as tl
+def slow(rep, min_cases):
+    time.sleep(0.3)
+    return rep.duel(rep.agent("NPS", min_cases=min_cases), tl.ScriptedAgent())
+base = tl.CaseBase(tl.simulate_hands(10))
+results = tl.experiment(slow, base, {"min_cases": [1, 5]}, replicates=8, matches=20, n_jobs=JOBS, cache=CACHE)
+print(results.values.to_csv())
 """
 
 
-def calls(base=None, grid=(1,), replicates=2, **changes):
-    names = {"__name__": "__main__"}
-    exec(SCRIPT.format(**{"comment": "", "data": 0, "bluff": 0.1, "constant": 1} | changes), names)
-    Path("calls").write_text("")
-    tl.experiment(names["measure"], names["base"], {"n": grid}, replicates=replicates, cache="parts")
-    return len(Path("calls").read_text())
-
-
-def test_the_cache_is_by_point_and_replicate_and_notices_changes():
-    assert calls() == 4 and calls() == 0
-    assert calls(comment="\n\n# moved down\nlabel = 'for a plot'") == 0
-    assert calls(grid=(1, 2)) == 4 and calls(replicates=3) == 1
-    assert [calls(constant=2), calls(bluff=0.2), calls(data=1)] == [4, 4, 4]
-    next(Path("parts").glob("*/data-0.parquet")).write_text("damaged")
-    assert sum([calls(), calls(grid=(2,)), calls(constant=2), calls(bluff=0.2), calls(data=1)]) == 1
-
-
 @pytest.mark.slow
-def test_a_fingerprint_outlasts_the_session_and_use_but_not_an_edit_to_the_users_module(base, monkeypatch):
-    script = SCRIPT.format(comment="", data=0, bluff=0.1, constant=1)
-    script += "from truco_lab.experiments.fingerprint import fingerprint\nprint(fingerprint((measure, base)))"
-    assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1
-    agent = tl.CBRAgent(base, "NPS")
-    before = fingerprint(partial(drawn, shift=agent))
-    tl.duel(agent, agent, 2)
-    assert fingerprint(partial(drawn, shift=agent)) == before
-    monkeypatch.syspath_prepend(Path.cwd())
-    Path("mine.py").write_text("def f(): return 1")
-    mine = importlib.import_module("mine")
-    function = eval("lambda rep: mine.f()", {"mine": mine, "__name__": "__main__"})
-    before = fingerprint(function)
-    Path("mine.py").write_text("def f(): return 22")
-    importlib.reload(mine)
-    assert fingerprint(function) != before
+def test_a_run_that_is_interrupted_on_two_workers_resumes_to_the_results_of_one():
+    def command(jobs, cache):
+        return [sys.executable, "-c", f"JOBS, CACHE = {jobs}, {cache!r}" + INTERRUPTED]
+
+    with subprocess.Popen(command(2, "parts"), stderr=subprocess.DEVNULL, start_new_session=True) as first:
+        while len(list(Path().glob("parts/*/*.json"))) < 6 and first.poll() is None:
+            time.sleep(0.05)
+        os.killpg(first.pid, signal.SIGINT)
+    resumed = subprocess.run(command(2, "parts"), capture_output=True, text=True)
+    assert first.returncode and 4 <= int(re.search(r"reusing (\d+) of 24", resumed.stderr)[1]) < 22
+    assert resumed.stdout == subprocess.check_output(command(1, None), text=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 from statsmodels.stats.multitest import multipletests
 
 import truco_lab as tl
@@ -59,5 +60,17 @@ def test_tiny_duels_give_possible_intervals_with_some_width():
         assert (result.behaviour.query("measure == 'successes_per_match'").low >= 0).all()
 
 
-def test_a_huge_difference_needs_few_matches():
-    assert tl.matches_needed(0.4, spread=0.01) == 6
+def test_a_spread_that_looks_like_that_of_replicates_is_warned_of():
+    with pytest.warns(UserWarning, match="across replicates"):
+        assert tl.matches_needed(0.4, spread=0.01) == 6
+
+
+@pytest.mark.parametrize(("difference", "spread", "power", "alpha"), [(0.1, 0.05, 0.95, 0.001), (-0.3, 0.3, 0.5, 0.05)])
+@pytest.mark.filterwarnings("ignore:.*very few")
+def test_the_matches_needed_are_the_fewest_that_reach_the_power(difference, spread, power, alpha):
+    def reached(pairs):
+        studies = np.random.default_rng(0).normal(difference, spread, (20_000, pairs))
+        return (ttest_1samp(studies, 0, axis=1).pvalue < alpha).mean()
+
+    pairs = tl.matches_needed(difference, spread=spread, power=power, alpha=alpha) // 2
+    assert reached(pairs - 1) < power < reached(pairs)

@@ -1,6 +1,9 @@
 """Independent random streams from one seed."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
 
@@ -22,3 +25,17 @@ def reseed(estimator: Any, seed: int) -> None:
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:
     return np.random.default_rng(derive(seed, *purpose))
+
+
+JOB_STREAMS: ContextVar[dict[int, tuple[object, np.random.Generator]]] = ContextVar("streams")
+"""By an object's id: the object, so that it keeps that id, and the stream that it draws from in this job."""
+
+
+@contextmanager
+def fresh_streams() -> Iterator[None]:
+    """For a job, whose draws must not depend on the jobs that its process ran before."""
+    outer = JOB_STREAMS.set({})
+    try:
+        yield
+    finally:
+        JOB_STREAMS.reset(outer)

@@ -5,13 +5,17 @@ spread carries its uncertainty, so rates on the same units can be subtracted and
 """
 
 import math
+import warnings
+from bisect import bisect
 from collections.abc import Iterable
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 ALPHA, Z = 0.05, 1.96
+_SUSPICIOUSLY_FEW, _LEAST_SPREAD_OF_WINS = 500, 0.1
 
 
 class Unit(NamedTuple):
@@ -22,10 +26,12 @@ class Unit(NamedTuple):
     is_percent: bool = False
     even: float = math.nan
     """The value that means "no difference", where there is one."""
+    is_total: bool = False
+    """A sum over the matches of the data, which a half-sample halves."""
 
     @property
     def difference(self) -> "Unit":
-        return Unit(self.least - self.most, self.most - self.least, self.is_percent, 0.0)
+        return Unit(self.least - self.most, self.most - self.least, self.is_percent, 0.0, self.is_total)
 
     def clip(self, values: Any) -> Any:
         """An end that nothing bounds is unknown."""
@@ -33,7 +39,7 @@ class Unit(NamedTuple):
         return np.where(np.isinf(clipped), np.nan, clipped)
 
 
-NUMBER, COUNT, SHARE = Unit(), Unit(0), Unit(0, 1, True)
+NUMBER, COUNT, TOTAL, SHARE = Unit(), Unit(0), Unit(is_total=True), Unit(0, 1, True)
 
 
 class Estimate(NamedTuple):
@@ -127,20 +133,30 @@ def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float 
     """The duplicate matches needed to find a win rate `difference` away from a half, or a difference in a rate.
 
     `power` is the chance of finding it, in a two-sided test at the level `alpha`. `spread` is the standard deviation
-    across pairs: take it from a pilot's `differences`. The default is that of a win rate whose two matches are
-    independent, which duplicate play usually improves on.
+    across *pairs of matches*: the `spread` of a duel's `differences`, or the `pair_spread` of an experiment's `power`.
+    The `spread` in an experiment's `table` is across replicates, and far smaller, so it does not belong here. The
+    default is that of a win rate whose two matches are independent, which duplicate play usually improves on.
 
     >>> matches_needed(0.05)
     790
     """
-    from statsmodels.stats.power import TTestPower
+    from scipy.stats import nct, t
+
+    def is_enough(pairs: int) -> bool:
+        bar, shift = t.ppf(1 - alpha / 2, pairs - 1), difference / spread * pairs**0.5
+        return nct.sf(bar, pairs - 1, shift) + nct.sf(bar, pairs - 1, -shift) >= power
 
     if not (0 < abs(difference) < 1 and spread > 0 and 0 < alpha < power < 1):
         raise ValueError("need 0 < |difference| < 1 (0.05 is five points), spread > 0 and 0 < alpha < power < 1")
-    test, effect = TTestPower(), min(abs(difference) / spread, 5)  # the solver fails beyond
-    if test.power(effect, 3, alpha) >= power:
-        return 6
-    return 2 * math.ceil(test.solve_power(effect, alpha=alpha, power=power))
+    enough = next(2**doublings for doublings in count(2) if is_enough(2**doublings))
+    matches = 2 * bisect(range(enough), False, lo=3, key=is_enough)
+    if matches < _SUSPICIOUSLY_FEW and spread < _LEAST_SPREAD_OF_WINS:
+        warnings.warn(
+            f"{matches} matches are very few. spread must be across pairs of matches, as is the pair_spread of an "
+            "experiment's power. The spread in its table is across replicates, and is no use here",
+            stacklevel=2,
+        )
+    return matches
 
 
 def interval_text(estimate: float, low: float, high: float, unit: Unit, digits: int | None = None) -> str:
@@ -151,16 +167,13 @@ def interval_text(estimate: float, low: float, high: float, unit: Unit, digits: 
     >>> interval_text(1234.5, 1200.1, 1268.9, Unit())
     '1,234 (1,200 to 1,269)'
     """
-    if math.isnan(estimate):
-        return ""
+    if not math.isfinite(estimate):
+        return "" if math.isnan(estimate) else str(estimate)
+    has_interval = low < high and math.isfinite(high - low)
     if digits is None:
-        size = high - low if high > low else abs(estimate) / 10 or 1
+        size = high - low if has_interval else abs(estimate) / 10 or 1
         digits = 1 if unit.is_percent else min(max(1 - math.floor(math.log10(size)), 0), 6)
     first, start, end = (f"{number * (100 if unit.is_percent else 1):z,.{digits}f}" for number in (estimate, low, high))
     if unit.is_percent:
         first += "%" if unit.least >= 0 else " points"
-    return (
-        first
-        if low == high or (math.isnan(low) and math.isnan(high))
-        else f"{first} ({start} to {end})".replace("nan", "?")
-    )
+    return f"{first} ({start} to {end})" if has_interval else first

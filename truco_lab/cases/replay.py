@@ -85,9 +85,12 @@ def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, dec
     match = pd.Series(pd.factorize(matches)[0])
     number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
     mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
+    copy = number.groupby([match, number]).cumcount()  # a bootstrap, or two duels joined, hold one id several times
     # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
     second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
     changes = np.where(second_is_mao[:, None, None], changes[:, ::-1], changes)
     by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[np.argsort(number, kind="stable")]
-    before = (by_player.groupby(match).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
+    before = (
+        (by_player.groupby([match, copy]).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
+    )
     return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]

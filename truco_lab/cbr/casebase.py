@@ -1,10 +1,11 @@
 """A case base: decisions with their outcomes, and where each came from."""
 
+import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,12 +27,21 @@ _KIND = "case base"
 _RULES = ("target", "falta_by_leader", "best_two")
 
 
+class Provenance(NamedTuple):
+    """The SHA-256 of each file that some cases were read from, and whether they are only part of what those gave."""
+
+    files: dict[str, str]
+    is_part: bool
+
+
 class CaseBase:
     """One case for each decision in the log `hands`. It never changes, but bases add: `a + b`.
 
     `source` keeps only the decisions of "human", "agent", "expert" or "simulated" players, and `labelling` says which
     are deceptive. `cases` is the readable table. Edited, it may be passed in place of `hands`, and is checked.
     """
+
+    provenance = Provenance({}, False)
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
@@ -51,6 +61,7 @@ class CaseBase:
                 found = ", ".join(origin["source"].unique())
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
         self._fill(decisions[keep], counters[keep], origin[keep], rules)
+        self.provenance = _provenance_of(hands)
 
     def _fill(self, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
         self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
@@ -72,14 +83,21 @@ class CaseBase:
         keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
         kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
         who = kept["match"].to_numpy(), kept["expert"].to_numpy()
-        return learned_base(records[keep], counters_in(kept, "reviews"), *who, rules, reviewed=True)
+        base = learned_base(records[keep], counters_in(kept, "reviews"), *who, rules, reviewed=True)
+        base.provenance = _provenance_of(reviews)
+        return base
 
     @property
     def cases(self) -> pd.DataFrame:
         counters = pd.DataFrame(self.counters, columns=COUNTERS) if self._has_counters else None
         cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case"), counters], axis="columns")
-        cases.attrs["rules"] = str(self.rules)
+        cases.attrs = {"rules": str(self.rules), "rows": len(self), **self.provenance._asdict()}
         return cases
+
+    @cached_property
+    def checksum(self) -> str:
+        """Internal: the SHA-256 of `cases` as CSV."""
+        return hashlib.sha256(self.cases.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     @property
     def views(self) -> np.ndarray:
@@ -115,7 +133,8 @@ class CaseBase:
 
     def resample(self, seed: int) -> "CaseBase":
         """A bootstrap: as many matches, drawn with replacement. `seed` decides which."""
-        return self[bootstrap_rows(self.origin["match"], seed)]
+        match, ids = pd.factorize(self.origin["match"])
+        return self[np.arange(len(self)).repeat(times_drawn(len(ids), seed)[match])]
 
     def __len__(self) -> int:
         return len(self.records)
@@ -129,7 +148,11 @@ class CaseBase:
                 values = rows.sort_index().to_numpy()  # a mask may come from a sorted copy of `cases`
             rows = values.astype(bool) if is_mask else values
         positions = np.atleast_1d(np.arange(len(self))[rows])
-        return self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
+        part = self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
+        part.provenance = Provenance(
+            self.provenance.files, self.provenance.is_part or len(set(positions.tolist())) < len(self)
+        )
+        return part
 
     def __add__(self, other: "CaseBase") -> "CaseBase":
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
@@ -140,7 +163,11 @@ class CaseBase:
             origin[flag] = origin[flag].eq(True)
         labels = dict.fromkeys(("match", "player", "source"), "category")
         counters = np.concatenate([self.counters, other.counters])
-        return self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
+        both = self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
+        both.provenance = Provenance(
+            self.provenance.files | other.provenance.files, self.provenance.is_part or other.provenance.is_part
+        )
+        return both
 
     def __deepcopy__(self, memo: object) -> "CaseBase":
         return self
@@ -151,7 +178,7 @@ class CaseBase:
 
         if Path(path).suffix.lower() != ".parquet":
             raise ValueError(f"{path}: a case base is saved as .parquet")
-        write_parquet(self.cases, path, _KIND, rules=str(self.rules))
+        write_parquet(self.cases, path, _KIND, rules=str(self.rules), **self.provenance._asdict())
 
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
@@ -160,7 +187,9 @@ class CaseBase:
 
         cases, details = read_parquet(path, _KIND)
         cases.attrs["rules"] = details["rules"]
-        return cls._of(*checked_cases(cases, path))
+        base = cls._of(*checked_cases(cases, path))
+        base.provenance = Provenance(details.get("files", {}), details.get("is_part", False))
+        return base
 
     def __repr__(self) -> str:
         return f"<CaseBase of {len(self):,} cases from {self.origin['match'].nunique():,} matches; data: {self.data}>"
@@ -175,6 +204,12 @@ def require_base(base: object) -> None:
     require_type("base", base, CaseBase, "a CaseBase, as in CaseBase(hands)")
 
 
+def _provenance_of(table: pd.DataFrame) -> Provenance:
+    """Our readers note a table's `files` and its number of `rows` in its `attrs`, which pandas keeps in a selection."""
+    noted = table.attrs
+    return Provenance(dict(noted.get("files", {})), noted.get("is_part", False) or len(table) < noted.get("rows", 0))
+
+
 def learned_base(
     records: np.ndarray, counters: np.ndarray, matches: np.ndarray, expert: object, rules: Rules, reviewed: object
 ) -> CaseBase:
@@ -184,13 +219,9 @@ def learned_base(
     return CaseBase._of(records, counters, origin.astype("category").assign(reviewed=reviewed), rules)
 
 
-def bootstrap_rows(matches: pd.Series, seed: int) -> np.ndarray:
-    """The positions of the rows of matches drawn with replacement."""
-    codes, distinct = pd.factorize(matches)
-    draws = np.bincount(
-        generator(seed, "bootstrap").integers(len(distinct), size=len(distinct)), minlength=len(distinct)
-    )
-    return np.repeat(np.arange(len(codes)), draws[codes])
+def times_drawn(count: int, seed: int) -> np.ndarray:
+    """How often a bootstrap draws each of this many matches."""
+    return np.bincount(generator(seed, "bootstrap").integers(count, size=count), minlength=count)
 
 
 def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import held_back, warn_once_each
+from truco_lab._util.checks import PathLike, held_back, warn_once_each
 from truco_lab._util.seeds import derive, generator
 from truco_lab._util.statistics import ALPHA, Estimate, averaged
 from truco_lab._util.workers import one_thread
@@ -28,11 +28,12 @@ from truco_lab.cbr.reuse import POLICIES, Policy, as_policy
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.experiment import experiment
-from truco_lab.experiments.rates import PAPER_RATES
+from truco_lab.experiments.intervals import by_measure
+from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE
 from truco_lab.experiments.replicate import Replicate
-from truco_lab.experiments.results import Results, by_measure
+from truco_lab.experiments.results import Results, power_words
 from truco_lab.game.agent import Agent
-from truco_lab.game.views import as_views
+from truco_lab.game.words import as_batch
 from truco_lab.learning.session import Expert
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ _SILHOUETTE_CASES = 300
 _CORRECTED = ("win_rate", "panel_win_rate", "panel_gain")
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
 _FEWEST_MATCHES = 10
+_SIDE_MATCHES = 600  # the most that a control plays, and anyone against the panel
+_SHAPE_REPLICATES = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +56,13 @@ class Comparison:
     best: str
     confirmation: Estimate
     about: str
+    power: pd.DataFrame
+    """For each scheme's win rate, as in an experiment's results."""
+    _methods: Callable[[], str]
+
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return self._methods()
 
     def plot(self) -> "Figure":
         from truco_lab.ui.style import PALETTE, caption, dots, even_line, finish, new_figure
@@ -87,7 +97,8 @@ class Comparison:
         rate, low, high = self.confirmation
         return (
             f"The best scheme is {self.best}: {self._headline().loc[self.best, 'verdict']}. With new seeds and deals, "
-            f"but cases from the same matches, it won {rate:.1%} against k-means ({low:.1%} to {high:.1%})."
+            f"but cases from the same matches, it won {rate:.1%} against k-means ({low:.1%} to {high:.1%}). "
+            f"{power_words(self.power, WIN_RATE)}"
         )
 
     def _headline(self) -> pd.DataFrame:
@@ -105,37 +116,55 @@ def compare_clusterings(
     schemes: Mapping[str, Clustering],
     policy: str | Policy = "PVCNPS",
     *,
-    replicates: int = 8,
-    matches: int = 600,
+    replicates: int = 16,
+    matches: int = 4000,
+    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
+    cache: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
     """Play each of the named `schemes` against the paper's k-means and a fixed panel, beside four controls.
 
     A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Every agent has this `base` and `policy`, and
-    any `options`, such as `min_cases`. It is an `experiment`: each of the bootstrap `replicates` refits every scheme
-    and plays `matches` on the same deals. `seed` decides the deals and all other chance, `n_jobs` is the number of
-    workers, and `progress` shows a bar.
+    any `options`, such as `min_cases`. It is an `experiment`, with these `replicates`, `resampling`, `seed`, `n_jobs`,
+    `progress` and `cache`. Each replicate refits every scheme, and plays `matches` on the same deals. The controls and
+    the panel get 600 of those at most.
     """
     options["policy"] = policy
     _check(base, schemes, options)
-    trial, names = Trial(schemes, options), [*schemes, *CONTROLS]
-    run = partial(experiment, replicates=replicates, matches=matches, n_jobs=n_jobs, progress=progress, strict=True)
+    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "resampling": resampling, "strict": True}
+    size |= {"n_jobs": n_jobs, "progress": progress, "cache": cache}
     with held_back() as cautions:
+        setup = _Setup(options)
+        trials = {name: _Trial(name, schemes.get(name), setup) for name in [*schemes, *CONTROLS]}
         whole = Replicate(base, derive(seed, "whole base"), False, matches)
-        measure = partial(trial.measure, {name: trial.labels(name, whole) for name in names})
-        results = run(measure, base, {"scheme": names}, seed=seed)
+        entries = {name: (trial, trial.labels(whole)) for name, trial in trials.items()}
+        results = experiment(_measures, base, {"scheme": entries}, seed=seed, **size)
         table = _table(results, schemes)
         best = table.loc[list(schemes), "win_rate"].idxmax()
-        again = run(trial.wins, base, {"scheme": [best]}, seed=derive(seed, "confirm"))
+        again = experiment(_wins, base, {"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), **size)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
     if table.loc[best, "verdict"] == "better" and confirmation.low <= 0.5:
         table.loc[best, "verdict"] = "not confirmed"
-    about = f"Policy: {as_policy(policy)}. {results.caption} Those of wins are corrected for {len(table)} comparisons."
-    return Comparison(table.reset_index().assign(data=base.data, seed=seed), best, confirmation, about)
+    correction = "The intervals are not corrected, since there is one scheme."
+    if len(schemes) > 1:
+        correction = (
+            f"The schemes' intervals of wins are corrected for {len(schemes)} comparisons, by Bonferroni's rule."
+        )
+    power = results.power_at(ALPHA / len(schemes)).query("measure == 'win_rate' and scheme not in @CONTROLS")
+    return Comparison(
+        table.reset_index().assign(data=base.data, seed=seed),
+        best,
+        confirmation,
+        f"Policy: {as_policy(policy)}. {results.caption} {correction}",
+        power.reset_index(drop=True),
+        partial(
+            results.methods_with, f"Each scheme played the paper's k-means, both as {as_policy(policy)}. {correction}"
+        ),
+    )
 
 
 def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[str, Any]) -> None:
@@ -154,12 +183,11 @@ def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[s
 
 
 def _table(results: Results, schemes: Mapping[str, Clustering]) -> pd.DataFrame:
-    """Bonferroni's correction makes the intervals of a measure of wins hold for all the rows at once."""
+    """Bonferroni's correction makes the intervals of a measure of wins hold for all the user's schemes at once."""
     table = by_measure(results.table, "scheme")
-    corrected = by_measure(results.at_level(ALPHA / len(table)), "scheme")
-    for end in ("_low", "_high"):
-        table = table.assign(**{name + end: corrected[name + end] for name in _CORRECTED})
-        table = table.drop(columns=[name + end for name in _NO_INTERVAL])
+    corrected = by_measure(results.at_level(ALPHA / len(schemes)), "scheme").loc[list(schemes)]
+    table.update(corrected[[name + end for name in _CORRECTED for end in ("_low", "_high")]])
+    table = table.drop(columns=[name + end for name in _NO_INTERVAL for end in ("_low", "_high")])
     table.insert(2, "stability", table.pop("stability"))
     about = {
         "role": ["scheme" if name in schemes else "control" for name in table.index],
@@ -174,101 +202,113 @@ def _verdict(low: float, high: float) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Every scheme gets the replicate's seed and the reference another, so "k-means" shows what the seed alone does."""
+class _Setup:
+    """The `options` of every agent in a comparison, and what its schemes share in each replicate."""
 
-    schemes: Mapping[str, Clustering]
     options: Mapping[str, Any]
 
-    @property
-    def _similarity(self) -> Similarity:
-        return self.options.get("similarity", PAPER_SIMILARITY)
+    def reference(self, rep: Replicate) -> CBRAgent:
+        return rep.reference(**self.options)
 
-    def labels(self, scheme: str, rep: Replicate) -> np.ndarray:
-        base, seed, cases = rep.base, rep.seed, rep.base.records
-        if (given := given_labels(self.schemes.get(scheme), len(rep.whole_base))) is not None:
+    def reference_against_panel(self, rep: Replicate, matches: int) -> np.ndarray:
+        return rep.panel(rep.once(self.reference), matches=matches)["panel_win_rate"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A scheme or a control. It has the replicate's seed and the reference another: "k-means" shows that effect."""
+
+    name: str
+    scheme: Clustering
+    setup: _Setup
+
+    @property
+    def similarity(self) -> Similarity:
+        return self.setup.options.get("similarity", PAPER_SIMILARITY)
+
+    def labels(self, rep: Replicate) -> np.ndarray:
+        base, seed, cases = rep.base, rep.seed, rep.base.records_for(self.similarity)
+        if (given := given_labels(self.scheme, len(rep.whole_base))) is not None:
             return given[rep.drawn_rows(rep.whole_base.origin["match"])]
-        if scheme == "no clusters":
+        if self.name == "no clusters":
             return np.zeros(len(cases), np.int64)
-        if scheme == "by answer":
+        if self.name == "by answer":
             return cases["answer"].astype(np.int64)
-        if scheme == "random clusters":
-            shuffled, rng = base.paper_clusters(seed).copy(), generator(seed, scheme)
+        if self.name == "random clusters":
+            shuffled, rng = base.paper_clusters(seed).copy(), generator(seed, self.name)
             for _, own in by_scenario(cases):
                 shuffled[own] = rng.permutation(shuffled[own])
             return shuffled
-        if scheme == "k-means":
+        if self.name == "k-means":
             return base.paper_clusters(seed)
-        return cluster_cases(cases, self.schemes[scheme], seed, self._similarity, scheme)
+        return cluster_cases(cases, self.scheme, seed, self.similarity, self.name)
 
-    def wins(self, rep: Replicate, scheme: str) -> dict[str, np.ndarray]:
-        return rep.duel(self._agent(rep, scheme), rep.once(self._reference)).pair_results()
+    def agents(self, rep: Replicate) -> tuple[CBRAgent, CBRAgent]:
+        """Its own, and the reference."""
+        return rep.agent(clusterer=self.labels(rep), **self.setup.options), rep.once(self.setup.reference)
 
-    def measure(self, whole_labels: Mapping[str, np.ndarray], rep: Replicate, scheme: str) -> dict[str, Any]:
-        """`whole_labels` are each scheme's clusters of the whole base, from a seed of their own."""
-        agent, reference = self._agent(rep, scheme), rep.once(self._reference)
-        played, panel = rep.duel(agent, reference).pair_measures()[0], rep.panel(agent)["panel_win_rate"]
-        measures = self._shape(rep, scheme, agent.clusters) | dict.fromkeys(
-            ("stability", "differs", "agreement"), np.nan
-        )
-        if rep.is_bootstrap:
-            drawn, once = np.unique(rep.drawn_rows(rep.whole_base.origin["match"]), return_index=True)
-            measures["stability"] = _stability(
-                rep.base.records[once], agent.clusters[once], whole_labels[scheme][drawn]
-            )
-            measures |= _on_held_out(rep, agent, reference)
+
+def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
+    return rep.duel(*scheme.agents(rep)).pair_results()
+
+
+def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:
+    """The trial comes with its clusters of the whole base, from a seed of their own."""
+    (trial, whole_labels), few = scheme, min(rep.matches, _SIDE_MATCHES)
+    agent, reference = trial.agents(rep)
+    played = rep.duel(agent, reference, few if trial.name in CONTROLS else None).pair_measures()[0]
+    panel = rep.panel(agent, matches=few)["panel_win_rate"]
+    measures = _shape(rep, trial, agent.clusters) | dict.fromkeys(("stability", "differs", "agreement"), np.nan)
+    if rep.is_bootstrap:
+        measures |= _on_held_out(rep, agent, reference)
+    if rep.is_bootstrap and rep.number < _SHAPE_REPLICATES:
+        drawn, once = np.unique(rep.drawn_rows(rep.whole_base.origin["match"]), return_index=True)
+        measures["stability"] = _stability(rep.base.records[once], agent.clusters[once], whole_labels[drawn])
+    return {
+        **measures,
+        **{name: played[name] for name in MATCH_MEASURES},
+        "panel_win_rate": panel,
+        "panel_gain": panel - rep.once(trial.setup.reference_against_panel, few),
+        **{name: played[name] for name in PAPER_RATES},
+    }
+
+
+def _shape(rep: Replicate, trial: _Trial, labels: np.ndarray) -> dict[str, float]:
+    from sklearn.metrics import silhouette_score
+
+    cases, rng = rep.base.records_for(trial.similarity), generator(rep.seed, "silhouette")
+
+    def silhouette(scenario: int, own: np.ndarray) -> float:
+        sample = rng.permutation(len(own))[:_SILHOUETTE_CASES]
+        if not 1 < len(set(labels[own[sample]])) < len(sample):
+            return np.nan
+        points = feature_points(cases[own], scenario, trial.scheme, trial.similarity)[sample]
+        if points.shape[1] == len(own) > 2 and not points[np.arange(len(sample)), sample].any():  # distances
+            return silhouette_score(points[:, sample], labels[own[sample]], metric="precomputed")
+        return silhouette_score(points, labels[own[sample]])
+
+    def purity(_: int, own: np.ndarray) -> float:
+        counts = np.zeros((labels[own].max() + 1, cases["answer"][own].max() + 1))
+        np.add.at(counts, (labels[own], cases["answer"][own]), 1)
+        return counts.max(axis=1).sum() / len(own)
+
+    clusters = float(np.mean([len(set(labels[own])) for _, own in by_scenario(cases)]))
+    is_measured = not rep.is_bootstrap and rep.number < _SHAPE_REPLICATES  # it is slow, and gets no interval
+    with one_thread():
         return {
-            **measures,
-            **{name: played[name] for name in MATCH_MEASURES},
-            "panel_win_rate": panel,
-            "panel_gain": panel - rep.once(self._reference_against_panel),
-            **{name: played[name] for name in PAPER_RATES},
+            "clusters": clusters,
+            "silhouette": over_scenarios(cases, silhouette) if is_measured else np.nan,
+            "purity": over_scenarios(cases, purity),
         }
-
-    def _agent(self, rep: Replicate, scheme: str) -> CBRAgent:
-        return rep.agent(clusterer=self.labels(scheme, rep), **self.options)
-
-    def _reference(self, rep: Replicate) -> CBRAgent:
-        return rep.reference(**self.options)
-
-    def _reference_against_panel(self, rep: Replicate) -> np.ndarray:
-        return rep.panel(rep.once(self._reference))["panel_win_rate"]
-
-    def _shape(self, rep: Replicate, scheme: str, labels: np.ndarray) -> dict[str, float]:
-        from sklearn.metrics import silhouette_score
-
-        cases, rng = rep.base.records, generator(rep.seed, "silhouette")
-
-        def silhouette(scenario: int, own: np.ndarray) -> float:
-            sample = rng.permutation(len(own))[:_SILHOUETTE_CASES]
-            if not 1 < len(set(labels[own[sample]])) < len(sample):
-                return np.nan
-            points = feature_points(cases[own], scenario, self.schemes.get(scheme), self._similarity)[sample]
-            if points.shape[1] == len(own) > 2 and not points[np.arange(len(sample)), sample].any():  # distances
-                return silhouette_score(points[:, sample], labels[own[sample]], metric="precomputed")
-            return silhouette_score(points, labels[own[sample]])
-
-        def purity(_: int, own: np.ndarray) -> float:
-            counts = np.zeros((labels[own].max() + 1, cases["answer"][own].max() + 1))
-            np.add.at(counts, (labels[own], cases["answer"][own]), 1)
-            return counts.max(axis=1).sum() / len(own)
-
-        clusters = float(np.mean([len(set(labels[own])) for _, own in by_scenario(cases)]))
-        with one_thread():
-            return {
-                "clusters": clusters,
-                "silhouette": over_scenarios(cases, silhouette),
-                "purity": over_scenarios(cases, purity),
-            }
 
 
 def _on_held_out(rep: Replicate, agent: CBRAgent, reference: CBRAgent) -> dict[str, float]:
-    cases = rep.held_out.records
-    cases = cases[defaults_and_eligible(as_views(cases))[1] != 0]
-    if not len(cases):
+    views, given = as_batch(rep.held_out, agent.uses_counters), rep.held_out.records["answer"]
+    rows = np.flatnonzero(defaults_and_eligible(as_batch(views))[1])
+    if not len(rows):
         return {}
-    own, other = (player.answer(as_views(cases), generator(rep.seed)) for player in (agent, reference))
-    return {"differs": np.mean(own != other), "agreement": np.mean(own == cases["answer"])}
+    own, other = (player.answer(views.take(rows), generator(rep.seed)) for player in (agent, reference))
+    return {"differs": np.mean(own != other), "agreement": np.mean(own == given[rows])}
 
 
 def over_scenarios(cases: np.ndarray, score: Callable[[int, np.ndarray], float]) -> float:
@@ -293,20 +333,22 @@ def compare_experts(
     replicates: int = 8,
     matches: int = 1000,
     learning_matches: int = 148,
+    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
+    cache: PathLike | None = None,
 ) -> pd.DataFrame:
     """A row for each of the named `experts`: ACTIVE's `win_rate` against BASELINE, and its `gain` on the first's.
 
-    BASELINE is `base`, and the four policies are pooled. Each of the bootstrap `replicates` learns for
-    `learning_matches`, and plays `matches` a policy. Intervals cover other matches. `seed` decides the deals and all
-    other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
+    BASELINE is `base`, and the four policies are pooled. It is an `experiment`, with these `replicates`, `resampling`,
+    `seed`, `n_jobs`, `progress` and `cache`. Each replicate learns for `learning_matches` and plays `matches` a policy.
     """
     if not isinstance(experts, Mapping) or not experts:
         raise ValueError("name at least one expert, as in {'scripted': ScriptedAgent()}")
-    size = {"replicates": replicates, "matches": matches, "seed": seed, "n_jobs": n_jobs, "progress": progress}
-    results = experiment(partial(_taught, learning_matches), base, {"expert": experts}, strict=True, **size)  # type: ignore[arg-type]
+    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "resampling": resampling, "strict": True}
+    size |= {"n_jobs": n_jobs, "progress": progress, "cache": cache}
+    results = experiment(partial(_taught, learning_matches), base, {"expert": experts}, seed=seed, **size)
     table = by_measure(results.table, "expert").rename(columns={"win_rate_low": "low", "win_rate_high": "high"})
     gains = pd.DataFrame(0.0, table.index, ["gain", "gain_low", "gain_high"])
     if len(experts) > 1:

@@ -1,20 +1,17 @@
-"""The one replicate loop: any function of a replicate, over a grid, on the data as they are and on bootstraps."""
+"""The one replicate loop: any function of a replicate, over a grid, on the data as they are and on resamples."""
 
 import logging
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import product
-from numbers import Number
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import (
     Caution,
-    FileError,
     PathLike,
     held_back,
     look_up,
@@ -23,22 +20,18 @@ from truco_lab._util.checks import (
     require_type,
     warn_once_each,
 )
-from truco_lab._util.seeds import derive
-from truco_lab._util.statistics import SHARE, Unit, Z, mean_estimate
+from truco_lab._util.seeds import derive, fresh_streams
+from truco_lab._util.statistics import NUMBER, Unit
 from truco_lab._util.workers import run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
-from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult, Tournament
-from truco_lab.experiments.fingerprint import fingerprint
-from truco_lab.experiments.rates import PAPER_RATES, UNITS, unit_of
-from truco_lab.experiments.replicate import Replicate
-from truco_lab.experiments.results import SUMMARY_COLUMNS, VALUE_COLUMNS, Results, point_name
+from truco_lab.experiments.intervals import SUMMARY_COLUMNS, with_totals
+from truco_lab.experiments.parts import Cache, Part, part_of
+from truco_lab.experiments.rates import UNITS, unit_of
+from truco_lab.experiments.replicate import RESAMPLES, Replicate
+from truco_lab.experiments.results import DEALS_COLUMNS, VALUE_COLUMNS, Design, Results, label_of, point_name
 from truco_lab.game.agent import Agent
-from truco_lab.io.files import read_parquet, write_parquet
 
 logger = logging.getLogger("truco_lab")
-_KIND = "part of an experiment"
-DUEL_MEASURES = (*MATCH_MEASURES, *PAPER_RATES, "successes_per_match")
-_WANTED = "a number, a dict of numbers by measure, a duel, a round robin, a Series or a DataFrame"
 _TAKEN = {*VALUE_COLUMNS, *SUMMARY_COLUMNS, "seed", "p_holm", "verdict"}
 
 
@@ -54,6 +47,7 @@ def experiment(
     *,
     replicates: int = 16,
     matches: int = 1000,
+    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -66,53 +60,116 @@ def experiment(
     - `function` returns a duel, a round robin, a number or a dict of numbers by measure; or a DataFrame with a column
       for each measure, or a Series with the measure last in its index, whose other index levels become labels.
     - `grid` lists each parameter's values, or names them in a dict. Every combination is a point.
-    - `replicates` counts the bootstraps of the matches. Half as many more, and at least two, use the data as they are.
+    - `replicates` counts the resamples of the matches. Half as many more, and at least two, use the data as they are.
+    - `resampling` is "halves", drawn without replacement, or "bootstrap", whose intervals are often too narrow.
     - `matches` is the size of `rep.duel`, `rep.round_robin` and `rep.panel`.
     - `seed` decides everything, on any number `n_jobs` of workers. `progress` shows a bar.
-    - `cache` is a folder for finished parts. One is reused while the function, all that it refers to, its arguments,
-      the data and the package are the same.
-    - `units` declares measures of your own as "share", "difference of shares", "count" or "number".
+    - `cache` is a folder for finished parts. For each grid point one of them is computed again, and the others are
+      reused only if it has come out the same.
+    - `units` declares measures of your own as "share", "difference of shares", "count", "number" or "total".
     - `strict` raises the first error. Otherwise a failing grid point is named and left out.
     """
     require_function("function", function, "a function of a replicate, as in def gain(rep, min_cases)")
     require_base(base)
     require_count("replicates", replicates, least=2)
     require_count("matches", matches, least=2)
-    unit = units if callable(units) else _declared(units or {})
+    resampling = look_up("resampling", resampling, {name: name for name in RESAMPLES})
+    unit = (
+        units
+        if callable(units)
+        else partial(_declared, {m: look_up("unit", u, UNITS) for m, u in (units or {}).items()})
+    )
     points = _points({} if grid is None else grid)
-    draws = [(False, n) for n in range(max(-(-replicates // 2), 2))] + [(True, n) for n in range(replicates)]
-    cached = _Cache(cache, (function, base, matches, seed), points)
-    parts = {(draw, point): cached.read(draw, point) for draw in draws for point in range(len(points))}
-    missing = {draw: [point for point in range(len(points)) if parts[draw, point] is None] for draw in draws}
-    missing = {draw: own for draw, own in missing.items() if own}
-    if cache and len(missing) < len(draws):
-        logger.info("reusing %d of %d finished replicates", len(draws) - len(missing), len(draws))
-    for point in {point for own in missing.values() for point in own}:
-        for value in points[point].arguments.values():
-            if isinstance(value, Agent):
-                value.prepare_once()
-    strict = strict or len(points) == 1
-    jobs = [
-        partial(_run, function, _maker(base, seed, draw, matches), [points[point] for point in own], strict)
-        for draw, own in missing.items()
-    ]
-    failures: dict[int, str] = {}
-    cautions: list[Caution] = []
-    for draw, (found, raised) in zip(missing, run_jobs(jobs, n_jobs, "replicates", progress), strict=True):
-        cautions += raised
-        for point, part in zip(missing[draw], found, strict=True):
-            if isinstance(part, str):
-                failures.setdefault(point, part)
-            else:
-                parts[draw, point] = part
-                cached.write(draw, point, part)
-    warn_once_each(cautions)
-    return _results(parts, points, failures, unit, seed)
+    as_is = {f"data-{n}": (False, n) for n in range(max(-(-replicates // 2), 2))}
+    draws = as_is | {f"resample-{n}": (True, n) for n in range(replicates)}
+    # A job makes its own replicate, so that all it keeps is freed with the job. Its seed fits scikit-learn's.
+    makers = {
+        name: partial(Replicate, base, derive(seed, "replicate", *draw) % 2**31, draw[0], matches, resampling, draw[1])
+        for name, draw in draws.items()
+    }
+    runner = _Runner(partial(_measure, function, unit, strict or len(points) == 1), makers, points, n_jobs, progress)
+    if cache:
+        runner.resume(
+            [
+                Cache(cache, function, (p.arguments, p.labels, base.checksum, matches, resampling, seed, unit))
+                for p in points
+            ]
+        )
+    runner.finish()
+    warn_once_each(runner.cautions)
+    return _results(runner, draws, unit, base, resampling, seed)
 
 
-def _declared(units: Mapping[str, str]) -> Callable[[str], Unit]:
-    known = {measure: look_up("unit", word, UNITS) for measure, word in units.items()}
-    return lambda measure: known.get(measure) or unit_of(measure)
+def _declared(units: Mapping[str, Unit], measure: str) -> Unit:
+    return units.get(measure) or unit_of(measure)
+
+
+class _Runner:
+    """Computes the `parts`, by grid point and replicate. A point whose function raised is among the `failures`."""
+
+    def __init__(
+        self,
+        measure: Callable[[Replicate, _Point], Part | str],
+        makers: Mapping[str, Callable[[], Replicate]],
+        points: list[_Point],
+        n_jobs: int | None,
+        progress: bool,
+    ) -> None:
+        self.points, self._measure, self._makers, self._n_jobs, self._progress = (
+            points,
+            measure,
+            makers,
+            n_jobs,
+            progress,
+        )
+        self.parts: list[dict[str, Part]] = [{} for _ in points]
+        self.failures: dict[int, str] = {}
+        self.cautions: list[Caution] = []
+        self._caches: list[Cache] = []
+
+    def resume(self, caches: list[Cache]) -> None:
+        """Take each point's stored parts, if the last of them comes out the same again."""
+        self._caches, checks, reused = caches, defaultdict(list), 0
+        for point, cache in enumerate(caches):
+            if stored := [name for name in self._makers if name in cache.stored]:
+                checks[stored[-1]].append(point)
+        for point, name, part in self._computed(checks):
+            kept = {other: old for other, old in caches[point].checked(name, part).items() if other in self._makers}
+            if not kept:
+                logger.warning(
+                    "%s has changed, so its stored parts are made anew", point_name(self.points[point].labels)
+                )
+                caches[point].write(name, part)
+            self.parts[point], reused = kept | {name: part}, reused + max(len(kept) - 1, 0)
+        if reused:
+            logger.warning("reusing %d of %d parts", reused, len(self._makers) * len(self.points))
+
+    def finish(self) -> None:
+        left = [point for point in range(len(self.points)) if point not in self.failures]
+        missing = {name: own for name in self._makers if (own := [p for p in left if name not in self.parts[p]])}
+        for point, name, part in self._computed(missing):
+            self.parts[point][name] = part
+            if self._caches:
+                self._caches[point].write(name, part)
+
+    def _computed(self, wanted: Mapping[str, list[int]]) -> Iterator[tuple[int, str, Part]]:
+        """A job for each replicate, with the points that are wanted of it."""
+        for point in {point for own in wanted.values() for point in own}:
+            for value in self.points[point].arguments.values():
+                if isinstance(value, Agent):
+                    value.prepare_once()
+        jobs = [
+            partial(_job, self._measure, self._makers[name], [self.points[p] for p in own])
+            for name, own in wanted.items()
+        ]
+        done = run_jobs(jobs, self._n_jobs, "replicates", self._progress)
+        for (name, own), (parts, cautions) in zip(wanted.items(), done, strict=True):
+            self.cautions += cautions
+            for point, part in zip(own, parts, strict=True):
+                if isinstance(part, str):
+                    self.failures.setdefault(point, part)
+                else:
+                    yield point, name, part
 
 
 def _points(grid: Mapping[str, Any]) -> list[_Point]:
@@ -123,7 +180,7 @@ def _points(grid: Mapping[str, Any]) -> list[_Point]:
             raise ValueError(f"{name!r} names a column of the results; call that parameter something else")
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"the grid lists each parameter's values, as in {{{name!r}: [{values!r}]}}")
-        named = list(values.items()) if isinstance(values, Mapping) else [(_label(value), value) for value in values]
+        named = list(values.items()) if isinstance(values, Mapping) else [(label_of(value), value) for value in values]
         if not named or len({label for label, _ in named}) < len(named):
             raise ValueError(f"{name} needs values that can be told apart; name them in a dict if they look alike")
         axes.append([(name, label, value) for label, value in named])
@@ -133,35 +190,24 @@ def _points(grid: Mapping[str, Any]) -> list[_Point]:
     ]
 
 
-def _label(value: Any) -> object:
-    if isinstance(value, Number | str):
-        return value
-    return value.name if isinstance(value, Agent) else getattr(value, "__name__", str(value))
-
-
-def _maker(base: CaseBase, seed: int, draw: tuple[bool, int], matches: int) -> Callable[[], Replicate]:
-    """A job makes its own replicate, so that all it keeps is freed with the job. Its seed fits scikit-learn's."""
-    return partial(Replicate, base, derive(seed, "replicate", *draw) % 2**31, draw[0], matches)
-
-
-def _run(
-    function: Callable[..., Any], make: Callable[[], Replicate], points: list[_Point], strict: bool
-) -> tuple[list[pd.DataFrame | str], list[Caution]]:
+def _job(
+    measure: Callable[[Replicate, _Point], Part | str], make: Callable[[], Replicate], points: list[_Point]
+) -> tuple[list[Part | str], list[Caution]]:
     rep = make()
     with held_back() as cautions:
-        parts = [_measure(function, rep, point, strict) for point in points]
+        parts = [measure(rep, point) for point in points]
     return parts, cautions
 
 
-def _measure(function: Callable[..., Any], rep: Replicate, point: _Point, strict: bool) -> pd.DataFrame | str:
-    """The point's measurements, or the text of its error."""
+def _measure(
+    function: Callable[..., Any], unit: Callable[[str], Unit], strict: bool, rep: Replicate, point: _Point
+) -> Part | str:
+    """The point's part, or the text of its error."""
     try:
-        rep.played.clear()
-        returned = function(rep, **point.arguments)
-        used = dict.fromkeys([rep.whole_base.data, *(agent.data for agent in rep.played if agent.data)])
-        part = measurements(returned, "; ".join(used))
-        labels = part.columns[: part.columns.get_loc("measure")]
-        if clash := [name for name in labels if name in (*point.labels, *_TAKEN)]:
+        rep.used.clear()
+        with fresh_streams():
+            part = part_of(function(rep, **point.arguments), rep, unit)
+        if clash := [name for row in part.measurements for name in row.labels if name in (*point.labels, *_TAKEN)]:
             raise ValueError(f"the label {clash[0]!r} is taken by the grid or the results; rename one")
         return part
     except Exception as error:
@@ -172,91 +218,43 @@ def _measure(function: Callable[..., Any], rep: Replicate, point: _Point, strict
 
 
 def _results(
-    parts: dict[Any, Any], points: list[_Point], failures: dict[int, str], unit: Callable[[str], Unit], seed: int
+    runner: _Runner,
+    draws: Mapping[str, tuple[bool, int]],
+    unit: Callable[[str], Unit],
+    base: CaseBase,
+    resampling: str,
+    seed: int,
 ) -> Results:
-    named = {point_name(points[point].labels): text for point, text in sorted(failures.items())}
-    if len(named) == len(points):
-        raise RuntimeError("every grid point failed, the first ({}) with:\n{}".format(*next(iter(named.items()))))
-    for name, text in named.items():
+    points = runner.points
+    failures = {point_name(points[point].labels): text for point, text in sorted(runner.failures.items())}
+    if len(runner.failures) == len(points):
+        raise RuntimeError("every grid point failed, the first ({}) with:\n{}".format(*next(iter(failures.items()))))
+    for name, text in failures.items():
         logger.warning("%s failed, and is left out: %s", name, text.strip().splitlines()[-1])
-    tables = [
-        part.assign(**points[point].labels, bootstrap=is_bootstrap, replicate=number)
-        for ((is_bootstrap, number), point), part in sorted(parts.items(), key=lambda item: item[0][::-1])
-        if point not in failures
+    finished = [
+        (points[point].labels, draw, parts[name])
+        for point, parts in enumerate(runner.parts)
+        if point not in runner.failures
+        for name, draw in draws.items()
     ]
-    values = pd.concat(tables, ignore_index=True)
-    values = values[list(dict.fromkeys([*points[0].labels, *values.columns.drop(list(VALUE_COLUMNS)), *VALUE_COLUMNS]))]
+    rows = [(labels, draw, part, row) for labels, draw, part in finished for row in part.measurements]
+    values = pd.DataFrame(
+        [
+            (*draw, row.measure, row.value, row.variance, part.data, row.pairs, row.batches)
+            for _, draw, part, row in rows
+        ]
+    )
+    labelled = pd.DataFrame([labels | row.labels for labels, _, _, row in rows], values.index)
+    values = labelled.join(values.set_axis([*VALUE_COLUMNS, *DEALS_COLUMNS], axis="columns"))
     units = {measure: unit(measure) for measure in values["measure"].unique()}
     for measure, (least, most) in values.groupby("measure")["value"].agg(["min", "max"]).iterrows():
         if least < units[measure].least - 1e-9 or most > units[measure].most + 1e-9:
             logger.warning("%s runs from %g to %g, outside its unit, so it counts as a number", measure, least, most)
-            units[measure] = UNITS["number"]
-    return Results(values, seed, named, units)
-
-
-class _Cache:
-    """A folder for each grid point, named after all that its results depend on, with a file for each replicate."""
-
-    def __init__(self, folder: PathLike | None, shared: object, points: list[_Point]) -> None:
-        common = fingerprint(shared) if folder else None
-        self._folders = [Path(folder).expanduser() / fingerprint((common, p.arguments)) for p in points if folder]
-
-    def _path(self, draw: tuple[bool, int], point: int) -> Path:
-        return self._folders[point] / f"{'bootstrap' if draw[0] else 'data'}-{draw[1]}.parquet"
-
-    def read(self, draw: tuple[bool, int], point: int) -> pd.DataFrame | None:
-        try:
-            return read_parquet(self._path(draw, point), _KIND)[0] if self._folders else None
-        except (FileNotFoundError, FileError):
-            return None
-
-    def write(self, draw: tuple[bool, int], point: int, part: pd.DataFrame) -> None:
-        if self._folders:
-            write_parquet(part, self._path(draw, point), _KIND)
-
-
-def measurements(returned: Any, data: str) -> pd.DataFrame:
-    """Columns: any labels, then `measure`, `value`, its `variance` over the deals alone, and the `data` behind it."""
-    if isinstance(returned, DuelResult | Tournament):
-        data = returned.data
-    rows = [labels | {"measure": str(name)} | _moments(str(name), value) for labels, name, value in _cells(returned)]
-    if not rows:
-        raise ValueError(f"the function returned no measure; return {_WANTED}")
-    table = pd.DataFrame(rows).assign(data=data)
-    if table.duplicated(list(table.columns.difference(["value", "variance"]))).any():
-        raise ValueError("the function returned one measure twice under the same labels")
-    return table
-
-
-def _cells(returned: Any) -> Iterator[tuple[dict[str, Any], object, Any]]:
-    if isinstance(returned, DuelResult):
-        own = returned.pair_measures()[0]
-        yield from (({}, name, own[name]) for name in DUEL_MEASURES)
-    elif isinstance(returned, Tournament):
-        for agent, own in returned.pair_measures().items():
-            yield from (({"agent": agent}, name, own[name]) for name in DUEL_MEASURES)
-    elif isinstance(returned, pd.DataFrame):
-        yield from _cells(returned.rename_axis(columns="measure").stack())
-    elif isinstance(returned, pd.Series):
-        names = [str(name or f"label_{level}") for level, name in enumerate(returned.index.names[:-1])]
-        for key, value in returned.items():
-            *labels, measure = key if names else [key]
-            yield dict(zip(names, labels, strict=True)), measure, value
-    elif isinstance(returned, Mapping):
-        yield from (({}, name, value) for name, value in returned.items())
+            units[measure] = NUMBER
+    if resampling == "halves":
+        units = with_totals(values, list(labelled), units)
     else:
-        yield {}, "value", returned
-
-
-def _moments(measure: str, value: Any) -> dict[str, float]:
-    """An array holds one value for each pair of deals, and so tells how much the deals alone matter."""
-    values = np.atleast_1d(np.asarray(np.nan if value is pd.NA else value))
-    if values.dtype.kind not in "biuf" or values.ndim > 1:
-        raise TypeError(f"the measure {measure} is {type(value).__name__}, not a number; return {_WANTED}")
-    unit, values = SHARE if values.dtype == bool else unit_of(measure), values.astype(float)
-    if len(values) < 2:
-        return {"value": values[0] if len(values) else np.nan, "variance": np.nan}
-    if np.ptp(values) == 0:  # pairs that agree still leave some doubt
-        mean, low, high = mean_estimate(values, unit)
-        return {"value": mean, "variance": (np.fmax(mean - low, high - mean) / Z) ** 2}
-    return {"value": values.mean(), "variance": values.var(ddof=1) / len(values)}
+        units = {measure: unit._replace(is_total=False) for measure, unit in units.items()}
+    grid = [(name, point.labels[name], value) for point in points for name, value in point.arguments.items()]
+    design = Design(base, resampling, grid, [part for _, _, part in finished])
+    return Results(values, seed, failures, units, design)

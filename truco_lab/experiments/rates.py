@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_count
-from truco_lab._util.statistics import COUNT, NUMBER, SHARE, Unit, linearised, mean_estimate, share
+from truco_lab._util.statistics import COUNT, NUMBER, SHARE, TOTAL, Unit, linearised, mean_estimate, share
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.game.views import KIND_WORDS, Kind
 from truco_lab.game.words import numbers_for
 
 WIN_RATE, CORRELATION = Unit(0, 1, True, 0.5), Unit(-1, 1)
-UNITS = {"number": NUMBER, "count": COUNT, "share": SHARE, "difference of shares": SHARE.difference}
+UNITS = {"number": NUMBER, "total": TOTAL, "count": COUNT, "share": SHARE, "difference of shares": SHARE.difference}
 _BY_MEASURE = {
     **dict.fromkeys(("win_rate", "learner_wins"), WIN_RATE),
     **dict.fromkeys(("deceptiveness", "aggressiveness", "bluff_success", "per_opportunity"), SHARE),
@@ -29,7 +29,7 @@ def unit_of(measure: str) -> Unit:
     """By the end of its name, so that `falta_share` is a share. Any other measure is a plain number.
 
     >>> unit_of("panel_win_rate_difference")
-    Unit(least=-1, most=1, is_percent=True, even=0.0)
+    Unit(least=-1, most=1, is_percent=True, even=0.0, is_total=False)
     """
     if measure.endswith("_difference"):
         return unit_of(measure.removesuffix("_difference")).difference

@@ -1,48 +1,58 @@
-"""What an experiment leaves, and its intervals. The estimate m is the mean of the n replicates on the data as they are.
-
-    these data:     m ± t(n - 1) * sd(those replicates) / sqrt(n)
-    other matches:  m ± t(b - 1) * sd(the b bootstrap replicates)
-
-A bootstrap loses 37% of the matches, and retrieval depends on how dense a base is, so bootstraps give the estimate
-only for a measure that needs held-out matches. Their spread is not divided by sqrt(b): it is the error of one sample.
-"""
+"""What an experiment leaves: every replicate's values, and their summary as a table, a plot, LaTeX and a paragraph."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
+from numbers import Number
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import look_up
-from truco_lab._util.statistics import ALPHA, Unit, Z, holm, interval_text
+from truco_lab._util.statistics import ALPHA, Unit, holm, interval_text
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.experiments.intervals import power, summarise
+from truco_lab.experiments.parts import Part, versions
+from truco_lab.experiments.replicate import RESAMPLES
+from truco_lab.game.agent import Agent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 VALUE_COLUMNS = ("bootstrap", "replicate", "measure", "value", "variance", "data")
-_FEW_BOOTSTRAPS = 5
-SUMMARY_COLUMNS = (
-    *("estimate", "low", "high", "data_low", "data_high", "deals_low", "deals_high"),
-    *("spread", "p", "data_p", "effect_size"),
-)
-_FEWEST_TO_AGREE = 4  # fewer replicates may give one value by chance
+DEALS_COLUMNS = ("_pairs", "_batches")
+_FEW_RESAMPLES = 5
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"} | {c: f"\\{c}" for c in "&%$#_{}"}
 
 
+class Design(NamedTuple):
+    """How some results were made."""
+
+    base: CaseBase
+    resampling: str
+    grid: list[tuple[str, object, object]]  # a parameter's name, a label, and the value that it stands for
+    parts: list[Part]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """`values` has a row per replicate, grid point and measure. `failures` names the grid points that have none."""
+    """`failures` names the grid points that have no values."""
 
-    values: pd.DataFrame
+    _values: pd.DataFrame
     seed: int
     failures: Mapping[str, str]
     _units: Mapping[str, Unit]
+    _design: Design
     _minus: str = ""  # what was subtracted, if these are differences
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """A row per replicate, grid point and measure."""
+        return self._values.drop(columns=list(DEALS_COLUMNS))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -56,7 +66,21 @@ class Results:
 
     def at_level(self, alpha: float) -> pd.DataFrame:
         """Internal: the summary with other intervals than 95% ones."""
-        return summarise(self.values, self._labels, self._units, alpha)
+        return summarise(self._values, self._labels, self._units, alpha)
+
+    @cached_property
+    def power(self) -> pd.DataFrame:
+        """A row per grid point and measure: what could have been seen, and whether a larger run would see more.
+
+        A difference of the size `detectable` would be found four times in five. Its noise comes `from_deals`,
+        `from_seeds` and `from_matches`, the sample that the data are. More matches a duel and more replicates could
+        bring it down to `at_best`. `pair_spread` is the `spread` that `matches_needed` takes.
+        """
+        return self.power_at(ALPHA / self._comparisons)
+
+    def power_at(self, alpha: float) -> pd.DataFrame:
+        """Internal."""
+        return power(self._values, self._labels, self._units, alpha)
 
     def differences(self, **reference: object) -> "Results":
         """Each grid point minus the reference, replicate by replicate, with Holm's correction within a measure.
@@ -64,22 +88,35 @@ class Results:
         With `min_cases=5`, each point is compared with the one that differs from it only in having that value.
         By default all are compared with the first.
         """
-        reference = reference or self.values[self._labels].iloc[0].to_dict()
-        is_reference = pd.Series(True, self.values.index)
-        for name, value in reference.items():
-            if name not in self._labels:
-                raise ValueError(f"{name!r} is no label of these results; they have {', '.join(self._labels)}")
-            if not (is_value := self.values[name].isin([value])).any():
-                raise ValueError(f"no result has {name}={value!r}; they have {self.values[name].unique().tolist()}")
-            is_reference &= is_value
-        keys = [name for name in (*self._labels, "bootstrap", "replicate", "measure") if name not in reference]
-        subtracted = self.values.loc[is_reference, [*keys, "value"]].rename(columns={"value": "_reference"})
-        values = self.values[~is_reference].merge(subtracted, on=keys)
-        if values.empty:
+        values = self._values
+        labels = {name: self._label(name, value) for name, value in reference.items()}
+        labels = labels or {name: values[name].iloc[0] for name in self._labels}
+        is_reference = pd.Series(True, values.index)
+        for name, label in labels.items():
+            is_reference &= values[name].astype(object).isin([label])
+        keys = [name for name in (*self._labels, "bootstrap", "replicate", "measure") if name not in labels]
+        paired = values[~is_reference].merge(
+            values.loc[is_reference, [*keys, "value", "_batches"]], on=keys, suffixes=("", " less")
+        )
+        if paired.empty:
             raise ValueError("differences need at least two grid points")
-        values = values.assign(value=values["value"] - values.pop("_reference"), variance=np.nan)
+        both = zip(paired["_batches"], paired.pop("_batches less"), strict=True)
+        batches = [np.subtract(own, less) if len(own) == len(less) else () for own, less in both]
+        variance = [np.var(own, ddof=1) / len(own) if len(own) else np.nan for own in batches]
+        paired = paired.assign(value=paired["value"] - paired.pop("value less"), variance=variance, _batches=batches)
         units = {measure: unit.difference for measure, unit in self._units.items()}
-        return replace(self, values=values, _units=units, _minus=point_name(reference))
+        return replace(self, _values=paired, _units=units, _minus=point_name(labels))
+
+    def _label(self, name: str, value: object) -> object:
+        """The label of a value that the grid listed, or that label itself."""
+        if name not in self._labels:
+            raise ValueError(f"{name!r} is no label of these results; they have {', '.join(self._labels)}")
+        listed = [label for own, label, given in self._design.grid if own == name and given is value]
+        labels = self._values[name].astype(object)
+        for label in (value, *listed, label_of(value)):
+            if isinstance(label, Hashable) and labels.isin([label]).any():
+                return label
+        raise ValueError(f"no result has {name}={value!r}; they have {labels.unique().tolist()}")
 
     def plot(self, measure: str | None = None, x: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """One `measure`, by default the first, against the label `x`: a curve if that is numeric, else dots.
@@ -101,101 +138,150 @@ class Results:
 
     @property
     def caption(self) -> str:
-        """The data, the seed and the replicates."""
-        as_is, drawn = (self.values["replicate"][own].nunique() for own in (~self._is_drawn, self._is_drawn))
-        data = dict.fromkeys(part for data in self.values["data"].unique() for part in data.split("; "))
-        sentences = [
-            f"Data: {'; '.join(data)}. Seed: {self.seed}.",
+        """The data, the seed, the matches and the replicates."""
+        as_is, drawn = self._replicates
+        sentences = [f"Data: {self._data}. Seed: {self.seed}. The base has {self._base_words}."]
+        if self._duel_size:
+            sentences.append(f"A duel has {self._duel_size} matches.")
+        sentences.append(
             f"Estimates are means of {as_is} replicates on these data; 95% intervals cover other matches by such "
-            f"players, from {drawn} bootstraps.",
-        ]
+            f"players, from {drawn} {RESAMPLES[self._design.resampling]}."
+        )
         if self._minus:
             sentences.append(f"Differences are from {self._minus}, and their intervals are not corrected.")
-        if drawn < _FEW_BOOTSTRAPS:
+        if drawn < _FEW_RESAMPLES:
             sentences.append("A quick run, too small to conclude from.")
         if self.failures:
             sentences.append(f"Failed: {'; '.join(self.failures)}.")
         return " ".join(sentences)
 
+    def methods(self) -> str:
+        """A paragraph for a paper: the data and their checksums, the rules, the sizes, the statistics and versions."""
+        correction = "No correction was made for multiple comparisons."
+        if self._minus:
+            correction = (
+                f"Differences from {self._minus} were taken within each replicate. Their p-values were corrected by "
+                "Holm's method within each measure, and their intervals were not."
+            )
+        return self.methods_with(correction)
+
+    def methods_with(self, correction: str) -> str:
+        """Internal."""
+        (base, resampling, _, parts), (as_is, drawn) = self._design, self._replicates
+        files = base.provenance.files | {name: sha for part in parts for name, sha in part.files.items()}
+        rules = dict.fromkeys(rules for part in parts for rules in part.rules) or [str(base.rules)]
+        how = (
+            "half of the recorded matches, without"
+            if resampling == "halves"
+            else "as many matches as were recorded, with"
+        )
+        sentences = [f"The data were {self._data}. The case base had {self._base_words} (SHA-256 {base.checksum})."]
+        if files:
+            sentences.append(
+                f"The files read were {', '.join(f'{name} (SHA-256 {sha})' for name, sha in files.items())}."
+            )
+        sentences.append(f"The game was two-player Truco, under the rules {'; '.join(rules)}.")
+        if self._duel_size:
+            sentences.append(f"A duel had {self._duel_size} matches, in duplicate pairs with the seats swapped.")
+        sentences.append(
+            f"Estimates are means of {as_is} replicates on the data as they are, each with its own seeds and deals. "
+            f"The 95% intervals cover other matches by such players: they are the estimate ± t standard deviations of "
+            f"{drawn} {RESAMPLES[resampling]}, each of which drew {how} replacement."
+        )
+        if totals := [measure for measure, unit in self._units.items() if unit.is_total]:
+            sentences.append(f"That deviation was doubled for totals: {', '.join(totals)}.")
+        software = ", ".join(f"{name} {number}" for name, number in versions().items())
+        return " ".join([*sentences, correction, f"The seed was {self.seed}, and the software {software}."])
+
     @property
-    def _is_drawn(self) -> pd.Series:
-        return self.values["bootstrap"]
+    def _data(self) -> str:
+        return "; ".join(dict.fromkeys(source for data in self._values["data"].unique() for source in data.split("; ")))
+
+    @property
+    def _base_words(self) -> str:
+        base = self._design.base
+        words = f"{len(base):,} cases from {base.origin['match'].nunique():,} matches"
+        return f"{words}, only part of its data" if base.provenance.is_part else words
+
+    @property
+    def _duel_size(self) -> str:
+        sizes = sorted({size for part in self._design.parts for size in part.matches})
+        return " to ".join(dict.fromkeys(f"{size:,}" for size in sizes[:1] + sizes[-1:]))
+
+    @property
+    def _replicates(self) -> tuple[int, int]:
+        """On the data as they are, and resampled."""
+        as_is, drawn = self._values.groupby("bootstrap")["replicate"].nunique()
+        return as_is, drawn
+
+    @property
+    def _comparisons(self) -> int:
+        return self.table.groupby("measure").size().max() if self._minus else 1
 
     @property
     def _labels(self) -> list[str]:
-        return [name for name in self.values if name not in VALUE_COLUMNS]
+        return [name for name in self._values if name not in (*VALUE_COLUMNS, *DEALS_COLUMNS)]
 
     def _measures(self, *wanted: str | None) -> list[str]:
         known = {name: name for name in self.table["measure"]}
         return [look_up("measure", name, known) for name in wanted if name is not None] or list(known)
 
     def _wide(self, measures: tuple[str, ...] = (), digits: int | None = None) -> pd.DataFrame:
-        rows: dict[tuple[str, ...], dict[str, object]] = {}
+        rows: dict[str, dict[str, object]] = {}
         for measure in self._measures(*measures):
+            column = f"{measure} (measured)" if measure in self._labels else measure
             for row in self.table[self.table["measure"] == measure].to_dict("records"):
-                labels = {name: str(row[name]) for name in self._labels}
-                text = interval_text(row["estimate"], row["low"], row["high"], self._units[measure], digits)
-                rows.setdefault(tuple(labels.values()), dict(labels))[measure] = text
+                labels = {name: row[name] for name in self._labels}
+                shown = rows.setdefault(
+                    repr(labels), {name: "" if label != label else str(label) for name, label in labels.items()}
+                )
+                shown[column] = interval_text(row["estimate"], row["low"], row["high"], self._units[measure], digits)
         return pd.DataFrame(rows.values()).fillna("")
 
+    def _notes(self) -> str:
+        if not self._minus:
+            return self.caption
+        measure = self._measures()[0]
+        return (
+            f"{self.caption} {power_words(self.power[self.power['measure'] == measure], self._units[measure])}".rstrip()
+        )
+
     def __repr__(self) -> str:
-        return f"{self._wide().to_string(index=False)}\n{self.caption}"
+        return f"{self._wide().to_string(index=False)}\n{self._notes()}"
 
     def _repr_html_(self) -> str:
         table = self._wide().to_html(index=False).replace("<td>", '<td style="white-space:nowrap">')
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{escape(self.caption)}</p></div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{escape(self._notes())}</p></div>'
+
+
+def power_words(rows: pd.DataFrame, unit: Unit) -> str:
+    """Of some rows of `power` for one measure, the one that sees least."""
+    if rows["detectable"].isna().all():
+        return ""
+    row = rows.loc[rows["detectable"].idxmax()]
+    seen, at_best = (interval_text(row[name], 0, 0, unit.difference) for name in ("detectable", "at_best"))
+    noise = {
+        "the deals": row["from_deals"],
+        "the seeds": row["from_seeds"],
+        "the sample of matches": row["from_matches"],
+    }
+    sources = ", ".join(f"{share:.0%} from {source}" for source, share in noise.items() if not pd.isna(share))
+    advice = "would help, down to" if row["larger_run_helps"] else "would help little, since it could see no less than"
+    return (
+        f"In {row['measure']}, a difference of {seen} would be found four times in five. The noise is {sources}. "
+        f"A larger run {advice} {at_best}."
+    )
+
+
+def label_of(value: Any) -> object:
+    """What a table calls a value of the grid."""
+    if isinstance(value, Number | str):
+        return value
+    return value.name if isinstance(value, Agent) else getattr(value, "__name__", str(value))
 
 
 def point_name(labels: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={label}" for name, label in labels.items()) or "the experiment"
-
-
-def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float = ALPHA) -> pd.DataFrame:
-    """A row per label and measure. The p-values test the estimate against its unit's even value."""
-    keys = [*labels, "measure"]
-    group = values.groupby(keys, sort=False, dropna=False).ngroup()
-    table = values[~group.duplicated()].reset_index(drop=True)
-    as_is, drawn = (
-        _moments(values[own], group[own], len(table)) for own in (~values["bootstrap"], values["bootstrap"])
-    )
-    least, most, _, even = np.array([units[measure] for measure in table["measure"]], float).T
-    unit, estimate = Unit(least, most), as_is["mean"].fillna(drawn["mean"]).to_numpy()
-    columns = {"estimate": estimate}
-    for prefix, found, error in (("", drawn, drawn["sd"]), ("data_", as_is, as_is["sd"] / np.sqrt(as_is["n"]))):
-        margin, columns[f"{prefix}p"] = _student(estimate - even, error.to_numpy(), found["n"].to_numpy(), alpha)
-        columns[f"{prefix}low"], columns[f"{prefix}high"] = unit.clip(estimate - margin), unit.clip(estimate + margin)
-    margin = Z * np.sqrt(as_is["variance"] / as_is["n"])
-    columns |= {"deals_low": unit.clip(estimate - margin), "deals_high": unit.clip(estimate + margin)}
-    columns["spread"] = drawn["sd"].replace(np.inf, np.nan)
-    columns["effect_size"] = (estimate - even) / columns["spread"].replace(0, np.nan)
-    return table[keys].assign(**{name: columns[name] for name in SUMMARY_COLUMNS}, data=table["data"])
-
-
-def _moments(values: pd.DataFrame, group: pd.Series, groups: int) -> pd.DataFrame:
-    """Replicates may agree by chance, so their spread is never less than the known noise of their deals."""
-    by_group = values.groupby(group)
-    found = by_group["value"].agg(mean="mean", sd="std", n="count").assign(variance=by_group["variance"].mean())
-    found = found.reindex(range(groups)).fillna({"n": 0})
-    sd = np.fmax(found["sd"], np.sqrt(found["variance"]))
-    sd = sd.where(sd > 1e-12, np.where(found["n"] < _FEWEST_TO_AGREE, np.inf, 0))
-    return found.assign(sd=sd.where(found["n"] > 0))
-
-
-def _student(effect: np.ndarray, error: np.ndarray, n: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """The margin of the interval, and the two-sided p-value."""
-    from scipy.stats import t
-
-    freedom = np.maximum(n - 1, 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.where(np.abs(effect) < 1e-12, 0 * np.minimum(error, 1), np.abs(effect) / error)
-    return t.ppf(1 - alpha / 2, freedom) * error, 2 * t.sf(ratio, freedom)
-
-
-def by_measure(table: pd.DataFrame, label: str) -> pd.DataFrame:
-    """A summary made wide: a row per label, and for each measure its estimate, `_low` and `_high`."""
-    ends = {"estimate": "", "low": "_low", "high": "_high"}
-    measures = table.set_index(label).groupby("measure", sort=False)
-    return pd.DataFrame({name + suffix: rows[end] for name, rows in measures for end, suffix in ends.items()})
 
 
 def latex_table(cells: pd.DataFrame, about: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
-from truco_lab._util.seeds import generator
+from truco_lab._util.seeds import JOB_STREAMS, generator
 from truco_lab.game import engine
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.hand import Hand
@@ -98,8 +98,17 @@ class Agent(ABC):
             raise ValueError(f"{self.name} answered {given}, but the legal answers are {words}")
         return answers
 
-    @cached_property
+    @property
     def _rng(self) -> np.random.Generator:
+        """What `choose` draws from. It goes on from call to call, but starts anew in each job of an experiment."""
+        if (streams := JOB_STREAMS.get(None)) is None:
+            return self._own_rng
+        if id(self) not in streams:
+            streams[id(self)] = self, generator(self.seed, "choose")
+        return streams[id(self)][1]
+
+    @cached_property
+    def _own_rng(self) -> np.random.Generator:
         return generator(self.seed, "choose")
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
@@ -132,13 +141,13 @@ def by_name(agents: Iterable[Agent] | Mapping[str, Agent], taken: Iterable[str] 
     return named
 
 
-def common_rules(agents: Iterable[Agent]) -> Rules:
+def common_rules(agents: Iterable[Agent], otherwise: Rules = STANDARD) -> Rules:
     learned = list(dict.fromkeys(agent.rules for agent in agents if agent.rules))
     if len(learned) > 1:
         raise ValueError(
             f"the agents learned under different rules ({learned[0]}; {learned[1]}); pass rules= to choose"
         )
-    return learned[0] if learned else STANDARD
+    return learned[0] if learned else otherwise
 
 
 def data_of(agents: Iterable[Agent]) -> str:

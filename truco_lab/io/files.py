@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import hashlib
 import json
 import os
 import uuid
@@ -40,6 +41,16 @@ def checked_path(path: PathLike) -> Path:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FileError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
     return path
+
+
+def note_files(table: pd.DataFrame, *paths: PathLike) -> pd.DataFrame:
+    """The table, with the checksums of the files that it was read from and its length, for a case base to keep."""
+    table.attrs |= {"files": {Path(path).name: checksum(path) for path in paths}, "rows": len(table), "is_part": False}
+    return table
+
+
+def checksum(path: PathLike) -> str:
+    return hashlib.sha256(checked_path(path).read_bytes()).hexdigest()
 
 
 def is_gzip(path: Path) -> bool:

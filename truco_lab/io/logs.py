@@ -67,7 +67,7 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
         logger.warning("%s: %s", Path(path).name, found)
     if rules is None and (found.hands["rules"] != str(STANDARD)).any():
         logger.warning("%s was made under other rules than the standard ones: %s", path, found.hands["rules"].iloc[0])
-    return found.hands
+    return files.note_files(found.hands, path)
 
 
 def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
@@ -84,7 +84,8 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
         found.fates.loc[found.labels[~merged.add(found.log)]] = REPEAT
         accounts.append(found.account(path))
     notes = tuple(note for account in accounts for note in account.notes)
-    return Import(joined([merged.hands]), pd.concat([account.rows for account in accounts], ignore_index=True), notes)
+    rows = pd.concat([account.rows for account in accounts], ignore_index=True)
+    return Import(files.note_files(joined([merged.hands]), *paths), rows, notes)
 
 
 def joined(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:

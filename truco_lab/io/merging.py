@@ -57,7 +57,7 @@ def without_prefix(name: str) -> str:
 
 
 @dataclass(eq=False)
-class Part:
+class Piece:
     """Some hands of one match."""
 
     id: str
@@ -71,17 +71,17 @@ class Part:
         self.numbers.add(place.number)
         self.players.update(filter(None, place.players))
 
-    def agrees_with(self, other: "Part") -> bool:
+    def agrees_with(self, other: "Piece") -> bool:
         return self.players <= other.players or other.players <= self.players
 
-    def goes_on_with(self, new: "Part") -> bool:
+    def goes_on_with(self, new: "Piece") -> bool:
         if None in self.numbers or None in new.numbers:
             return self.places[-1].after == new.places[0].before and self.agrees_with(new)
         first = new.places[0]
         is_rematch = first.before == (0, 0) and first.number == len(self.places)  # numbered on, whoever plays it
         return self.numbers.isdisjoint(new.numbers) and (self.agrees_with(new) or is_rematch)
 
-    def adjoins(self, new: "Part") -> bool:
+    def adjoins(self, new: "Piece") -> bool:
         """Whether a hand of one follows on from a hand of the other, in its number and its score."""
         return any(
             {(place.number, place.after) for place in earlier.places}
@@ -94,8 +94,8 @@ class Ids:
     """The matches and pairs of a growing log."""
 
     def __init__(self, places: Iterable[Place] = ()) -> None:
-        self.matches: dict[str, Part] = {}
-        self.pairs: dict[str, list[Part]] = {}
+        self.matches: dict[str, Piece] = {}
+        self.pairs: dict[str, list[Piece]] = {}
         self._namesakes: dict[tuple[str, str], list[str]] = defaultdict(list)  # by column and id without prefix
         for place in places:
             self._note(place)
@@ -107,7 +107,7 @@ class Ids:
         if place.match is None:
             return
         if place.match not in self.matches:
-            self.matches[place.match] = Part(place.match, place.pair)
+            self.matches[place.match] = Piece(place.match, place.pair)
             self._namesakes["match", without_prefix(place.match)].append(place.match)
             if place.pair is not None:
                 self.pairs[place.pair].append(self.matches[place.match])
@@ -119,7 +119,7 @@ class Ids:
         `grown` maps its matches to those that they are known to go on with.
         """
         new, claimed = Ids(places), set()
-        goes_on: dict[str, Part] = {}
+        goes_on: dict[str, Piece] = {}
         for name, part in new.matches.items():
             known = self.matches[grown[name]] if name in grown else self._continued(part)
             if known and known not in claimed:
@@ -147,11 +147,11 @@ class Ids:
         known = self._namesakes[column, without_prefix(name)]
         return [name, *(other for other in reversed(known) if other.endswith(f"-{name}"))] if name in known else []
 
-    def _continued(self, new: Part) -> Part | None:
+    def _continued(self, new: Piece) -> Piece | None:
         namesakes = (self.matches[name] for name in self._renamings("match", new.id))
         return max((known for known in namesakes if known.goes_on_with(new)), key=new.adjoins, default=None)
 
-    def _joined_pair(self, name: str, new: list[Part], goes_on: dict[str, Part]) -> str | None:
+    def _joined_pair(self, name: str, new: list[Piece], goes_on: dict[str, Piece]) -> str | None:
         """The earlier pair that these matches go on with, or complete."""
         continued = {goes_on[part.id].pair for part in new if part.id in goes_on}
         others = {without_prefix(part.id) for part in new if part.id not in goes_on}

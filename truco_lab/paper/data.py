@@ -22,7 +22,7 @@ from truco_lab.game.players import ScriptedAgent
 from truco_lab.io.authors import ACTIVE, DUMP, LOG, SOURCES, fetch
 from truco_lab.io.authors.reviews import ExpertLog, parse_transcript, read_expert_log
 from truco_lab.io.authors.table import Recovered, recover_learning
-from truco_lab.io.files import cache_folder, read_text
+from truco_lab.io.files import cache_folder, checksum, note_files, read_text
 from truco_lab.io.logs import Import, import_hands, read_cells
 from truco_lab.learning.imitation import ImitationExpert
 
@@ -76,11 +76,11 @@ class Dataset:
     @cached_property
     def imported_learning(self) -> Import | None:
         """The LEARNING hands, with the fate of every row of theirs."""
-        if not self._learning:
+        if not (self.folder and self._learning):
             return None
         fates = self._learning.fates
         rows = pd.DataFrame({"file": ACTIVE, "row": fates.index, "fate": fates.array})
-        return Import(check_log(self._learning.hands).hands, rows)
+        return Import(note_files(check_log(self._learning.hands).hands, self.folder / ACTIVE, self.folder / LOG), rows)
 
     @property
     def learning_matches(self) -> pd.DataFrame | None:
@@ -113,7 +113,7 @@ class Dataset:
         """The SHA-256 of each source."""
         if self.folder:
             paths = [self.folder / name for name in SOURCES]
-            return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
+            return {path.name: checksum(path) for path in paths if path.is_file()}
         return {"simulated hands": hashlib.sha256(self.hands.to_csv(lineterminator="\n").encode()).hexdigest()}
 
     def __repr__(self) -> str:
@@ -197,4 +197,4 @@ def simulate_hands(matches: int = 120, seed: int = 0) -> pd.DataFrame:
             names = {"scripted": f"simulated-{a}", "scripted (2)": f"simulated-{b}"}
             players = {column: hands[column].map(names) for column in ("mao_player", "pe_player")}
             logs.append(hands.assign(match=hands["pair"] + numbers[0], **players).drop(columns="pair"))
-    return pd.concat(logs, ignore_index=True).assign(mao_source="simulated", pe_source="simulated")
+    return note_files(pd.concat(logs, ignore_index=True).assign(mao_source="simulated", pe_source="simulated"))

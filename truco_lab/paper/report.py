@@ -12,7 +12,7 @@ import pandas as pd
 from truco_lab._util.checks import PathLike
 from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.experiments.fingerprint import versions
+from truco_lab.experiments.parts import versions
 from truco_lab.io.files import replacing
 from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert

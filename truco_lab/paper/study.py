@@ -16,6 +16,7 @@ from truco_lab.cbr.reuse import POLICIES
 from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.rates import PAPER_RATES, behaviour
+from truco_lab.experiments.replicate import RESAMPLES
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper import figures
@@ -49,10 +50,10 @@ _OF_ALL_KINDS = {name: f"all_{name}" for name in ("per_opportunity", "successes_
 class Study:
     """The paper's experiments on the `data` that `load_data` gives. Nothing is played until a result is asked for.
 
-    A size left at None is the full one, or a small one with `quick`: 16 bootstrap `replicates` (and half as many on the
+    A size left at None is the full one, or a small one with `quick`: 16 resampled `replicates` (and half as many on the
     data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`. The arms of a quick study have
-    only the two policies without clusters. Finished replicates are kept in the folder `cache`, if given. `seed` decides
-    the deals and all other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
+    only the two policies without clusters. Finished replicates are kept in the folder `cache`, if given. `resampling`,
+    `seed`, `n_jobs` and `progress` are as in `experiment`.
     """
 
     data: Dataset
@@ -62,6 +63,7 @@ class Study:
     replicates: int | None = None
     matches: int | None = None
     learning_matches: int | None = None
+    resampling: str = "halves"
     cache: PathLike | None = None
     n_jobs: int | None = None
     progress: bool = True
@@ -128,7 +130,7 @@ class Study:
         fewer = f", {size['sensitivity_replicates']} for sensitivity" if name.lower() == "arms" else ""
         caption = (
             f"Data: {self.data.kind}. Seed: {self.seed}. 95% intervals cover other matches by such players "
-            f"({size['replicates']} bootstraps{fewer}). {BOTH_INTERVALS}"
+            f"({size['replicates']} {RESAMPLES[self.resampling]}{fewer}). {BOTH_INTERVALS}"
         )
         return draw(self.table(name.lower()), f"{QUICK_RUN} {caption}" if self.quick else caption)
 
@@ -184,6 +186,7 @@ class Study:
             grid,
             replicates=self.settings[replicates],
             matches=self.settings["matches"],
+            resampling=self.resampling,
             seed=self.seed,
             n_jobs=self.n_jobs,
             progress=self.progress,

@@ -22,7 +22,7 @@ from truco_lab.game.hand import Hand
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, allows
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN
-from truco_lab.io.files import read_text
+from truco_lab.io.files import note_files, read_text
 
 DISMISSED = "dismissed"
 _WORDS = {
@@ -184,7 +184,7 @@ def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     fates = [(c.line, UNANSWERED if c.answer is None else c.fate) for hand in hands for c in hand.consultations]
     consultations = pd.DataFrame(fates, columns=["line", "fate"])
     matches, proposals = np.array(rows, int).reshape(-1, 2).T
-    reviews = review_table(join(*found), proposals, matches, RECORDED, STANDARD)
+    reviews = note_files(review_table(join(*found), proposals, matches, RECORDED, STANDARD), path)
     reviews.attrs["consultations"] = consultations["fate"].value_counts().to_dict()
     finished = pd.DataFrame(winners.items(), columns=["match", "won"])
     return ExpertLog(reviews, consultations, finished, hands[-1].match + 1)
