@@ -10,11 +10,21 @@ import nbformat
 from nbclient import NotebookClient
 
 import truco_lab as tl
+from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.io.files import replacing
+from truco_lab.paper.claims import tested
 from truco_lab.paper.report import Report
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
+COMMITTED = ("fig*", "readings.*", "panel.*", "case_learning.*", "arms.*", "claims*", "paper_size.*", "*_agreement.*")
+WORDS = {"supported": "holds", "contradicted": "fails", "inconclusive": "open"}
+READING_HEADS = {
+    "loss": "The text, with a refusal as a loss",
+    "half": "The text, with a refusal as half a win",
+    "authors": "The authors' agent (over the deals only)",
+}
+SOURCE_HEADS = {"published": "Published base", "recorded": "Recorded answers (partial)", "imitation": "Imitated expert"}
 PRIVATE = "no-output"  # the tag of a cell that shows single hands or cases, which are not ours to publish
 
 
@@ -23,22 +33,43 @@ def refresh_figures(data) -> None:
     report = Report(study, ROOT / "results")
     report.write_paper()
     out = report.write_arms().parent
-    for name in ("fig1", "fig2", "panel", "case_learning", "arms", "claims", "paper_size", "imitation_agreement"):
-        for path in out.glob(f"{name}.*"):
+    for pattern in COMMITTED:
+        for path in out.glob(pattern):
             shutil.copy(path, ROOT / "figures")
-    rows = ["| | The paper claims | Published base | Recorded answers (partial) | Imitated expert |", "|---" * 5 + "|"]
-    for claim, row in study.findings.iterrows():
-        verdicts = [row["none"] or row[expert] for expert in ("published", "recorded", "imitation")]
-        if "descriptive" not in verdicts:
-            rows.append(f"| {claim} | {row['claim']} | {' | '.join(verdicts)} |")
-    readme = re.sub(
-        r"^\| \| The paper claims.*?\n\n",
-        "\n".join(rows) + "\n\n",
-        (ROOT / "README.md").read_text("utf-8"),
-        flags=re.S | re.M,
-    )
-    with replacing(ROOT / "README.md") as scratch:
-        scratch.write_text(readme, "utf-8")
+    put_tables(ROOT / "README.md", verdicts(study.claims_by_reading, "reading", READING_HEADS), wins(study))
+    put_tables(ROOT / "docs/results.md", verdicts(study.claims, "expert", SOURCE_HEADS))
+
+
+def verdicts(contrasts, by: str, heads: dict[str, str]) -> list[list[str]]:
+    rows = [["The paper claims", *heads.values()]]
+    for (claim, text), own in tested(contrasts, by).groupby(["id", "claim"], sort=False):
+        cells = {getattr(row, by): verdict(row) for row in own.itertuples()}
+        rows.append([f"{claim}. {text}", *(cells.get(name, cells.get("none")) for name in heads)])
+    return rows
+
+
+def verdict(row) -> str:
+    is_partial = row.claim_verdict != "supported" and not row.holds.startswith("0")
+    return WORDS[row.claim_verdict] + (f" (holds for {row.holds} policies)" if is_partial else "")
+
+
+def wins(study) -> list[list[str]]:
+    table = study.table("readings").query("experiment == 'head to head' and name == 'ACTIVE' and measure == 'win_rate'")
+    rows = [["ACTIVE's wins against BASELINE", *READING_HEADS.values()]]
+    for policy, own in table.groupby("policy", sort=False):
+        rows.append([policy, *(interval_text(row.estimate, row.low, row.high, SHARE) for row in own.itertuples())])
+    return rows
+
+
+def put_tables(page: Path, *tables: list[list[str]]) -> None:
+    """Each takes the place of the table that starts with the same heading."""
+    text = page.read_text("utf-8")
+    for head, *rows in tables:
+        lines = [f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows)]
+        text, found = re.subn(rf"^\| {re.escape(head[0])} \|.*\n(\|.*\n)+", "".join(lines), text, flags=re.MULTILINE)
+        assert found == 1, f"{page} needs one table that starts with {head[0]!r}"
+    with replacing(page) as scratch:
+        scratch.write_text(text, "utf-8")
 
 
 def refresh_notebook(path: Path) -> None:

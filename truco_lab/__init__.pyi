@@ -54,6 +54,7 @@ from .io.logs import write_hands as write_hands
 from .learning.imitation import ImitationExpert as ImitationExpert
 from .learning.querying import AtRandom as AtRandom
 from .learning.session import learn as learn
+from .paper.authors_agent import AuthorsAgent as AuthorsAgent
 from .paper.data import load_data as load_data
 from .paper.data import simulate_hands as simulate_hands
 from .paper.study import Study as Study

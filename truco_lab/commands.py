@@ -21,7 +21,8 @@ from truco_lab.game.agent import Agent
 from truco_lab.game.players import RandomAgent, ScriptedAgent
 from truco_lab.io.files import replacing
 from truco_lab.io.logs import import_into
-from truco_lab.paper.claims import NO_EXPERT
+from truco_lab.paper.authors_agent import AuthorsAgent
+from truco_lab.paper.claims import READINGS, tested
 from truco_lab.paper.data import HOW_TO_GET_HUMAN_DATA, Dataset, load_data
 
 _MANUAL = ("README.md", "CITATION.cff", "docs/*.*", "figures/*.png", "figures/*.csv")
@@ -52,12 +53,14 @@ def reproduce(data: Dataset, out: Path, quick: bool, seed: int, jobs: int) -> No
     study = Study(data, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs)
     report = Report(study, out)
     page = report.write_paper()
-    print(f"\nVerdicts by expert. Data: {data.kind}. Seed: {seed}. {QUICK_RUN if quick else ''}")
+    print(f"\nVerdicts by reading. Data: {data.kind}. Seed: {seed}. {QUICK_RUN if quick else ''}")
     print("A verdict covers other matches by such players. In brackets: how many of the claim's contrasts hold.")
-    for claim, row in study.findings.iterrows():
-        print(f"\n{claim}  {row['claim']}")
-        for expert, verdict in row.drop("claim")[lambda verdicts: verdicts != ""].items():
-            print(f"    {'BASELINE' if expert == NO_EXPERT else expert:<10} {verdict}")
+    third_way = "is judged over the deals only" if data.has_learning else "needs their files, and is left out"
+    print(f"The authors' agent {third_way}.")
+    for (claim, text), rows in tested(study.claims_by_reading, "reading").groupby(["id", "claim"], sort=False):
+        print(f"\n{claim}  {text}")
+        for row in rows.itertuples():
+            print(f"    {READINGS[row.reading]:<24} {row.claim_verdict} ({row.holds})")
     print(f"\nThe paper's figures, tables and verdicts: {page}\nAdding the arms, which take ACTIVE apart.", flush=True)
     print(f"Figures, tables and the report: {report.write_arms()}")
 
@@ -123,6 +126,9 @@ def agents_named(names: tuple[str, str], data: Dataset, seed: int) -> list[Agent
     makers |= {"sartre": partial(with_cases, SartreAgent), "foresight": partial(with_cases, ForesightAgent)}
     makers |= {"tuned": tuned, "exploiter": None}
     makers |= {"cfr": CFRAgent, "balanced": BalancedAgent}  # one training serves every seed
+    for policy in POLICIES:
+        makers[f"authors-{policy}"] = partial(AuthorsAgent, data, policy)
+        makers[f"authors-{policy}-active"] = partial(AuthorsAgent, data, policy, active=True)
     chosen = [look_up("agent", name, makers) for name in names]
     first, second = (make() if make else None for make in chosen)
     if not (victim := first or second):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_count
-from truco_lab._util.seeds import derive, generator
+from truco_lab._util.workers import derive, generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.hands import hand_log
 from truco_lab.game import engine

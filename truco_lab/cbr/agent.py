@@ -1,7 +1,8 @@
 """The paper's agent. `_decide` is its whole method: retrieve, choose a cluster, choose an answer."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import Clustering, check_clustering, cluster_cases
-from truco_lab.cbr.explanation import CaseAgent, vote_table
+from truco_lab.cbr.explanation import CaseAgent, Step, vote_table
 from truco_lab.cbr.retrieval import Retriever, defaults_and_eligible
-from truco_lab.cbr.reuse import Policy, Tallies, Vote, as_policy, choose_answer, choose_cluster
+from truco_lab.cbr.reuse import Policy, Tallies, Vote, as_policy, choose_answer, choose_cluster, count_refusals
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.questions import Answer
 from truco_lab.game.words import as_batch
@@ -33,7 +34,8 @@ class CBRAgent(CaseAgent):
 
     `policy` is NPS, PVS, PVCS, PVCNPS or a `Policy`. `clusterer` is a scikit-learn clusterer, a `Scheme`, or a dict
     of either by scenario, cloned and seeded from `seed`; or else a label for each case. Retrieval goes by `similarity`,
-    and lowers `threshold` until it has `min_cases`.
+    and lowers `threshold` until it has `min_cases`. `refusal` is the share of a win that refusing a bet counts as:
+    0 by the first reading of the paper's PV, and 0.5 by the second.
     """
 
     base: CaseBase
@@ -43,6 +45,7 @@ class CBRAgent(CaseAgent):
     min_cases: int = 5
     threshold: float = 0.98
     similarity: Similarity = PAPER_SIMILARITY
+    refusal: float = 0.0
     seed: int = 0
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -65,6 +68,8 @@ class CBRAgent(CaseAgent):
         # Retrieve the similar cases, added up by cluster and answer.
         query, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
         found = Tallies(query, groups.cluster[group], groups.answer[group], sums)
+        if self.refusal:
+            count_refusals(found, self.refusal)
 
         # Choose a cluster by the extra-cluster criterion, and keep only its cases.
         cluster_vote = None
@@ -76,7 +81,10 @@ class CBRAgent(CaseAgent):
 
     def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
-        return found.assign(cluster=self.clusters[found["case"]])
+        found["cluster"] = self.clusters[found["case"]]
+        if self.refusal:
+            found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self.refusal))
+        return found
 
     def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
         return vote_table(*self._decide(views, defaults_and_eligible(views)[1], rng, left_out))
@@ -84,7 +92,12 @@ class CBRAgent(CaseAgent):
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self._policy  # an unknown name is refused now, not at the first move
+        if not isinstance(self.refusal, Real) or not 0 <= float(self.refusal) <= 1:
+            raise ValueError(f"refusal is a share of a win, from 0 to 1, not {self.refusal!r}")
         check_clustering(self.clusterer, len(self.base))
+
+    def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
+        return replace(super().explain_step(views, answer, rng), refusal=self.refusal)
 
     def prepare(self) -> None:
         _ = self._retriever

@@ -12,7 +12,7 @@ import pandas as pd
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import FileError, PathLike, look_up, require_type
-from truco_lab._util.seeds import generator
+from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import SOURCES, check_log

@@ -15,8 +15,7 @@ import pandas as pd
 
 from truco_lab._util.arrays import distinct_rows
 from truco_lab._util.checks import WHERE, held_back, look_up, warn_once_each
-from truco_lab._util.seeds import derive, reseed
-from truco_lab._util.workers import one_thread
+from truco_lab._util.workers import derive, one_thread, reseed
 from truco_lab.cases.decisions import OUTCOME_FIELDS
 from truco_lab.cbr.similarity import DERIVED, PAPER_SIMILARITY, Similarity
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Answer, Question, by_key
@@ -72,6 +71,10 @@ class ElbowKMeans:
         sizes = range(1, min(9, len(points)) + 1)
         fits = [KMeans(k, n_init=1, random_state=self.random_state).fit(points, sample_weight=weights) for k in sizes]
         return fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
+
+
+def binned(codes: np.ndarray) -> np.ndarray:
+    return _BIN_VALUES[np.digitize(codes, _BIN_EDGES)]
 
 
 def paper_features(scenario: str) -> list[str]:
@@ -175,7 +178,7 @@ class Scheme:
         columns = {name: cases[name] for name in (*VIEW_FIELDS, "p", *OUTCOME_FIELDS * self.outcomes)}
         columns |= {"answer": _ANSWER_VALUES[cases["answer"]], "to_beat": card_to_beat(cases)}
         for name in ("high", "middle", "low", "to_beat"):
-            columns[f"{name}_bin"] = _BIN_VALUES[np.digitize(columns[name], _BIN_EDGES)]
+            columns[f"{name}_bin"] = binned(columns[name])
         return columns
 
     def _named(self, names: list[str], cases: np.ndarray) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_count, require_type
-from truco_lab._util.seeds import generator
+from truco_lab._util.workers import generator
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import Tally, Vote
 from truco_lab.cbr.similarity import Similarity
@@ -44,6 +44,7 @@ class Step:
     answer_vote: pd.DataFrame
     without_cases: str = "routine"
     """What answered, if no case did."""
+    refusal: float = 0.0
 
     @property
     def scenario(self) -> str:
@@ -60,6 +61,8 @@ class Step:
         for title, vote in self._votes().items():
             if (why := vote["why"].dropna().item()).startswith("tie: "):
                 words += f". The {title.lower()} was a tie, which went to the {why.removeprefix('tie: ')}"
+        if self.refusal and (self.cases["answer"] == "refuse").any():
+            words += f". Among the wins, a refusal counts as {self.refusal:g}"
         return words
 
     def _votes(self) -> dict[str, pd.DataFrame]:
@@ -69,7 +72,9 @@ class Step:
     def _repr_html_(self) -> str:
         tables = self._votes()
         if len(self.cases):
-            about = self.cases.filter(["high_card", "middle_card", "low_card", "cluster", "answer", "won", "points"])
+            about = self.cases.filter(
+                ["high_card", "middle_card", "low_card", "cluster", "answer", "won", "counted", "points"]
+            )
             tables["Nearest cases, with their similarity by attribute"] = about.join(self.similarities).head(
                 _SHOWN_CASES
             )
@@ -192,7 +197,7 @@ class CaseAgent(Agent):
         """Internal: the grounds for `answer` to one view."""
         found, votes = self.neighbours_of(views, None), self.votes_of(views, None, rng or self._rng)
         rows = found["case"].to_numpy()
-        cases = self.base[rows].cases.set_axis(rows).assign(cluster=found["cluster"].to_numpy())
+        cases = self.base[rows].cases.set_axis(rows).join(found.set_index("case").filter(["cluster", "counted"]))
         parts = self.similarity.parts(views[0], self.base.records_for(self.similarity)[rows])
         similarities = pd.DataFrame({"similarity": found["similarity"].to_numpy(), **parts}, rows)
         threshold = float(next(iter(found["threshold"]), 0)) if routine_answers(views)[0] == UNDECIDED else None

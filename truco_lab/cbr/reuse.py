@@ -12,6 +12,7 @@ import numpy as np
 
 from truco_lab._util.checks import look_up
 from truco_lab._util.compiled import compiled
+from truco_lab.game.questions import Answer
 
 
 class Tally(NamedTuple):
@@ -94,6 +95,12 @@ class Vote(NamedTuple):
     candidates: Tallies
     scores: np.ndarray
     winners: np.ndarray  # a row of the candidates for each query that has any
+
+
+def count_refusals(found: Tallies, share: float) -> None:
+    """Let each case that refused a bet count as this share of a win, and not as a loss."""
+    count, wins = found.sums[:, 0], found.sums[:, 1]
+    np.maximum(wins, share * count, out=wins, where=found.answer == Answer.REFUSE.value)
 
 
 def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Tallies]:

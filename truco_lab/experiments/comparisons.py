@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import PathLike, held_back, warn_once_each
-from truco_lab._util.seeds import derive, generator
 from truco_lab._util.statistics import ALPHA, Estimate, averaged
-from truco_lab._util.workers import one_thread
+from truco_lab._util.workers import derive, generator, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import (

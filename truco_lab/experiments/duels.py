@@ -13,9 +13,8 @@ import pandas as pd
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import PathLike, require_count
-from truco_lab._util.seeds import derive, generator
 from truco_lab._util.statistics import SHARE, Unit, averaged, holm, mean_estimate, mean_share, mean_test
-from truco_lab._util.workers import run_jobs
+from truco_lab._util.workers import derive, generator, run_jobs
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import check_log, hand_log

@@ -20,9 +20,8 @@ from truco_lab._util.checks import (
     require_type,
     warn_once_each,
 )
-from truco_lab._util.seeds import derive, fresh_streams
 from truco_lab._util.statistics import NUMBER, Unit
-from truco_lab._util.workers import run_jobs
+from truco_lab._util.workers import derive, fresh_streams, run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.experiments.intervals import SUMMARY_COLUMNS, with_totals
 from truco_lab.experiments.parts import Cache, Part, part_of

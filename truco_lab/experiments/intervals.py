@@ -50,6 +50,21 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
     return table[[*labels, "measure"]].join(found[list(SUMMARY_COLUMNS)]).assign(data=table["data"])
 
 
+def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> pd.DataFrame:
+    """`summarise`, with all the replicates as one long run of deals. Every interval covers those alone."""
+    from scipy.stats import norm
+
+    table, runs, _ = _moments(values.assign(bootstrap=False), labels, units)
+    unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)
+    estimate, error = runs["mean"], np.sqrt(runs["variance"] / runs["n"])
+    found = {"low": unit.clip(estimate - Z * error), "high": unit.clip(estimate + Z * error)}
+    found["p"] = 2 * norm.sf(abs(estimate - unit.even) / error)
+    also = {f"data_{name}": column for name, column in found.items()} | {
+        f"deals_{end}": found[end] for end in ("low", "high")
+    }
+    return table[[*labels, "measure"]].assign(estimate=estimate, **found, **also)
+
+
 def power(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float) -> pd.DataFrame:
     """A row per label and measure: the least difference that would have been seen, and where the noise comes from."""
     from scipy.stats import norm, t

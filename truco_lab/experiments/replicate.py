@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.seeds import derive, fresh_streams, generator
+from truco_lab._util.workers import derive, fresh_streams, generator
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, times_drawn
 from truco_lab.cbr.reuse import POLICIES, Policy

@@ -14,7 +14,7 @@ import pandas as pd
 from truco_lab._util.checks import look_up
 from truco_lab._util.statistics import ALPHA, Unit, holm, interval_text
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.experiments.intervals import power, summarise
+from truco_lab.experiments.intervals import pooled, power, summarise
 from truco_lab.experiments.parts import Part, versions
 from truco_lab.experiments.replicate import RESAMPLES
 from truco_lab.game.agent import Agent
@@ -67,6 +67,10 @@ class Results:
     def at_level(self, alpha: float) -> pd.DataFrame:
         """Internal: the summary with other intervals than 95% ones."""
         return summarise(self._values, self._labels, self._units, alpha)
+
+    def over_the_deals(self) -> pd.DataFrame:
+        """Internal: the summary of a function that never uses its sample, so that only its deals differ."""
+        return pooled(self._values, self._labels, self._units)
 
     @cached_property
     def power(self) -> pd.DataFrame:

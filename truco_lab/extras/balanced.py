@@ -18,8 +18,7 @@ import numpy as np
 from truco_lab._util.arrays import join, take
 from truco_lab._util.checks import FileError, PathLike, require_count
 from truco_lab._util.compiled import compiled
-from truco_lab._util.seeds import generator
-from truco_lab._util.workers import one_thread, progress_bar
+from truco_lab._util.workers import generator, one_thread, progress_bar
 from truco_lab.extras.network import Network
 from truco_lab.extras.playouts import Course, play_out, respond, worth_of
 from truco_lab.game import engine

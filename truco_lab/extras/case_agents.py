@@ -197,6 +197,7 @@ class SartreAgent(CBRAgent):
     clusterer: None = field(default=None, init=False, repr=False)
     min_cases: int = field(default=1, init=False, repr=False)
     threshold: float = field(default=1, init=False, repr=False)
+    refusal: float = field(default=0, init=False, repr=False)
 
     @cached_property
     def _policy(self) -> Policy:

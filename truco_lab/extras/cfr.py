@@ -22,8 +22,7 @@ import pandas as pd
 
 from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.compiled import Record, compiled, inner_loop, widen
-from truco_lab._util.seeds import derive, generator
-from truco_lab._util.workers import progress_bar
+from truco_lab._util.workers import derive, generator, progress_bar
 from truco_lab.extras.playouts import final_value, match_values
 from truco_lab.game import engine
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answer

@@ -14,9 +14,8 @@ import pandas as pd
 
 from truco_lab._util.arrays import as_bytes, join, take
 from truco_lab._util.checks import require_count, require_type
-from truco_lab._util.seeds import generator
 from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
-from truco_lab._util.workers import progress_bar
+from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.cases.replay import replay
 from truco_lab.extras.balanced import BalancedAgent

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.compiled import compiled
-from truco_lab._util.seeds import derive
 from truco_lab._util.statistics import SHARE, mean_estimate, mean_share
-from truco_lab._util.workers import one_thread
+from truco_lab._util.workers import derive, one_thread
 from truco_lab.game import engine
 from truco_lab.game.cards import CODES, random_deals
 from truco_lab.game.engine import MAO, STANDARD

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import FileError, PathLike, require_type
-from truco_lab._util.seeds import generator
+from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
 from truco_lab.cbr.casebase import CaseBase

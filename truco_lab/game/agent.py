@@ -12,7 +12,7 @@ import numpy as np
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
-from truco_lab._util.seeds import JOB_STREAMS, generator
+from truco_lab._util.workers import JOB_STREAMS, generator
 from truco_lab.game import engine
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.hand import Hand

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
-from truco_lab._util.seeds import generator
+from truco_lab._util.workers import generator
 from truco_lab.cases.deception import Labelling
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.explanation import CaseAgent, gathered

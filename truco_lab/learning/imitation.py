@@ -9,9 +9,8 @@ import pandas as pd
 
 from truco_lab._util.checks import require_count
 from truco_lab._util.compiled import compiled, widen
-from truco_lab._util.seeds import derive, generator, reseed
 from truco_lab._util.statistics import share
-from truco_lab._util.workers import one_thread
+from truco_lab._util.workers import derive, generator, one_thread, reseed
 from truco_lab.cases.decisions import DECISION
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.odds import odds_tables, view_probabilities

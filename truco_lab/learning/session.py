@@ -10,8 +10,7 @@ import numpy as np
 
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import PathLike, require_count
-from truco_lab._util.seeds import generator
-from truco_lab._util.workers import progress_bar
+from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truco_lab._util.checks import FileError, PathLike
-from truco_lab._util.seeds import derive
+from truco_lab._util.workers import derive
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.tables import Tables

@@ -9,7 +9,7 @@ from truco_lab._util.statistics import averaged
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import EQUAL, Similarity
-from truco_lab.experiments.duels import MATCH_MEASURES
+from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult
 from truco_lab.experiments.rates import PAPER_RATES
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.game.agent import Agent
@@ -17,7 +17,7 @@ from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.learning.querying import AtRandom
 from truco_lab.paper.claims import NO_EXPERT, Scores
-from truco_lab.paper.experiments import Sources, as_series, head_to_head, references, scored, team
+from truco_lab.paper.experiments import Sources, as_series, head_to_head, references, scored, sides_of, team
 
 SIZE_MATCHED, CURVE, SENSITIVITY = "size-matched", "learning matches", "sensitivity"
 DECEPTIVE, HONEST = "deceptive corrections", "honest corrections"
@@ -35,15 +35,16 @@ def arm_points(sources: Sources) -> dict[str, list[tuple[str, str]]]:
     }
 
 
-def arms(sources: Sources, rep: Replicate, arm: tuple[str, str]) -> pd.Series:
-    group, expert = arm
+def arms(sources: Sources, rep: Replicate, point: tuple[str, str]) -> pd.Series:
+    group, expert = point
     found = {SIZE_MATCHED: _size_matched, CURVE: _curve, SENSITIVITY: _other_options}[group](rep, sources, expert)
     return as_series(measured for name, scores in found for measured in scored(group, name, scores))
 
 
 def _against(rep: Replicate, active: Mapping[str, Agent], baseline: Mapping[str, Agent] | None = None) -> Scores:
     """The win rate, and the rates minus BASELINE's. The policies are pooled, so each needs fewer matches."""
-    own, other = head_to_head(rep, active, baseline or rep.once(references), max(rep.matches // 4, 1) * 2)
+    duels = head_to_head(rep, active, baseline or rep.once(references), max(rep.matches // 4, 1) * 2)
+    own, other = sides_of(duels, DuelResult.pair_measures)
     scores = {
         policy: {measure: own[policy][measure] for measure in MATCH_MEASURES}
         | {f"{rate}_difference": own[policy][rate] - other[policy][rate] for rate in PAPER_RATES}

@@ -14,6 +14,9 @@ ABOVE_ZERO, NO_RISE, DESCRIPTIVE = "above 0", "no rise", "descriptive"
 NEGLIGIBLE_RISE = 0.01
 PAPER_PAIRS = 25
 NO_EXPERT = "none"
+LOSS, HALF, AUTHORS = "loss", "half", "authors"
+READINGS = {LOSS: "a refusal as a loss", HALF: "a refusal as half a win", AUTHORS: "the authors' agent"}
+"""Two readings of the paper's text, and their own program."""
 
 
 class Claim(NamedTuple):
@@ -163,3 +166,8 @@ def _claim_verdict(verdicts: pd.Series) -> str:
 def _count(verdicts: pd.Series) -> str:
     tested = (verdicts != DESCRIPTIVE).sum()
     return f"{(verdicts == 'supported').sum()} of {tested}" if tested else ""
+
+
+def tested(contrasts: pd.DataFrame, by: str) -> pd.DataFrame:
+    """A row for each claim that has a verdict, `by` expert or by reading."""
+    return contrasts[contrasts["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", by])

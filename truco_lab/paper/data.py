@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import FileError, PathLike, require_count
-from truco_lab._util.seeds import derive, generator
+from truco_lab._util.workers import derive, generator
 from truco_lab.cases.hands import check_log
 from truco_lab.experiments.duels import duel
 from truco_lab.game.agent import Agent

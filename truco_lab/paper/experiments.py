@@ -4,25 +4,32 @@ All the contests of a replicate share their deals, so a contrast is plain arithm
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.statistics import linearised
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.experiments.duels import DuelResult
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.game.agent import Agent
 from truco_lab.game.hand import Hand
 from truco_lab.game.players import RandomAgent
+from truco_lab.game.questions import Answer, Question
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.learning.run import LearningRun
+from truco_lab.paper.authors_agent import AuthorsAgent
 from truco_lab.paper.claims import (
     ASIDE,
+    AUTHORS,
     DESCRIPTIVE,
+    HALF,
+    LOSS,
     NO_EXPERT,
     ON_ACTIVE,
     ON_BASELINE,
@@ -77,8 +84,13 @@ class Sources:
             return CaseBase.from_reviews(rep.resample(self.reviews))
         return rep.once(self.run).learned
 
+    def active(self, rep: Replicate, name: str) -> CaseBase:
+        return rep.base + self.learned(rep, name)
+
 
 _LEARNING_BLOCKS = 12
+_REFUSAL = {LOSS: 0.0, HALF: 0.5}
+_REPLIES = {"envido_refusal_share": Question.ENVIDO_REPLY, "truco_refusal_share": Question.TRUCO_REPLY}
 
 
 class Key(NamedTuple):
@@ -112,50 +124,94 @@ def references(rep: Replicate, base: CaseBase | None = None, **options: Any) -> 
 
 def head_to_head(
     rep: Replicate, first: Mapping[str, Agent], second: Mapping[str, Agent], matches: int | None = None
-) -> tuple[Scores, Scores]:
+) -> dict[str, DuelResult]:
     """Each policy of one team against its namesake in the other."""
-    sides = {policy: rep.duel(agent, second[policy], matches).pair_measures() for policy, agent in first.items()}
+    return {policy: rep.duel(agent, second[policy], matches) for policy, agent in first.items()}
+
+
+def sides_of(duels: Mapping[str, DuelResult], measures: Callable[[DuelResult], list]) -> tuple[Scores, Scores]:
+    sides = {policy: measures(duel) for policy, duel in duels.items()}
     return {policy: both[0] for policy, both in sides.items()}, {policy: both[1] for policy, both in sides.items()}
 
 
-def paper_experiments(sources: Sources, rep: Replicate, expert: str) -> pd.Series:
-    """What one source of LEARNING does to the four policies, or with NO_EXPERT how they play on BASELINE."""
-    return as_series(_on_baseline(rep) if expert == NO_EXPERT else _on_active(rep, sources, expert))
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A way to build the paper's agents. The authors' own need their `data`, and are never resampled."""
+
+    name: str
+    sources: Sources
+    data: Dataset | None = field(default=None, repr=False)
+
+    def team(self, rep: Replicate, expert: str, crossed: bool = False) -> dict[str, Agent]:
+        """The four policies on BASELINE, or on the ACTIVE of an expert."""
+        if self.data:
+            return {p: AuthorsAgent(self.data, p, active=expert != NO_EXPERT, crossed=crossed) for p in POLICIES}
+        base = rep.base if expert == NO_EXPERT else rep.once(self.sources.active, expert)
+        return team(rep, base, refusal=_REFUSAL[self.name])
+
+    def references(self, rep: Replicate) -> dict[str, Agent]:
+        return self.team(rep, NO_EXPERT) if self.data else references(rep, refusal=_REFUSAL[self.name])
 
 
-def _ranked(rep: Replicate, agents: Mapping[str, Agent]) -> tuple[Scores, Scores]:
+def paper_experiments(rep: Replicate, point: tuple[Reading, str]) -> pd.Series:
+    """By one reading, what an expert's cases do to the four policies, or with NO_EXPERT how they play on BASELINE."""
+    reading, expert = point
+    return as_series(_on_baseline(rep, reading) if expert == NO_EXPERT else _on_active(rep, reading, expert))
+
+
+def _ranked(rep: Replicate, reading: Reading, expert: str) -> tuple[Scores, Scores]:
     """The round robin, and each agent against the panel."""
+    agents = rep.once(reading.team, expert)
     return rep.round_robin(agents).pair_measures(), {name: rep.panel(agent) for name, agent in agents.items()}
 
 
-def _baseline(rep: Replicate) -> Contests:
-    return dict(zip((RANKED_BEFORE, PANEL_BEFORE), _ranked(rep, team(rep, rep.base)), strict=True))
+def _baseline(rep: Replicate, reading: Reading) -> Contests:
+    return dict(zip((RANKED_BEFORE, PANEL_BEFORE), _ranked(rep, reading, NO_EXPERT), strict=True))
 
 
-def _on_baseline(rep: Replicate) -> Iterator[Measurement]:
-    contests = rep.once(_baseline)
+def _on_baseline(rep: Replicate, reading: Reading) -> Iterator[Measurement]:
+    contests = rep.once(_baseline, reading)
     for contest, scores in contests.items():
         yield from scored(*contest, scores)
-    random = rep.duel(RandomAgent(), rep.once(references)["PVCNPS"]).pair_measures()[0]
+    random = rep.duel(RandomAgent(), rep.once(reading.references)["PVCNPS"]).pair_measures()[0]
     yield from _claimed(ON_BASELINE, contests | {ASIDE: {"random": random}})
 
 
-def _on_active(rep: Replicate, sources: Sources, expert: str) -> Iterator[Measurement]:
-    agents, before = team(rep, rep.base + sources.learned(rep, expert)), rep.once(_baseline)
-    (ranked, panel), (taught, untaught) = _ranked(rep, agents), head_to_head(rep, agents, rep.once(references))
+def _on_active(rep: Replicate, reading: Reading, expert: str) -> Iterator[Measurement]:
+    before, (ranked, panel) = rep.once(_baseline, reading), _ranked(rep, reading, expert)
     for policy, wins in panel.items():
         wins |= {f"{name}_difference": wins[name] - before[PANEL_BEFORE][policy][name] for name in wins}
+    duels = head_to_head(rep, rep.once(reading.team, expert), rep.once(reading.references))
+    taught, untaught = sides_of(duels, DuelResult.pair_measures)
     contests = {RANKED_AFTER: ranked, PANEL_AFTER: panel, TAUGHT: taught, UNTAUGHT: untaught}
     for contest, scores in contests.items():
         yield from scored(*contest, scores)
     eight = pd.DataFrame([*taught.values(), *untaught.values()]).map(np.mean)
     correlations = {rate: eight["win_rate"].corr(eight[rate]) for rate in ("aggressiveness", "deceptiveness")}
     yield from _claimed(ON_ACTIVE, before | contests | {ASIDE: {"all": correlations}})
-    if expert == sources.model.name:
-        run = rep.once(sources.run)
+    if expert == reading.sources.names[0]:
+        for name, scores in zip(("ACTIVE", "BASELINE"), sides_of(duels, _refusals), strict=True):
+            yield from scored("refusals", name, scores)
+    if reading.name == AUTHORS:
+        active, baseline = (reading.team(rep, own, crossed=True) for own in (expert, NO_EXPERT))
+        crossed = head_to_head(rep, active, baseline)
+        yield from scored("both crossed", "ACTIVE", {policy: duel.pair_results() for policy, duel in crossed.items()})
+    if reading.name == LOSS and expert == reading.sources.model.name:
+        run = rep.once(reading.sources.run)
         totals = run.matches[["hands_retained", "cases"]].sum().to_dict()
         yield from _claimed(ON_LEARNING, {ASIDE: {"all": totals | {"won": run.matches["won"].to_numpy(float)}}})
         yield from _learning_curves(run)
+
+
+def _refusals(duel: DuelResult) -> list[dict[str, np.ndarray]]:
+    """For each side, the share of its replies to each family of bet that refuse."""
+    decisions, match, player = duel.coded_decisions()
+    question, refuses, pairs = decisions["question"], decisions["answer"] == Answer.REFUSE, len(duel.matches) // 2
+
+    def share(replies: np.ndarray) -> np.ndarray:
+        return linearised(*(np.bincount(match[rows] // 2, minlength=pairs) for rows in (replies & refuses, replies)))
+
+    return [{name: share((player == side) & (question == own)) for name, own in _REPLIES.items()} for side in (0, 1)]
 
 
 def _claimed(contrasts: Iterable[Contrast], contests: Contests) -> Iterator[Measurement]:

@@ -3,24 +3,28 @@
 import base64
 import logging
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import jinja2
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.figure import Figure
 
 from truco_lab._util.checks import PathLike
 from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.experiments.parts import versions
+from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.io.files import replacing
 from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.querying import AtRandom
 from truco_lab.learning.session import learn
-from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT, unit_in_study
+from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT, READINGS, tested, unit_in_study
 from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
+from truco_lab.paper.logged import agreement_with_log
 from truco_lab.paper.study import Study
 
 logger = logging.getLogger("truco_lab")
@@ -47,14 +51,17 @@ class Report:
 
     def write_paper(self) -> Path:
         self._add("claims", self._study.claims)
-        for name in ("fig1", "fig2", "panel", "case_learning", "behaviour", "paper_size"):
+        self._add("claims_by_reading", self._study.claims_by_reading)
+        for name in ("fig1", "fig2", "readings", "panel", "case_learning", "behaviour", "paper_size"):
             self._add(name, self._study.table(name))
+        for name, reading in product(("fig1", "fig2"), self._tables["readings"]["reading"].unique()[1:]):
+            self._save(f"{name}_{reading}", self._study.figure(name, reading=reading))
         for kind in ("csv", "png", "pdf"):  # an earlier run's would pass for this one's
             (self._out / f"arms.{kind}").unlink(missing_ok=True)
         return self._write_page()
 
     def write_arms(self) -> Path:
-        for name, table in (_imitation_tables(self._study) | {"arms": self._study.table("arms")}).items():
+        for name, table in (_agreements(self._study) | {"arms": self._study.table("arms")}).items():
             self._add(name, table)
         return self._write_page()
 
@@ -62,13 +69,15 @@ class Report:
         self._tables[name] = table
         write_csv(table.round(6), self._out / f"{name}.csv")
         if name in FIGURES:
-            figure = self._study.figure(name)
-            for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
-                with replacing(self._out / f"{name}.{kind}") as scratch:
-                    figure.savefig(scratch, format=kind, dpi=80 if self._study.quick else 200, metadata=undated)
-                figure.set_layout_engine("none")  # it is laid out already
-            plt.close(figure)
-            self._pictures[name] = base64.b64encode((self._out / f"{name}.png").read_bytes()).decode()
+            self._save(name, self._study.figure(name))
+
+    def _save(self, name: str, figure: Figure) -> None:
+        for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
+            with replacing(self._out / f"{name}.{kind}") as scratch:
+                figure.savefig(scratch, format=kind, dpi=140 if self._study.quick else 200, metadata=undated)
+            figure.set_layout_engine("none")  # it is laid out already
+        plt.close(figure)
+        self._pictures[name] = base64.b64encode((self._out / f"{name}.png").read_bytes()).decode()
 
     def _write_page(self) -> Path:
         study = self._study
@@ -82,7 +91,10 @@ class Report:
             origin=f"{origin} {WITHOUT_ACTIVE}" if study.data.folder and not study.data.has_learning else origin,
             quick=_QUICK_MARK,
             experts=[name for name in study.verdicts if name not in ("claim", NO_EXPERT)],
-            claims=study.claims[study.claims["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", "expert"]),
+            claims=tested(study.claims, "expert"),
+            by_reading=tested(study.claims_by_reading, "reading"),
+            readings={name: READINGS[name] for name in study.claims_by_reading["reading"]},
+            descriptive={name: claim.text for name, claim in CLAIMS.items() if claim.expected == DESCRIPTIVE},
             words=_in_words,
             across=_across,
         )
@@ -91,7 +103,8 @@ class Report:
         return self._out / "report.html"
 
 
-def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
+def _agreements(study: Study) -> dict[str, pd.DataFrame]:
+    """How well the imitation follows the expert, and the authors' agent its own logged self."""
     expert = study.data.expert
     if not isinstance(expert, ImitationExpert):
         return {}
@@ -99,9 +112,10 @@ def _imitation_tables(study: Study) -> dict[str, pd.DataFrame]:
     matches = study.settings["learning_matches"]
     run = learn(CaseBase(study.data.hands), expert, matches, seed=study.seed, trigger=AtRandom(1), progress=False)
     tables = {"imitation_agreement": expert.agreement(), "imitation_extrapolation": expert.extrapolation(run.reviews)}
-    return {
-        name: table.assign(expert=expert.name, data=study.data.kind, seed=study.seed) for name, table in tables.items()
-    }
+    tables = {name: table.assign(expert=expert.name) for name, table in tables.items()}
+    if study.data.has_learning:
+        tables["authors_agreement"] = agreement_with_log(study.data).assign(expert=PUBLISHED)
+    return {name: table.assign(data=study.data.kind, seed=study.seed) for name, table in tables.items()}
 
 
 def _in_words(table: pd.DataFrame, prefix: str = "") -> list[str]:

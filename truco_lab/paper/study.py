@@ -1,48 +1,51 @@
 """The whole paper: its experiments, summed up as tables, figures and verdicts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import PathLike, look_up, require_count, require_type
-from truco_lab._util.statistics import ALPHA, holm
-from truco_lab.cases.replay import replay
+from truco_lab._util.statistics import holm
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.experiment import experiment
-from truco_lab.experiments.rates import PAPER_RATES, behaviour
+from truco_lab.experiments.rates import PAPER_RATES
 from truco_lab.experiments.replicate import RESAMPLES
-from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.experiments.results import Results
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper import figures
 from truco_lab.paper.arms import SENSITIVITY, arm_points, arms
 from truco_lab.paper.claims import (
+    AUTHORS,
     CLAIMS,
     CONTRASTS,
-    DECISIONS,
     DESCRIPTIVE,
-    HANDS,
+    HALF,
+    LOSS,
     NO_EXPERT,
-    WINS_OVER_HALF,
+    ON_LEARNING,
+    READINGS,
     unit_in_study,
     with_verdicts,
 )
 from truco_lab.paper.data import Dataset
-from truco_lab.paper.experiments import Sources, learning_blocks, paper_experiments
+from truco_lab.paper.experiments import Reading, Sources, paper_experiments
+from truco_lab.paper.logged import file_contrasts, published_curves
 from truco_lab.ui.plots import BOTH_INTERVALS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 QUICK_RUN = "A quick run, too small to conclude from."
+_AUTHORS_RUNS = 4  # the replicates of the smallest experiment
 _SIZES = {"replicates": (16, 2), "matches": (1000, 20), "learning_matches": (148, 12)}  # in full, and quick
-_LABELS = ["experiment", "expert", "name", "policy", "measure"]
+_LABELS = ["reading", "experiment", "expert", "name", "policy", "measure"]
 _TESTS = ["p", "data_p", "effect_size"]
+_CONTESTS = ["round robin", "head to head", "panel", "refusals", "both crossed"]
 _OF_ALL_KINDS = {name: f"all_{name}" for name in ("per_opportunity", "successes_per_match", "points_per_bluff")}
 
 
@@ -85,9 +88,28 @@ class Study:
     @cached_property
     def claims(self) -> pd.DataFrame:
         """A row per contrast. `low`, `high` and the verdicts cover other matches; the `data_` columns, these data."""
-        played = self._summary[self._summary["experiment"] == "claim"].drop(columns="experiment")
-        table = pd.concat([played, file_contrasts(self.data, self._sources.published)])
-        table = self._in_order(table.rename(columns={"name": "id", "measure": "contrast"}))
+        return self._judged(self._summary)
+
+    @cached_property
+    def claims_by_reading(self) -> pd.DataFrame:
+        """The same for each `reading`, with the first source of LEARNING: the published one, where its file is there.
+
+        The readings are the paper's text with a refusal as a "loss", with it as "half" a win, and the "authors" own
+        agent, whose intervals cover the deals only. `claims` and the other tables follow the first.
+        """
+        learning = self._summary[self._summary["name"].isin([contrast.id for contrast in ON_LEARNING])]
+        tables = []
+        for reading, own in self._by_reading.groupby("reading", sort=False):
+            table = self._judged(own if reading == LOSS else pd.concat([own, learning]))
+            table = table[table["expert"].isin([NO_EXPERT, self._sources.names[0]])]
+            tables.append(table.assign(reading=reading, covers="the deals" if reading == AUTHORS else "other matches"))
+        return pd.concat(tables, ignore_index=True)
+
+    def _judged(self, summary: pd.DataFrame) -> pd.DataFrame:
+        played = summary[summary["experiment"] == "claim"].drop(columns=["experiment", "reading"], errors="ignore")
+        table = self._in_order(
+            pd.concat([played, self._in_files]).rename(columns={"name": "id", "measure": "contrast"})
+        )
         table = table.sort_values("id", key=lambda ids: ids.str[1:].astype(int), kind="stable", ignore_index=True)
         # A contrast that was read from a file has words of its own.
         keys = zip(table["id"], table["contrast"], strict=True)
@@ -112,7 +134,10 @@ class Study:
         return self._by_expert(words.where(table["claim_verdict"] != DESCRIPTIVE, DESCRIPTIVE))
 
     def table(self, name: str) -> pd.DataFrame:
-        """The numbers of this `name`: fig1, fig2, panel, case_learning, arms, behaviour or paper_size."""
+        """The numbers of this `name`: fig1, fig2, panel, case_learning, arms, behaviour or paper_size.
+
+        "readings" has the contests of the first three under each reading, and how often each side refuses a bet.
+        """
         makers = {
             "fig1": lambda: self._select("round robin", [*MATCH_MEASURES, *PAPER_RATES]),
             "fig2": lambda: self._select("head to head", [*MATCH_MEASURES, *PAPER_RATES]),
@@ -121,18 +146,55 @@ class Study:
             "behaviour": lambda: self._select("head to head").replace({"measure": _OF_ALL_KINDS}),
             "paper_size": lambda: self._select("paper size").rename(columns={"name": "id"}),
             "arms": lambda: self._arms,
+            "readings": lambda: self._by_reading[self._by_reading["experiment"].isin(_CONTESTS)].drop(columns=_TESTS),
         }
         return self._named(look_up("table", name, makers)().dropna(axis="columns", how="all"))
 
-    def figure(self, name: str) -> "Figure":
-        """The figure of this `name`: fig1, fig2, panel, case_learning or arms."""
-        draw, size = look_up("figure", name, figures.FIGURES), self.settings
-        fewer = f", {size['sensitivity_replicates']} for sensitivity" if name.lower() == "arms" else ""
-        caption = (
-            f"Data: {self.data.kind}. Seed: {self.seed}. 95% intervals cover other matches by such players "
-            f"({size['replicates']} {RESAMPLES[self.resampling]}{fewer}). {BOTH_INTERVALS}"
-        )
-        return draw(self.table(name.lower()), f"{QUICK_RUN} {caption}" if self.quick else caption)
+    def figure(self, name: str, *, reading: str = LOSS, expert: str | None = None) -> "Figure":
+        """The figure of this `name`: fig1, fig2, readings, panel, case_learning or arms.
+
+        The first two are for one `reading` and one `expert`, by default the first source of LEARNING.
+        """
+        name, first = look_up("figure", name, {name: name for name in figures.FIGURES}), self._sources.names[0]
+        reading = look_up("reading", reading, {name: name for name in self._by_reading["reading"]})
+        if name not in ("fig1", "fig2") and (expert or reading != LOSS):
+            raise ValueError(f"only fig1 and fig2 are drawn for one reading and one expert, not {name}")
+        if reading == LOSS:
+            table = self.table(name)
+        else:
+            table, contest = self.table("readings"), "round robin" if name == "fig1" else "head to head"
+            table = table[(table["reading"] == reading) & (table["experiment"] == contest)]
+        if name in ("fig1", "fig2"):
+            expert = look_up("expert", expert or first, {own: own for own in table["expert"] if own != NO_EXPERT})
+            table = table[table["expert"].isin([NO_EXPERT, expert])]
+        return self.draw(name, table, self._caption(name, reading, expert or (first if name == "readings" else None)))
+
+    @staticmethod
+    def draw(name: str, table: pd.DataFrame, about: str = "") -> "Figure":
+        """The figure of this `name` from a `table` of your own, with the caption `about`.
+
+        For fig1 and fig2 it needs `name` (BASELINE or ACTIVE), `policy`, `measure`, `estimate`, `low` and `high`.
+        """
+        return look_up("figure", name, figures.FIGURES)(table, about)
+
+    def _caption(self, figure: str, reading: str, expert: str | None) -> str:
+        size = self.settings
+        sentences = [QUICK_RUN] if self.quick else []
+        sentences.append(f"Data: {self.data.kind}. {f'Expert: {expert}. ' if expert else ''}Seed: {self.seed}.")
+        if figure != "readings":
+            sentences.append(f"Reading: {READINGS[reading]}.")
+        if reading != AUTHORS:
+            fewer = f", {size['sensitivity_replicates']} for sensitivity" if figure == "arms" else ""
+            sentences.append(
+                f"95% intervals cover other matches by such players ({size['replicates']} "
+                f"{RESAMPLES[self.resampling]}{fewer}, of up to {size['matches']:,} matches a duel). {BOTH_INTERVALS}"
+            )
+        if reading == AUTHORS or (figure == "readings" and self.data.has_learning):
+            matches = _AUTHORS_RUNS * size["matches"]
+            sentences.append(
+                f"For the authors' agent, 95% intervals cover the deals only ({matches:,} matches a duel)."
+            )
+        return " ".join(sentences)
 
     def _by_expert(self, cells: pd.Series) -> pd.DataFrame:
         table = self.claims.assign(cell=cells).pivot_table("cell", ["id", "claim"], "expert", "first", sort=False)
@@ -164,27 +226,54 @@ class Study:
         return Sources.of(self.data, self.settings["learning_matches"], policies)
 
     @cached_property
+    def _in_files(self) -> pd.DataFrame:
+        return file_contrasts(self.data, self._sources.published)
+
+    @cached_property
+    def _of_the_text(self) -> pd.DataFrame:
+        """The first reading with every source, and the second with the first source."""
+        loss, half, experts = (
+            Reading(LOSS, self._sources),
+            Reading(HALF, self._sources),
+            [NO_EXPERT, *self._sources.names],
+        )
+        points = [*((loss, expert) for expert in experts), *((half, expert) for expert in experts[:2])]
+        grid = {"point": {f"{reading.name}/{expert}": (reading, expert) for reading, expert in points}}
+        return _labelled(self._run(paper_experiments, grid, self.settings["replicates"]).table)
+
+    @cached_property
     def _summary(self) -> pd.DataFrame:
-        return self._run(paper_experiments, {"expert": [NO_EXPERT, *self._sources.names]}, "replicates")
+        return self._of_the_text[self._of_the_text["reading"] == LOSS].drop(columns="reading")
+
+    @cached_property
+    def _by_reading(self) -> pd.DataFrame:
+        table = self._of_the_text[self._of_the_text["expert"].isin([NO_EXPERT, self._sources.names[0]])]
+        if not self.data.has_learning:
+            return table
+        # Their agent has no seed and its rows are not resampled, so its replicates differ only in their deals.
+        reading = Reading(AUTHORS, self._sources, replace(self.data))
+        grid = {"point": {f"{AUTHORS}/{expert}": (reading, expert) for expert in (NO_EXPERT, PUBLISHED)}}
+        return pd.concat([table, _labelled(self._run(paper_experiments, grid, 2).over_the_deals())])
 
     @cached_property
     def _arms(self) -> pd.DataFrame:
         """Tests are against no difference, and Holm's family is one measure over all the arms."""
         tables = []
         for group, points in arm_points(self._sources).items():
-            named = {"/".join(point): point for point in points}
+            replicates = self.settings["sensitivity_replicates" if group == SENSITIVITY else "replicates"]
+            grid = {"point": {"/".join(point): point for point in points}}
             tables.append(
-                self._run(arms, {"arm": named}, f"{group}_replicates" if group == SENSITIVITY else "replicates")
+                _labelled(self._run(partial(arms, self._sources), grid, replicates).table).drop(columns="reading")
             )
         table = pd.concat(tables, ignore_index=True)
         return table.assign(p_holm=table.groupby(["measure", table["policy"] == "all"])["p"].transform(holm))
 
-    def _run(self, function: Callable[..., pd.Series], grid: Mapping[str, Any], replicates: str) -> pd.DataFrame:
-        table = experiment(
-            partial(function, self._sources),
+    def _run(self, function: Callable[..., pd.Series], grid: Mapping[str, Any], replicates: int) -> Results:
+        return experiment(
+            function,
             self._base,
             grid,
-            replicates=self.settings[replicates],
+            replicates=replicates,
             matches=self.settings["matches"],
             resampling=self.resampling,
             seed=self.seed,
@@ -193,66 +282,9 @@ class Study:
             cache=self.cache,
             units=unit_in_study,
             strict=True,
-        ).table
-        if "arm" in table:
-            table["expert"] = table.pop("arm").str.partition("/")[2]
-        return table[_LABELS + [name for name in table if name not in (*_LABELS, "data", "seed")]]
-
-
-# What the authors' files say by themselves, with the match as the unit
-
-
-def file_contrasts(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
-    people = behaviour(replay(data.hands)).set_index("measure").loc["deceptiveness", ["estimate", "low", "high"]]
-    players = "humans" if data.folder else "simulated players"
-    rows = [{"expert": NO_EXPERT, "name": "C2", "policy": players, "measure": "deceptiveness", **people}]
-    if published and (matches := data.learning_matches) is not None:
-        won, unfinished = matches["won"], (~matches["finished"]).sum()
-        how = f"read from the file: {won.sum()} of {len(won)} matches, counting {unfinished} unfinished as not won"
-        rows += _learning(PUBLISHED, won, how, matches["rows"].sum(), len(published))
-    if log := data.expert_log:
-        won, learned = log.matches["won"], CaseBase.from_reviews(log.reviews)
-        how = (
-            f"read from the partial log: {won.sum()} of {len(won)} matches, without {log.started - len(won)} unfinished"
         )
-        rows += _learning(RECORDED, won, how, len(np.unique(learned.records["hand_id"])), len(learned))
-    return pd.DataFrame(rows).pipe(lambda t: t.assign(data_low=t["low"], data_high=t["high"], data_p=t.get("p")))
 
 
-def _learning(expert: str, won: pd.Series, how: str, hands: int, cases: int) -> Iterator[dict[str, Any]]:
-    from scipy.stats import norm
-
-    about = {"expert": expert, "policy": "all"}
-    if len(won):
-        wins = {name: share - 0.5 for name, share in _wilson(won).items()}
-        p = 2 * norm.sf(abs(wins["estimate"]) * 2 * len(won) ** 0.5)  # the test that Wilson's interval inverts
-        yield about | {"name": "C10", "measure": f"{WINS_OVER_HALF}, {how}", "p": p} | wins
-    for measure, count in ((HANDS, hands), (DECISIONS, cases)):
-        yield about | {"name": "C11", "measure": f"{measure}, counted in the file"} | _exactly(count)
-
-
-def published_curves(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
-    """The growth of the paper's LEARNING, and its learner's wins. The file does not say when the expert was asked."""
-    if not published or (matches := data.learning_matches) is None:
-        return pd.DataFrame()
-    cases, rows = published.origin["match"].astype(str).value_counts(), []
-    for block in learning_blocks(len(matches)):
-        so_far = matches.iloc[: block[-1] + 1]
-        found = {
-            "cases": _exactly(cases.reindex(so_far["match"]).sum()),
-            "hands_retained": _exactly(so_far["rows"].sum()),
-            "win_rate": _wilson(so_far["won"]),
-        }
-        rows += [{"name": str(len(so_far)), "measure": measure, **values} for measure, values in found.items()]
-    return pd.DataFrame(rows).assign(experiment="case learning", expert=PUBLISHED, policy="all")
-
-
-def _wilson(won: pd.Series) -> dict[str, float]:
-    from statsmodels.stats.proportion import proportion_confint
-
-    low, high = proportion_confint(won.sum(), len(won), ALPHA, "wilson")
-    return {"estimate": won.mean(), "low": low, "high": high}
-
-
-def _exactly(count: int) -> dict[str, float]:
-    return dict.fromkeys(("estimate", "low", "high"), float(count))
+def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.assign(reading=table["point"].str.partition("/")[0], expert=table["point"].str.partition("/")[2])
+    return table[_LABELS + [name for name in table if name not in (*_LABELS, "point", "data", "seed")]]

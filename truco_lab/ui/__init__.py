@@ -4,4 +4,5 @@
 AGENT_NAMES = (
     *("NPS", "PVS", "PVCS", "PVCNPS", "random", "scripted"),
     *("sartre", "search", "cfr", "foresight", "tuned", "balanced", "exploiter"),
+    *(f"authors-{policy}{base}" for base in ("", "-active") for policy in ("NPS", "PVS", "PVCS", "PVCNPS")),
 )

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from truco_lab._util.checks import PathLike
-from truco_lab._util.seeds import derive
+from truco_lab._util.workers import derive
 from truco_lab.cases.match import Match
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent, common_rules

@@ -13,7 +13,21 @@ from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.clustering import cluster_profile, feature_points, scenario_rows
 from truco_lab.experiments.rates import bet_curve, unit_of
 from truco_lab.game.questions import QUESTION_WORDS, Question
-from truco_lab.ui.style import MARKERS, PALETTE, axes_or_new, band, caption, dots, even_line, finish, literal, shifts
+from truco_lab.ui.style import (
+    MARKERS,
+    PALETTE,
+    axes_or_new,
+    band,
+    caption,
+    dots,
+    even_line,
+    finish,
+    legend_beside,
+    literal,
+    look_of,
+    series_numbers,
+    shifts,
+)
 
 _MOST_CLUSTERS_LISTED = 12
 _FEWEST_DECISIONS = 10
@@ -64,14 +78,14 @@ def plot_bet_curves(
     require_type("decisions", decisions, Mapping, "a dict of tables by name, as in {'people': replay(hands)}")
     question = look_up("question", question, {word: word for word in QUESTION_WORDS[: Question.CARD]})
     ax = axes_or_new(ax)
-    for series, (name, table) in enumerate(decisions.items()):
+    for series, (name, table) in zip(series_numbers(decisions), decisions.items(), strict=True):
         curve = bet_curve(table[table["question"] == question], bins=8)
         curve = curve[curve["n"] >= _FEWEST_DECISIONS].set_index("p").reindex((np.arange(8) + 0.5) / 8)
         band(ax, curve.reset_index(), "p", series, name)
     does = "Calls" if question.endswith("call") else "Accepts or raises"
     finish(ax, question.replace("_", " ").capitalize(), "Win probability p", f"{does}, with a 95% band", "y")
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
-    ax.legend(frameon=False, fontsize=8)
+    legend_beside(ax)
     if about:
         caption(ax.figure, about)
     return ax
@@ -95,7 +109,7 @@ def plot_cluster_map(agent: CBRAgent, scenario: str, *, ax: Axes | None = None) 
         sizes = 10 + 400 * own["count"] / points["count"].max()
         ax.scatter(own["x"], own["y"], sizes, colour, marker=marker, alpha=0.65, linewidths=0, label=str(cluster))
     if points["cluster"].nunique() <= _MOST_CLUSTERS_LISTED:
-        legend = ax.legend(title="cluster", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        legend = legend_beside(ax, "cluster")
         for handle in legend.legend_handles:
             handle.set_sizes([30])  # type: ignore[union-attr]
     finish(ax, f"Clusters of {scenario}", "First principal component", "Second principal component")
@@ -113,7 +127,7 @@ def plot_cluster_profile(agent: CBRAgent, scenario: str, *, ax: Axes | None = No
     answers.index = [f"{cluster} (p = {p:.2f})" for cluster, p in profile["mean_p"].items()]
     ax = answers.plot.barh(stacked=True, color=PALETTE, width=0.7, ax=axes_or_new(ax))
     ax.invert_yaxis()
-    ax.legend(title="answer", frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    legend_beside(ax, "answer")
     finish(ax, f"Answers in the clusters of {scenario}", "Cases", "Cluster (mean p)")
     caption(ax.figure, f"Data: {agent.data}. Seed: {agent.seed}.")
     return ax
@@ -132,13 +146,12 @@ def plot_estimates(
     places = table[x].unique().tolist()
     across = x not in numeric and sum(len(str(place)) for place in places) > 40
     ax = axes_or_new(ax, (7, 2 + 0.22 * len(table) + 0.1 * len(places)) if across else (7, 4.4))
-    for number, ((key, rows), shift) in enumerate(zip(series, shifts(len(series)), strict=True)):
-        name = ", ".join(map(str, key)) or None
+    names = [", ".join(map(str, key)) for key, _ in series]
+    for (_, rows), name, number, shift in zip(series, names, series_numbers(names), shifts(len(series)), strict=True):
         if x in numeric:
-            band(ax, rows.sort_values(x), x, number, name)
+            band(ax, rows.sort_values(x), x, number, name or None)
         else:
-            look = {"color": PALETTE[number % len(PALETTE)], "fmt": MARKERS[number % len(MARKERS)]}
-            dots(ax, rows.set_index(x), places, shift, across, label=name and literal(name), **look)
+            dots(ax, rows.set_index(x), places, shift, across, label=literal(name), **look_of(number))
     if x in numeric:
         _number_axis(ax, sorted(places))
     xlabel, ylabel = (literal(text).replace("_", " ") for text in ((title, x) if across else (x, title)))
@@ -146,7 +159,7 @@ def plot_estimates(
     if not math.isnan(unit.even):
         even_line(ax, unit.even, vertical=across)
     if others:
-        ax.legend(title=literal(", ".join(others)), frameon=False, fontsize=8, title_fontsize=8)
+        legend_beside(ax, literal(", ".join(others)))
     caption(ax.figure, f"{about} {BOTH_INTERVALS}")
     return ax
 

@@ -1,7 +1,8 @@
 """One look for every plot, and the marks that they share."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")  # Okabe and Ito's
 MARKERS = "osD^vPX*"
+_FIXED_SERIES = {"BASELINE": 0, "ACTIVE": 1}
 _LETTERS_AN_INCH = 16
 _THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the interval on these data
 
@@ -59,9 +62,26 @@ def caption(figure: Any, text: str) -> None:
     figure.supxlabel(literal(lines), fontsize=8, color="#444444", x=0.01, ha="left")
 
 
-def shifts(count: int) -> list[float]:
+def series_numbers(names: Iterable[object]) -> list[int]:
+    """A place in the palette for each name. BASELINE and ACTIVE have the same ones in every plot."""
+    names = [str(name) for name in names]
+    taken = _FIXED_SERIES.values() if set(names) & set(_FIXED_SERIES) else ()
+    free = (number for number in count() if number not in taken)
+    return [_FIXED_SERIES[name] if name in _FIXED_SERIES else next(free) for name in names]
+
+
+def look_of(series: int) -> dict[str, Any]:
+    return {"color": PALETTE[series % len(PALETTE)], "fmt": MARKERS[series % len(MARKERS)]}
+
+
+def legend_beside(ax: Axes, title: str | None = None) -> Legend:
+    """Outside the axes, where it hides no data."""
+    return ax.legend(title=title, frameon=False, fontsize=8, title_fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def shifts(series: int) -> list[float]:
     """Where each of several series goes within one place."""
-    return [min(0.17, 0.75 / count) * (i - (count - 1) / 2) for i in range(count)]
+    return [min(0.17, 0.75 / series) * (i - (series - 1) / 2) for i in range(series)]
 
 
 def even_line(ax: Axes, at: float = 0.5, vertical: bool = False) -> None:
