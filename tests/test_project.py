@@ -60,11 +60,12 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readmes_verdicts_are_the_computed_ones():
-    stated = re.findall(r"^\| (C\d+) \| [^|]+ \| (.*) \|$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    claims = pd.read_csv(ROOT / "figures/claims.csv").query("claim_verdict != 'descriptive'")
-    by_claim = claims.drop_duplicates(["id", "expert"]).groupby("id")
-    assert {claim: re.findall(r"(\w+) \((\d of \d)\)", cells) for claim, cells in stated} == {
-        claim: list(zip(rows.claim_verdict, rows.holds, strict=True)) * (3 // len(rows)) for claim, rows in by_claim
+    stated = re.findall(r"^\| (C\d+)\. [^|]+ (\|.*)$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    claims = pd.read_csv(ROOT / "figures/claims_by_reading.csv").query("claim_verdict != 'descriptive'")
+    words = {"supported": "holds", "contradicted": "fails", "inconclusive": "open"}
+    assert {claim: re.findall(r"\| (\w+)", cells) for claim, cells in stated} == {
+        claim: rows.claim_verdict.map(words).tolist()
+        for claim, rows in claims.drop_duplicates(["id", "reading"]).groupby("id")
     }
 
 

@@ -169,3 +169,26 @@ def test_an_explanation_shows_the_votes_behind_the_choice(base, policy):
 def test_bad_settings_are_named(base, make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make(base)
+
+
+@pytest.mark.parametrize(("refusal", "expected"), [(0, "accept"), (0.3, "accept"), (0.5, "refuse")])
+def test_a_refusal_counts_as_its_share_of_a_win(base, refusal, expected):
+    hand = HAND.play("envido")
+    like = base.cases.query("scenario == 'envido_reply/envido'").iloc[[0] * 5]
+    outcomes = {"answer": ["accept"] * 3 + ["refuse"] * 2, "won": [1.0, 0, 0, 0, 0], "points": [2, -2, -2, -1, -1]}
+    cases = tl.CaseBase(like.assign(**outcomes))
+    agent = tl.CBRAgent(cases, "PVS", refusal=refusal)
+    assert agent.choose(hand) == expected
+    assert agent.votes(hand).set_index("answer").wins.to_dict() == {"accept": 1, "refuse": 2 * refusal}
+    assert (f"a refusal counts as {refusal}" in repr(agent.explain(hand))) == bool(refusal)
+    assert tl.CBRAgent(cases, "NPS", refusal=refusal).choose(hand) == "accept"
+
+
+def test_a_refusal_counts_for_clusters_too(base):
+    views, agent = views_from(base), tl.CBRAgent(base, "PVCS", refusal=0.5)
+    found = agent.neighbours(views)
+    assert found.counted.tolist() == np.where(found.answer == "refuse", 0.5, found.won).tolist()
+    votes = agent.votes(views).query("stage == 'cluster'").set_index(["decision", "cluster"])
+    assert votes.score.to_dict() == pytest.approx(found.groupby(["decision", "cluster"]).counted.mean().to_dict())
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        tl.CBRAgent(base, refusal=2)

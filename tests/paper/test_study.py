@@ -61,6 +61,20 @@ def test_its_claims_follow_from_its_figures(out):
 
 
 @pytest.mark.slow
+def test_it_judges_each_reading_and_marks_the_authors_as_over_the_deals(out, data):
+    table = pd.read_csv(out / "claims_by_reading.csv")
+    covers = {"loss": "other matches", "half": "other matches"} | (
+        {"authors": "the deals"} if data.has_learning else {}
+    )
+    assert dict(zip(table.reading, table.covers, strict=True)) == covers
+    assert all(set(own.id) == {f"C{n}" for n in range(1, 18)} for _, own in table.groupby("reading"))
+    wins = table.query("id == 'C6'").pivot(index="policy", columns="reading", values="estimate")
+    assert wins.loss["NPS"] == wins.half["NPS"] and (wins.loss != wins.half).any()
+    released = pd.read_csv(out / "claims.csv").query(f"id == 'C6' and expert == '{first_source(data)}'")
+    assert released.set_index("policy").estimate.to_dict() == wins.loss.to_dict()
+
+
+@pytest.mark.slow
 def test_it_reads_the_published_run_from_its_file(human, out):
     read = pd.read_csv(out / "claims.csv").query("expert == 'published' and id in ['C10', 'C11']")
     wilson = [117 / 148, *binomtest(117, 148).proportion_ci(method="wilson")]
@@ -81,7 +95,8 @@ def test_none_of_its_intervals_is_impossible_or_without_width(out):
 @pytest.mark.slow
 def test_its_report_stands_alone(out, data):
     page = (out / "report.html").read_text()
-    assert page.count("data:image/png") == 5 and not re.search('(src|href)="(?!data:)', page)
+    assert "20 matches a pairing" in page and "far more matches" not in page and "make reproduce" in page
+    assert page.count("data:image/png") >= 6 and not re.search('(src|href)="(?!data:)', page)
     assert all(checksum in page for checksum in data.checksums.values())
     places = [
         page.index(words) for words in ("What was found", "Fig. 1.", "Fig. 2.", "its size", "Terms", "The detail")
@@ -98,6 +113,7 @@ def test_a_quick_run_keeps_a_full_ones_results(out):
 
 # By notebook: an experiment's rows of one measure, and the file and rows of `reproduce` that must equal them
 BASELINE_AND_PUBLISHED = "expert in ['none', 'published']"
+BY_READING = "sort_values(['reading', 'name'], ascending=[False, True], kind='stable')"
 SAME_NUMBERS = {
     "04_case_learning": [
         ("growth.table", "cases", "case_learning", "expert == 'imitation'"),
@@ -105,8 +121,8 @@ SAME_NUMBERS = {
     ],
     "05_performance": [
         ("ranking.table", "win_rate", "fig1", BASELINE_AND_PUBLISHED),
-        ("duels.table", "win_rate", "fig2", "name == 'ACTIVE'"),
-        ("against_panel.table", "panel_win_rate", "panel", BASELINE_AND_PUBLISHED),
+        (f"duels.table.{BY_READING}", "win_rate", "readings", "reading != 'authors' and experiment == 'head to head'"),
+        (f"duels.table.{BY_READING}", "truco_refusal_share", "readings", "reading != 'authors'"),
         ("arms.table.iloc[[0, 2, 1]]", "win_rate", "arms", "policy == 'all' and name.str.match('open hands|BASE')"),
     ],
     "06_behaviour": [
@@ -114,6 +130,9 @@ SAME_NUMBERS = {
         for measure in ("deceptiveness", "aggressiveness", "bluff_success")
     ],
 }
+
+
+FIGURES = {"04_case_learning": {"growth"}, "05_performance": {"fig1", "readings"}, "06_behaviour": {"fig2"}}
 
 
 @pytest.mark.slow
@@ -131,7 +150,7 @@ def test_a_notebook_gives_the_numbers_of_reproduce(out, data, monkeypatch, name)
         own, reproduced = (found.loc[found.measure == measure, NUMBERS] for found in files)
         assert len(own) > 1
         np.testing.assert_allclose(own, reproduced, atol=1e-5, err_msg=f"{table}: {measure}")
-    assert list(Path("my_work").glob("*.pdf"))
+    assert {path.stem for path in Path("my_work").glob("*.pdf")} >= FIGURES[name]
 
 
 @pytest.mark.slow
@@ -151,6 +170,7 @@ def test_a_report_on_the_stand_in_says_so_and_how_to_get_the_human_data(monkeypa
     study = tl.Study(tl.load_data(), quick=True, matches=2, learning_matches=2, n_jobs=1)
     page = Report(study, ".").write_paper().read_text()
     assert "Data: simulated" in page and "--download" in page and set(study.claims.expert) == {"none", "scripted"}
+    assert set(study.claims_by_reading.reading) == {"loss", "half"} and "left out" in page
 
 
 def test_the_matched_arms_have_the_same_questions(base):

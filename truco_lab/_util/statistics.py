@@ -123,10 +123,11 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
     """Holm's correction. A test that could not be made still counts, and stays NaN."""
-    from statsmodels.stats.multitest import multipletests
-
+    # statsmodels' collects garbage at every call, which took a fifth of a quick study.
     p = np.asarray(p_values, float)
-    return np.where(np.isnan(p), np.nan, multipletests(np.nan_to_num(p, nan=1), method="holm")[1])
+    order, corrected = np.argsort(p), np.empty(len(p))  # NaN sorts last
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return corrected
 
 
 def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float = 0.8, alpha: float = ALPHA) -> int:
