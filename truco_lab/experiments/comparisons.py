@@ -1,7 +1,7 @@
 """Two ready experiments: clustering schemes against the paper's k-means, and experts against each other."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -128,8 +128,8 @@ def compare_clusterings(
 
     A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Every agent has this `base` and `policy`, and
     any `options`, such as `min_cases`. It is an `experiment`, with these `replicates`, `resampling`, `seed`, `n_jobs`,
-    `progress` and `cache`. Each replicate refits every scheme, and plays `matches` on the same deals. The controls and
-    the panel get 600 of those at most.
+    `progress` and `cache`. Each replicate fits every scheme from two seeds, and each fit plays `matches` on the same
+    deals. The controls and the panel get one fit, and 600 of those matches at most.
     """
     options["policy"] = policy
     _check(base, schemes, options)
@@ -139,7 +139,7 @@ def compare_clusterings(
         setup = _Setup(options)
         trials = {name: _Trial(name, schemes.get(name), setup) for name in [*schemes, *CONTROLS]}
         whole = Replicate(base, derive(seed, "whole base"), False, matches)
-        entries = {name: (trial, trial.labels(whole)) for name, trial in trials.items()}
+        entries = {name: (trial, trial.labels(whole, whole.seed)) for name, trial in trials.items()}
         results = experiment(_measures, base, {"scheme": entries}, seed=seed, **size)
         table = _table(results, schemes)
         best = table.loc[list(schemes), "win_rate"].idxmax()
@@ -161,7 +161,9 @@ def compare_clusterings(
         f"Policy: {as_policy(policy)}. {results.caption} {correction}",
         power.reset_index(drop=True),
         partial(
-            results.methods_with, f"Each scheme played the paper's k-means, both as {as_policy(policy)}. {correction}"
+            results.methods_with,
+            f"In each replicate, two fits of each scheme played the paper's k-means, all as {as_policy(policy)}. "
+            + correction,
         ),
     )
 
@@ -225,8 +227,8 @@ class _Trial:
     def similarity(self) -> Similarity:
         return self.setup.options.get("similarity", PAPER_SIMILARITY)
 
-    def labels(self, rep: Replicate) -> np.ndarray:
-        base, seed, cases = rep.base, rep.seed, rep.base.records_for(self.similarity)
+    def labels(self, rep: Replicate, seed: int) -> np.ndarray:
+        base, cases = rep.base, rep.base.records_for(self.similarity)
         if (given := given_labels(self.scheme, len(rep.whole_base))) is not None:
             return given[rep.drawn_rows(rep.whole_base.origin["match"])]
         if self.name == "no clusters":
@@ -244,18 +246,27 @@ class _Trial:
 
     def agents(self, rep: Replicate) -> tuple[CBRAgent, CBRAgent]:
         """Its own, and the reference."""
-        return rep.agent(clusterer=self.labels(rep), **self.setup.options), rep.once(self.setup.reference)
+        return rep.agent(clusterer=self.labels(rep, rep.seed), **self.setup.options), rep.once(self.setup.reference)
+
+    def played(self, rep: Replicate, agent: CBRAgent, reference: CBRAgent) -> dict[str, np.ndarray]:
+        """The measures of `agent`. Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
+        if self.name in CONTROLS:
+            return rep.duel(agent, reference, min(rep.matches, _SIDE_MATCHES)).pair_measures()[0]
+        refitted = replace(agent, clusterer=self.labels(rep, derive(rep.seed, "refit")))
+        duels = rep.duel(agent, reference), rep.duel(refitted, rep.agent(**self.setup.options))
+        first, second = (duel.pair_measures()[0] for duel in duels)
+        return {name: (first[name] + second[name]) / 2 for name in (*MATCH_MEASURES, *PAPER_RATES)}
 
 
 def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
-    return rep.duel(*scheme.agents(rep)).pair_results()
+    return {"win_rate": scheme.played(rep, *scheme.agents(rep))["win_rate"]}
 
 
 def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:
     """The trial comes with its clusters of the whole base, from a seed of their own."""
     (trial, whole_labels), few = scheme, min(rep.matches, _SIDE_MATCHES)
     agent, reference = trial.agents(rep)
-    played = rep.duel(agent, reference, few if trial.name in CONTROLS else None).pair_measures()[0]
+    played = trial.played(rep, agent, reference)
     panel = rep.panel(agent, matches=few)["panel_win_rate"]
     measures = _shape(rep, trial, agent.clusters) | dict.fromkeys(("stability", "differs", "agreement"), np.nan)
     if rep.is_bootstrap:
