@@ -43,7 +43,7 @@ def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
     false = tl.CaseBase(base.cases.query("scenario in ['card/0', 'card/1']").assign(answer="deck"))
     planted = np.append(np.zeros(len(base)), 1 + np.arange(2 * len(false)) % 9)
     schemes, policy = {"planted": planted, "reseeded": ElbowKMeans()}, tl.Policy("majority", "majority")
-    found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=4, matches=40, min_cases=30)
+    found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=6, matches=40, min_cases=30)
     assert found.table.verdict[:3].tolist() == ["better", "no difference found", "no difference found"]
     assert found.table.differs[1] > 0 and "planted: better" in repr(found) and found.confirmation.low > 0.5
 

@@ -143,7 +143,7 @@ def test_a_sweep_plots_a_curve_and_gives_latex_on_any_number_of_workers(base):
     pd.testing.assert_frame_equal(one.table, two.table)
     wins = one.table.query("measure == 'win_rate'").sort_values("min_cases")
     assert one.plot().lines[0].get_xydata().tolist() == wins[["min_cases", "estimate"]].to_numpy().tolist()
-    assert "quick run" in plt.gcf().get_supxlabel() and "Data: simulated. Seed: 0" in one.caption
+    assert "quick run" in plt.gcf().get_supxlabel().replace("\n", " ") and "Data: simulated. Seed: 0" in one.caption
     assert r"min\_cases & win\_rate \\" in one.to_latex("win_rate") and r"5 & 50.0\% (" in one.to_latex()
     shares = one.table[one.table.measure != "hands_per_match"].query("measure != 'successes_per_match'")
     assert shares.filter(regex="low|high").stack().between(0, 1).all() and (one.table.low >= 0).all()
@@ -166,6 +166,8 @@ def test_replicates_that_agree_by_chance_claim_nothing(base):
 
     results = tl.experiment(agreeing, base, {"x": [1, 2]}, **SMALL)
     assert results.table.loc[0, ["low", "high", "p", "data_p"]].tolist() == [0, 1, 1, 1]
+    assert results.table.loc[1, ["measure", "low", "high"]].tolist() == ["cases", 0, np.inf]
+    assert np.isfinite(results.plot("cases").get_ylim()).all()
     for found in (results, results.differences(), tl.experiment(agreeing, base, {"x": [1, 2]}).differences()):
         assert not re.search(r"nan|\?", repr(found) + found.to_latex() + found._repr_html_(), re.IGNORECASE)
         assert not found.table[["p", "data_p"]].eq(0).any(axis=None)

@@ -112,6 +112,6 @@ def test_it_gives_nine_in_ten_of_the_logged_proposals(human):
 
 @pytest.mark.slow
 def test_it_plays_whole_matches_alike_on_any_number_of_workers(human):
-    agents = tl.AuthorsAgent(human, "PVCS", active=True), tl.RandomAgent()
-    one, two = (tl.duel(*agents, 200, seed=3, n_jobs=jobs) for jobs in (1, 2))
+    agents = tl.AuthorsAgent(human, "PVCS", active=True), tl.AuthorsAgent(human, "PVCS")
+    one, two = (tl.duel(*agents, 400, seed=3, n_jobs=jobs) for jobs in (1, 2))
     assert one.matches.equals(two.matches) and one.interval[0] > 0.5 and "human" in one.data

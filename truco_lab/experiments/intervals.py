@@ -132,13 +132,11 @@ def _student(estimate: np.ndarray, error: pd.Series, n: pd.Series, unit: Unit, a
 
 
 def _if_all_agree(estimate: np.ndarray, n: np.ndarray, unit: Unit, alpha: float) -> pd.DataFrame:
-    """A few that agree say nothing within a bounded range. Of more, only a small share could depart from the rest."""
-    are_few, is_bounded = n < _FEWEST_TO_AGREE, np.isfinite(unit.most - unit.least)
-    departing = np.where(are_few, 1, (unit.least == 0) * (1 - (alpha / 2) ** (1 / np.maximum(n, 1))))
-    low, high = (
-        estimate + departing * (np.where(is_bounded, bound, 0) - np.where(is_bounded, estimate, 0))
-        for bound in unit[:2]
-    )
+    """A few that agree leave the whole range open. Of more, only a small part of a share could depart from the rest."""
+    are_few, is_share = n < _FEWEST_TO_AGREE, (unit.least == 0) & (unit.most == 1)
+    departing = is_share * (1 - (alpha / 2) ** (1 / np.maximum(n, 1)))
+    low = np.where(are_few, unit.least, estimate - departing * estimate.clip(0, 1))
+    high = np.where(are_few, unit.most, estimate + departing * (1 - estimate.clip(0, 1)))
     effect = np.abs(estimate - unit.even)
     p = np.select([np.isnan(effect), are_few | (effect < 1e-12)], [np.nan, 1], 0.5 ** (n - 1))
     return pd.DataFrame({"low": low, "high": high, "p": p})
