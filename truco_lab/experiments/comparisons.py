@@ -45,6 +45,7 @@ _NO_INTERVAL = ("clusters", "silhouette", "stability")
 _FEWEST_MATCHES = 10
 _SIDE_MATCHES = 600  # the most that a control plays, and anyone against the panel
 _SHAPE_REPLICATES = 4
+_CONFIRMING_REPLICATES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +117,7 @@ def compare_clusterings(
     policy: str | Policy = "PVCNPS",
     *,
     replicates: int = 16,
-    matches: int = 4000,
+    matches: int = 2000,
     resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
@@ -143,6 +144,7 @@ def compare_clusterings(
         results = experiment(_measures, base, {"scheme": entries}, seed=seed, **size)
         table = _table(results, schemes)
         best = table.loc[list(schemes), "win_rate"].idxmax()
+        size["replicates"] = min(replicates, _CONFIRMING_REPLICATES)
         again = experiment(_wins, base, {"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), **size)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
