@@ -256,8 +256,7 @@ class _Trial:
             return rep.duel(agent, reference, min(rep.matches, _SIDE_MATCHES)).pair_measures()[0]
         refitted = replace(agent, clusterer=self.labels(rep, derive(rep.seed, "refit")))
         duels = rep.duel(agent, reference), rep.duel(refitted, rep.agent(**self.setup.options))
-        first, second = (duel.pair_measures()[0] for duel in duels)
-        return {name: (first[name] + second[name]) / 2 for name in (*MATCH_MEASURES, *PAPER_RATES)}
+        return averaged(duel.pair_measures()[0] for duel in duels)
 
 
 def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
