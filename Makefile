@@ -49,8 +49,8 @@ notebooks: $(READY)
 	$(BIN)/python figures/refresh.py notebooks $(ARGS)
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
-		{ echo "truco_lab needs Python 3.11 to 3.13; name one, as in: make setup PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || \
+		{ echo "truco_lab needs Python 3.11 to 3.14; name one, as in: make setup PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 

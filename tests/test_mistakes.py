@@ -10,9 +10,9 @@ import truco_lab as tl
 RANDOM = tl.RandomAgent()
 HAND = tl.Hand("1e 1b 7e", "4b 5o 6c")
 MISTAKES = {
-    "batch of views": lambda base: tl.win_probability(HAND),
+    "batch of views": lambda base: tl.win_probability("3e 12c 6o"),
     "mao must be True or False": lambda base: tl.truco_probability("3e 12c 6o", "pe"),
-    "such as Answer.TRUCO": lambda base: tl.allows(HAND.view, "truco"),
+    "unknown answer 'trucco'": lambda base: tl.allows(HAND.view, "trucco"),
     "rules must be a Rules": lambda base: tl.duel(RANDOM, RANDOM, 2, rules="target=30"),
     "similarity must be a Similarity": lambda base: tl.CBRAgent(base, similarity={"score": 2}),
     "attributes must be a function": lambda base: tl.Similarity(attributes=["high"]),

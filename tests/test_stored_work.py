@@ -16,7 +16,6 @@ import pytest
 from helpers import views_from
 
 import truco_lab as tl
-from truco_lab._util.checks import FileError
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.views import as_views
 from truco_lab.io import files
@@ -111,7 +110,7 @@ def test_a_newer_format_gets_a_clear_message(hands, monkeypatch, name):
     with monkeypatch.context() as future:
         future.setattr(files, "format_version", lambda kind: 9)
         exec(write, {"tl": tl, "hands": hands, "path": name})
-    with pytest.raises(FileError, match=r"format version 9 is newer .* upgrade"):
+    with pytest.raises(ValueError, match=r"format version 9 is newer .* upgrade"):
         read(name)
 
 
@@ -130,7 +129,7 @@ def test_a_kill_during_writing_leaves_the_old_file(name):
 
 def test_a_damaged_or_mistaken_file_is_named():
     Path("cut.parquet").write_bytes((STORED / "hands.parquet").read_bytes()[:-50])
-    with pytest.raises(FileError, match="not a whole Parquet file"):
+    with pytest.raises(ValueError, match="not a whole Parquet file"):
         tl.read_hands("cut.parquet")
-    with pytest.raises(FileError, match="holds a case base, not a hand log"):
+    with pytest.raises(ValueError, match="holds a case base, not a hand log"):
         tl.read_hands(STORED / "learning.parquet")

@@ -5,11 +5,13 @@ from .cases.match import Match as Match
 from .cases.replay import replay as replay
 from .cbr.agent import CBRAgent as CBRAgent
 from .cbr.casebase import CaseBase as CaseBase
-from .cbr.clustering import Scheme as Scheme
-from .cbr.clustering import cluster_profile as cluster_profile
+from .cbr.explanation import cluster_profile as cluster_profile
+from .cbr.mixed import MixedAgent as MixedAgent
 from .cbr.reuse import Policy as Policy
+from .cbr.schemes import Scheme as Scheme
 from .cbr.similarity import Interval as Interval
 from .cbr.similarity import Similarity as Similarity
+from .cbr.similarity import with_derived as with_derived
 from .experiments.comparisons import compare_clusterings as compare_clusterings
 from .experiments.comparisons import compare_experts as compare_experts
 from .experiments.duels import duel as duel
@@ -19,7 +21,6 @@ from .experiments.rates import behaviour as behaviour
 from .experiments.rates import bet_curve as bet_curve
 from .extras import env as env
 from .extras.balanced import BalancedAgent as BalancedAgent
-from .extras.case_agents import MixedAgent as MixedAgent
 from .extras.case_agents import SartreAgent as SartreAgent
 from .extras.case_agents import TunedAgent as TunedAgent
 from .extras.cfr import CFRAgent as CFRAgent
@@ -28,8 +29,7 @@ from .extras.exploiter import exploitability as exploitability
 from .extras.foresight import ForesightAgent as ForesightAgent
 from .extras.judging import adjusted_win_rate as adjusted_win_rate
 from .extras.judging import decision_costs as decision_costs
-from .extras.search import SearchAgent as SearchAgent
-from .extras.search import judge_strength as judge_strength
+from .extras.judging import judge_strength as judge_strength
 from .extras.surveys import SurveyScreen as SurveyScreen
 from .extras.surveys import kappa as kappa
 from .extras.surveys import read_surveys as read_surveys
@@ -42,10 +42,11 @@ from .game.odds import truco_probability as truco_probability
 from .game.odds import win_probability as win_probability
 from .game.players import RandomAgent as RandomAgent
 from .game.players import ScriptedAgent as ScriptedAgent
+from .game.players import SearchAgent as SearchAgent
 from .game.questions import Answer as Answer
 from .game.questions import Question as Question
-from .game.questions import allows as allows
 from .game.solver import solved_probability as solved_probability
+from .game.words import allows as allows
 from .io.authors.reviews import read_reviews as read_reviews
 from .io.logs import append_hands as append_hands
 from .io.logs import import_hands as import_hands
@@ -59,10 +60,13 @@ from .paper.data import load_data as load_data
 from .paper.data import simulate_hands as simulate_hands
 from .paper.study import Study as Study
 from .ui.browse import CaseBrowser as CaseBrowser
+from .ui.maps import plot_cluster_map as plot_cluster_map
+from .ui.maps import plot_cluster_profile as plot_cluster_profile
+from .ui.maps import plot_coverage as plot_coverage
+from .ui.maps import plot_strategy as plot_strategy
+from .ui.maps import strategy_table as strategy_table
 from .ui.play import PlayScreen as PlayScreen
 from .ui.plots import plot_bet_curves as plot_bet_curves
-from .ui.plots import plot_cluster_map as plot_cluster_map
-from .ui.plots import plot_cluster_profile as plot_cluster_profile
 from .ui.plots import plot_intervals as plot_intervals
 from .ui.teach import TeachScreen as TeachScreen
 

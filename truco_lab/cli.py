@@ -1,13 +1,19 @@
-"""Argument parsing. The work is imported only when a command runs, so that --help is instant."""
+"""The commands. The work is imported only when one runs, so that --help is instant."""
 
+import json
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+import truco_lab as tl
+from truco_lab._util.checks import one_of
 from truco_lab.ui import AGENT_NAMES
 
 app = typer.Typer(
@@ -21,6 +27,7 @@ Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the auth
 Seed = Annotated[int, Option(help="Decides everything, on any number of workers.")]
 Jobs = Annotated[int, Option(help="Worker processes; -1 is one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+_MANUAL = ("README.md", "CITATION.cff", "docs/*.*", "figures/*.png", "figures/*.csv")
 _AGENTS = f"One of {', '.join(AGENT_NAMES)}."
 
 
@@ -37,10 +44,15 @@ def reproduce(
     scheduler: Scheduler = None,
 ) -> None:
     """Run every experiment of the paper and judge its claims. An interrupted run resumes."""
-    from truco_lab import commands, load_data
+    from truco_lab.paper.report import Report
 
-    with commands.cluster(scheduler):
-        commands.reproduce(load_data(data, download=download, seed=seed), out, quick, seed, jobs)
+    with _cluster(scheduler):
+        print(dataset := tl.load_data(data, download=download, seed=seed), flush=True)
+        report = Report(tl.Study(dataset, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs), out)
+        page = report.write_paper()
+        print(f"\n{report.verdicts()}\n\nThe paper's figures, tables and verdicts: {page}")
+        print("Adding the arms, which take ACTIVE apart.", flush=True)
+        print(f"Figures, tables and the report: {report.write_arms()}")
 
 
 @app.command()
@@ -56,10 +68,53 @@ def duel(
     scheduler: Scheduler = None,
 ) -> None:
     """Play duplicate matches between two agents, and give the first one's win rate."""
-    from truco_lab import commands
+    from truco_lab.paper.data import HOW_TO_GET_HUMAN_DATA
 
-    with commands.cluster(scheduler):
-        commands.play_duel((first, second), data, matches, seed, jobs, as_json, log)
+    with _cluster(scheduler):
+        agents = _agents_named((first, second), tl.load_data(data, seed=seed), seed)
+        result = tl.duel(agents[0], agents[1], matches, seed=seed, n_jobs=jobs, log=log)
+    if as_json:
+        fields = ("names", "win_rate", "interval", "hands_per_match", "falta_share", "data", "seed")
+        print(json.dumps({name: getattr(result, name) for name in fields} | {"matches": matches}))
+    else:
+        print(result, *[HOW_TO_GET_HUMAN_DATA] * ("simulated" in result.data), sep="\n")
+
+
+def _agents_named(names: tuple[str, str], data: Any, seed: int) -> "list[tl.Agent]":
+    """The data are read only for an agent that needs cases. An exploiter is trained against the other agent."""
+    base = cache(lambda: tl.CaseBase(data.hands))
+
+    def made(name: str) -> tl.Agent:
+        if name.startswith("authors-"):
+            return tl.AuthorsAgent(data, name.split("-")[1], active=name.endswith("active"))
+        if name in ("random", "scripted", "search", "balanced", "cfr"):  # one training serves every seed
+            return getattr(tl, "CFRAgent" if name == "cfr" else f"{name.title()}Agent")()
+        if name in ("sartre", "foresight", "tuned"):
+            cases = base() + tl.CaseBase(data.learning) if name == "tuned" and data.has_learning else base()
+            return getattr(tl, f"{name.title()}Agent")(cases, seed=seed)
+        return tl.CBRAgent(base(), name, seed=seed)
+
+    chosen = [one_of("agent", name, AGENT_NAMES) for name in names]
+    first, second = (None if name == "exploiter" else made(name) for name in chosen)
+    if not (victim := first or second):
+        raise ValueError("an exploiter needs a fixed agent to exploit")
+    return [agent or tl.Exploiter.train(victim, seed=seed) for agent in (first, second)]
+
+
+@contextmanager
+def _cluster(scheduler: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask scheduler, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install distributed") from None
+    with Client(scheduler, timeout=15), parallel_config(backend="dask"):
+        yield
 
 
 @app.command("import")
@@ -72,17 +127,35 @@ def import_files(
     ),
 ) -> None:
     """Merge files into one hand log without repeats, and count the rows set aside by reason."""
-    from truco_lab import commands
+    from truco_lab.io.logs import import_into
 
-    commands.import_files(files, out)
+    if out.exists():
+        print(f"{out} exists, so its hands are kept.")
+    print(f"{import_into(files, out)}\nWrote {out}")
 
 
 @app.command()
 def notebooks(folder: Annotated[Path, Argument(help="Where to put them.")] = Path("notebooks")) -> None:
     """Copy the notebooks and the manual into a folder of yours. Files that are already there are kept."""
-    from truco_lab import commands
+    package = Path(__file__).parent
+    root = package / "project" if (package / "project").is_dir() else package.parent  # a wheel, or a checkout
+    for notebook in sorted(root.glob("notebooks/[0-9]*.ipynb")) + sorted(root.glob("notebooks/further/*.ipynb")):
+        target = folder / notebook.relative_to(root / "notebooks")
+        is_written = _copy(notebook.read_bytes().replace(b"../docs/", b"manual/docs/"), target)
+        print(f"wrote {target}" if is_written else f"kept your {target}")
+    # The manual goes with them, and the links between the two are made to follow.
+    for page in (path for pattern in _MANUAL for path in root.glob(pattern)):
+        _copy(page.read_bytes().replace(b"](../notebooks/", b"](../../"), folder / "manual" / page.relative_to(root))
 
-    commands.copy_notebooks(folder)
+
+def _copy(content: bytes, target: Path) -> bool:
+    from truco_lab.io.files import replacing
+
+    if target.exists():
+        return False
+    with replacing(target) as scratch:
+        scratch.write_bytes(content)
+    return True
 
 
 def main() -> None:

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from helpers import log_of
 
@@ -61,3 +62,57 @@ def test_a_mask_of_zeros_and_ones_is_a_mask(base):
     for numbers in (mask.astype(int), mask.to_numpy(float), mask.astype(int).tolist()):
         assert (base[numbers].records == base[mask].records).all()
     assert len(base[[0, 1, 1]]) == 3
+
+
+def test_a_series_finds_its_own_rows_or_is_refused(base):
+    table = base.cases.sort_values("p")
+    made, strong = tl.CaseBase(table), table.p > 0.5
+    assert made[strong].cases.p.min() > 0.5 and made[made.cases.p > 0.5].cases.p.min() > 0.5
+    assert (tl.CBRAgent(made, clusterer=strong).clusters == (made.cases.p > 0.5)).all()
+    assert base[table.index.to_numpy()][strong].cases.p.min() > 0.5
+    for own, unclear in ((made, table.sort_values("score")), (base + base, pd.concat([table, table]))):
+        with pytest.raises(ValueError, match="do not tell which case"):
+            own[unclear.p > 0.5]
+
+
+def test_flor_stays_off_through_a_merge_and_another_program():
+    hands = tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, rules=tl.Rules(flor=False)).hands
+    for table in (tl.CaseBase(hands).cases, tl.replay(hands)):
+        merged = table.merge(pd.DataFrame({"match": range(4), "group": "pilot"}))
+        merged.to_parquet("rewritten.parquet")
+        assert tl.CaseBase(merged).rules == tl.CaseBase.load("rewritten.parquet").rules == tl.Rules(flor=False)
+    tl.SurveyScreen(merged.head(3), "ana", "ana.jsonl").stand_in(tl.RandomAgent())
+    assert not tl.CaseBase(tl.read_surveys("ana.jsonl").copy()).rules.flor
+    with pytest.raises(ValueError, match=r"row 1, column rules: differs"):
+        tl.CaseBase(merged.assign(rules=merged.rules.head(1)))
+
+
+def test_a_table_of_cases_is_never_left_with_other_labels_than_were_asked_for(hands, base):
+    strict = tl.Labelling(weak=0.3)
+    assert len(tl.CaseBase(tl.CaseBase(hands, labelling=strict).cases, labelling=strict)) == len(base)
+    for table, labelling in ((base.cases, strict), (tl.CaseBase(hands, labelling=strict).cases, tl.Labelling())):
+        with pytest.raises(ValueError, match="pass the hand log"):
+            tl.CaseBase(table, labelling=labelling)
+
+
+@pytest.mark.parametrize(
+    ("change", "accepted"),
+    [
+        ({"points": 0.5}, "a whole number .* not fractional"),
+        ({"answer": "fold"}, "one of pass, refuse"),
+        ({"won": "yes"}, "a number"),
+    ],
+)
+def test_an_edited_cell_is_refused_with_what_would_do(base, change, accepted):
+    with pytest.raises(ValueError, match=f"row 0, column {next(iter(change))}: must be {accepted}"):
+        tl.CaseBase(base.cases.assign(**change))
+
+
+def test_tables_go_in_wherever_views_do(base):
+    cases = base.cases.sample(200, random_state=0)
+    assert (tl.win_probability(cases) == cases.p).all() and tl.allows(cases, cases.answer).all()
+    assert (tl.allows(cases, "truco") == tl.allows(cases, tl.Answer.TRUCO)).all()
+    assert (tl.allows(cases, "deck") == (cases.question == "card")).all()
+    derived = tl.with_derived(cases)
+    assert (derived.solved_p == tl.solved_probability(base[cases.index.to_numpy()].views)).all()
+    assert (derived.lacking == (24 - cases.score - cases.gained).clip(lower=0)).all()

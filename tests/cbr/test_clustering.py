@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import truco_lab as tl
-from truco_lab.cbr.clustering import ElbowKMeans, elbow, paper_features
+from truco_lab.cbr.clustering import ElbowKMeans, elbow
+from truco_lab.cbr.schemes import Space, paper_features
 
 
 def counts(agent):
@@ -97,9 +98,7 @@ def test_a_precomputed_matrix_arrives_untouched_and_defaults_to_the_agents_own(b
     assert (tl.CBRAgent(own, clusterer=tl.Scheme(model, gower)).clusters == alone).all()
     agent = tl.CBRAgent(own, clusterer=model, similarity=SIMILARITIES["derived"])
     assert (agent.clusters == model.fit_predict(agent.similarity.distances(cases))).all()
-    affinities = tl.Scheme(SpectralClustering(2, affinity="precomputed")).matrix(
-        own.records, own.records["scenario"][0]
-    )
+    affinities = Space(tl.Scheme(SpectralClustering(2, affinity="precomputed")), 20, tl.Similarity()).fit(own.records)
     assert (affinities.diagonal() == 1).all()
 
 
@@ -115,7 +114,8 @@ def test_unscaled_and_categorical_features_and_fit_arguments(base):
     tl.CBRAgent(own, clusterer=scheme).prepare()
     assert (seen["X"][:, 1] == own.cases.score).all() and seen["X"][:, 0].std() == pytest.approx(1)
     assert (seen["categorical"], seen["weight"]) == ([1], 2)
-    one_hot = tl.Scheme(KMeans(2), ["envido", "score"], scale=False, categorical=["score"]).matrix(own.records, 0)
+    scheme = tl.Scheme(KMeans(2), ["envido", "score"], scale=False, categorical=["score"])
+    one_hot = Space(scheme, 0, tl.Similarity()).fit(own.records)
     assert (one_hot[:, 0] == own.cases.envido).all() and (one_hot[:, 1:].sum(axis=1) == 1).all()
 
 

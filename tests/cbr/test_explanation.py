@@ -108,7 +108,7 @@ def test_agents_take_any_kind_of_position_or_say_what_they_want(base):
     for agent in (tl.CBRAgent(base), tl.SartreAgent(base), tl.ForesightAgent(base), tl.SearchAgent()):
         assert len({agent.answer(position, np.random.default_rng(0)).item() for position in positions}) == 1
         assert ANSWER_WORDS[agent.answer(seen[0], RNG)[0]] in seen[0].legal
-        with pytest.raises(TypeError, match="takes a batch of views"):
+        with pytest.raises(TypeError, match="positions are a batch of views"):
             agent.answer("3e 12c 6o", RNG)
         with pytest.raises(TypeError, match="must be a Hand"):
             agent.choose(row)

@@ -127,3 +127,22 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
     first, again = (tl.compare_clusterings(own, {"tree": scheme}, **options).table for _ in range(2))
     assert first.clusters[0] == len(set(agent.clusters)) > 1
     assert first.equals(again) and "reusing 15 of 20 parts" in caplog.text
+
+
+@pytest.mark.slow
+def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(base):
+    """The scheme knows what a hand is worth in the envido alone, and elsewhere one vote of all cases is hopeless."""
+    schemes, majority = {"by p": {"envido": tl.Scheme(KMeans(6), ["p"])}}, tl.Policy(None, "majority")
+    found = tl.compare_clusterings(base, schemes, majority, role="index", threshold=0, **SMALL | {"matches": 200})
+    table = found.table.set_index("scheme")
+    assert table.index.tolist() == ["by p", "no index", "random clusters"] and "against PVCNPS" in repr(found)
+    assert table.clusters["by p"] == table.clusters["random clusters"] > table.clusters["no index"] == 1
+    assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
+    wins = found.by_family().table.set_index("family").estimate
+    assert wins["envido"] > wins["truco"] + 0.1
+
+
+def test_a_comparison_makes_a_latex_table(comparison):
+    latex = comparison.to_latex(caption="Schemes & controls", label="tab:schemes")
+    assert r"Scheme & Verdict & Wins against k-means & Panel win rate \\" in latex and r"\$p\$" in latex
+    assert r"\caption{Schemes \& controls}" in latex and r"\label{tab:schemes}" in latex and "Data: simulated" in latex

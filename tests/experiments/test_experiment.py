@@ -322,3 +322,11 @@ def test_a_run_that_is_interrupted_on_two_workers_resumes_to_the_results_of_one(
     resumed = subprocess.run(command(2, "parts"), capture_output=True, text=True)
     assert first.returncode and 4 <= int(re.search(r"reusing (\d+) of 24", resumed.stderr)[1]) < 22
     assert resumed.stdout == subprocess.check_output(command(1, None), text=True)
+
+
+def test_a_latex_table_can_put_a_setting_across_the_columns(base):
+    grid = {"min_cases": [1, 5], "policy": ["NPS"]}
+    results = tl.experiment(lambda rep, min_cases, policy: {"hands_won": min_cases}, base, grid, replicates=2)
+    latex = results.to_latex(across="min_cases", caption="")
+    assert r"Policy & Measure & Min cases: 1 & Min cases: 5 \\" in latex and "NPS & Hands won & 1" in latex
+    assert r"\caption" not in latex and "% Data: simulated" in latex

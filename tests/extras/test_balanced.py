@@ -163,3 +163,13 @@ def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
     with pytest.raises(ValueError, match="is not one of these hands"):
         tl.decision_costs(short, tl.replay(short).head(1).assign(envido=38), judge=balanced)
     assert tl.decision_costs(short, tl.replay(short).head(0), judge=balanced).cost.empty
+
+
+def test_the_default_is_shipped_and_a_users_own_file_wins(tmp_path):
+    shipped = tl.BalancedAgent(cache=tmp_path)
+    assert tl.duel(shipped, tl.ScriptedAgent(), 600).win_rate > 0.68 and not list(tmp_path.iterdir())
+    own = Network.untrained(tl.Rules(), np.random.default_rng(0))
+    write_parquet(
+        own.table(), tmp_path / "balanced-24-loser-flor-seed0-7000.parquet", "balanced agent", rules=str(own.rules)
+    )
+    assert (tl.BalancedAgent(cache=tmp_path).network.weights == own.weights).all()

@@ -1,14 +1,17 @@
 """Surveys, and strength without luck. Agents stand in for the people."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import faces
 from sklearn.metrics import cohen_kappa_score
+from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import truco_lab as tl
-from truco_lab._util.checks import FileError
 from truco_lab.extras.playouts import Course
+from truco_lab.extras.surveys import kappa_of
 from truco_lab.game.cards import envido_value
 from truco_lab.game.views import views_of
 
@@ -27,8 +30,12 @@ def test_a_survey_is_blind_seeded_timed_and_resumed(base):
     screen.children[1].children[0].click()
     answers = tl.read_surveys("ana.jsonl")
     asked = positions.iloc[answers.position]
-    assert sorted(answers.position) == list(range(12)) != answers.position.tolist() and (answers.seconds >= 0).all()
-    assert answers.answer.tolist() == [*asked.legal.str.split().str[-1][:-1], asked.legal.iloc[-1].split()[0]]
+    assert sorted(answers.position) == list(range(12)) != answers.position.tolist()
+    assert answers.seconds.isna().tolist() == [True] * 11 + [False] and answers.seconds.iloc[-1] >= 0
+    lowest = [
+        next(card for card in ("low", "middle", "high", legal.split()[-1]) if card in legal) for legal in asked.legal
+    ]
+    assert answers.answer.tolist() == [*lowest[:-1], asked.legal.iloc[-1].split()[0]]
     for picture, case in zip(pictures, asked.itertuples(), strict=True):
         known = {
             case.high_card,
@@ -42,7 +49,7 @@ def test_a_survey_is_blind_seeded_timed_and_resumed(base):
     hidden = positions.assign(answer="pass", won=0, true_opponent_envido=0)
     assert tl.SurveyScreen(hidden, "ana", "again.jsonl", seed=1).children[0].value == pictures[0]
     tl.SurveyScreen(positions.head(3), "bia", "bia.jsonl")
-    with pytest.raises(FileError, match="other positions"):
+    with pytest.raises(ValueError, match="other positions"):
         tl.read_surveys("ana.jsonl", "bia.jsonl")
 
 
@@ -94,3 +101,39 @@ def test_luck_needs_the_player_and_the_very_opponent():
         tl.adjusted_win_rate(hands, "scripted", STEADY)
     with pytest.raises(ValueError, match="no whole match"):
         tl.adjusted_win_rate(pd.concat([hands.head(1)]).assign(actions="deck", mao_points=0, pe_points=1), "random")
+
+
+def test_a_position_whose_line_was_deleted_is_asked_again(base):
+    positions, journal = base.cases.head(6), Path("ana.jsonl")
+    tl.SurveyScreen(positions, "ana", journal).stand_in(STEADY)
+    lines = journal.read_text().splitlines(keepends=True)
+    journal.write_text("".join(lines[:2] + lines[3:]))
+    tl.SurveyScreen(positions, "ana", journal).stand_in(STEADY)
+    assert sorted(tl.read_surveys(journal).position) == list(range(6))
+
+
+@pytest.mark.parametrize(("raters", "positions"), [(2, 2), (2, 10), (3, 10)])
+def test_kappas_interval_holds_for_few_answers(raters, positions):
+    """Each gives the position's own answer four times in five, and else one by lot, so kappa is 0.8 squared."""
+    rng, holds = np.random.default_rng(0), []
+    for _ in range(150):
+        own, by_lot = rng.integers(2, size=(positions, 1)), rng.integers(2, size=(positions, raters))
+        answers = np.where(rng.random(by_lot.shape) < 0.8, own, by_lot)
+        estimate, low, high, _ = kappa_of(answers, 0)
+        holds += [low <= 0.64 <= high] if answers.std() else []
+    assert np.mean(holds) > 0.9
+    assert raters == 2 or estimate == pytest.approx(fleiss_kappa(aggregate_raters(answers)[0]))
+
+
+def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():
+    def played(opponent, name, matches):
+        hands = tl.round_robin({"ana": tl.RandomAgent(), name: opponent}, matches).duels[0].hands
+        return hands.assign(match=name + hands.match.astype(str)).drop(columns="pair")
+
+    against_bia = played(tl.SearchAgent(bluff=0.5), "bia", 2).query("match == 'bia0'")
+    with pytest.warns(UserWarning, match="too few"):
+        table = tl.adjusted_win_rate(pd.concat([played(STEADY, "agent", 8), against_bia]), "ana", STEADY)
+    adjusted = table.loc["adjusted"].set_index("opponent")
+    assert adjusted.matches.to_dict() == {"agent": 8, "bia": 1} and adjusted.note.tolist() == ["", "too few matches"]
+    assert adjusted.luck_taken_out.tolist() == ["the deals' and the opponent's", "the deals'"]
+    assert (table.low >= 0).all() and table.estimate.between(table.low, table.high).all()

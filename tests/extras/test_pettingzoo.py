@@ -4,9 +4,10 @@ import truco_lab as tl
 
 
 def test_pettingzoos_own_tests_pass():
-    from pettingzoo.test import api_test, seed_test
+    from pettingzoo.test import api_test, render_test, seed_test
 
     api_test(tl.env(), num_cycles=300)
+    render_test(tl.env)
     seed_test(tl.env, num_cycles=100)
 
 

@@ -16,7 +16,6 @@ from helpers import log_of
 from samples import TABLE
 
 import truco_lab as tl
-from truco_lab._util.checks import FileError
 from truco_lab.io import logs
 
 STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
@@ -149,7 +148,7 @@ def test_a_full_disk_leaves_the_log_as_it_was(monkeypatch):
 )
 def test_what_is_no_plain_hand_log_is_never_written_over(content):
     for add in (lambda path: tl.append_hands(log_of(HAND), path), lambda path: logs.import_into([path], path)):
-        with pytest.raises(FileError, match="import it into a new log"):
+        with pytest.raises(ValueError, match="import it into a new log"):
             add(Path(saved(content)))
         assert Path("hands.csv").read_bytes() == content
 
@@ -223,7 +222,7 @@ def test_a_workbook_reads_like_its_csv(hands):
     pd.testing.assert_frame_equal(tl.read_hands("hands.xlsx"), hands.head(9))
     with pd.ExcelWriter("hands.xlsx", mode="a") as book:
         hands.head(2).to_excel(book, sheet_name="more")
-    with pytest.raises(FileError, match="'games' and 'more' both hold hands"):
+    with pytest.raises(ValueError, match="'games' and 'more' both hold hands"):
         tl.read_hands("hands.xlsx")
 
 

@@ -1,5 +1,4 @@
 import contextlib
-import gzip
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 from samples import EXPERT_LOG, TABLE, dump_of
 
 import truco_lab as tl
-from truco_lab._util.checks import FileError
 from truco_lab.io import files
 
 CLEAN = """match,mao_player,mao_cards,pe_cards,mao_score,pe_score,actions,mao_points,pe_points,note
@@ -83,7 +81,7 @@ def test_only_cards_and_actions_are_required():
     ],
 )
 def test_errors_name_the_row_the_column_and_the_cause(old, new, message):
-    with pytest.raises(FileError, match=f"hands.csv.*{message}"):
+    with pytest.raises(ValueError, match=f"hands.csv.*{message}"):
         read(CLEAN.replace(old, new))
 
 
@@ -113,7 +111,7 @@ def test_other_rules_are_announced_and_never_mixed(hands, caplog):
         lambda: tl.append_hands(hands, "other.csv"),
         lambda: tl.CaseBase(pd.concat([hands, other])),
     ):
-        with pytest.raises(FileError, match="made under other rules"):
+        with pytest.raises(ValueError, match="made under other rules"):
             mix()
 
 
@@ -130,15 +128,39 @@ def test_importing_drops_repeats_and_keeps_matches_apart(hands):
     assert len(tl.import_hands("twins.csv", "twins.csv").hands) == len(twins)
 
 
-def test_limits_are_refused_at_once(monkeypatch):
-    with open("huge.csv", "wb") as file:
-        file.truncate(files.MAX_FILE_BYTES + 1)
-    with pytest.raises(FileError, match="larger than the limit"):
-        tl.read_hands("huge.csv")
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", len(CLEAN.encode()))
-    assert len(read(gzip.compress(CLEAN.encode()))) == 2
-    with pytest.raises(FileError, match="unpacked, larger than the limit"):
-        read(gzip.compress(f"{CLEAN}\n".encode()))
+def test_limits_are_refused_at_once_but_a_log_of_ours_always_opens(hands, monkeypatch):
+    for name in ("ours.csv", "ours.parquet"):
+        tl.write_hands(hands, name)
+    for name in ("theirs.csv", "theirs.csv.gz"):
+        hands.to_csv(name, index=False)
+    hands.to_parquet("theirs.parquet")
+    monkeypatch.setattr(files, "MAX_ROWS", len(hands) - 1)
+    for name in ("theirs.csv", "theirs.csv.gz", "theirs.parquet"):
+        with pytest.raises(ValueError, match=f"{len(hands)} rows are more than the limit"):
+            tl.read_hands(name)
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
+    with pytest.raises(ValueError, match="larger than the limit"):
+        tl.read_hands("theirs.csv.gz")
+    assert len(tl.read_hands("ours.csv")) == len(tl.read_hands("ours.parquet")) == len(hands)
+
+
+def test_a_finished_file_that_cannot_take_its_place_is_kept_and_named(hands, monkeypatch):
+    def is_open_elsewhere(*paths):
+        raise PermissionError(13, "in use")
+
+    tl.write_hands(hands.head(1), "log.csv")
+    monkeypatch.setattr(Path, "replace", is_open_elsewhere)
+    with pytest.raises(PermissionError, match="kept as") as raised:
+        tl.write_hands(hands, "log.csv")
+    assert len(tl.read_hands(str(raised.value).split("kept as ")[1])) == len(hands) > len(tl.read_hands("log.csv"))
+
+
+def test_other_tools_tables_get_their_true_cause(hands):
+    hands.to_csv("r.csv", sep="\t", index_label=False)
+    with pytest.raises(ValueError, match="row names"):
+        tl.read_hands("r.csv")
+    with pytest.raises(TypeError, match=r"pandas DataFrame, not polars\.DataFrame"):
+        tl.CaseBase(type("DataFrame", (), {"__module__": "polars"})())
 
 
 @pytest.mark.slow
@@ -187,7 +209,7 @@ def test_mangled_input_gives_a_result_or_our_own_error(name, text, reader, edits
         start = int(place * len(content))
         content = content[:start] + inserted + content[start + removed :]
     Path(name).write_bytes(content)
-    with contextlib.suppress(FileError):
+    with contextlib.suppress(ValueError):
         assert isinstance(reader(name), pd.DataFrame)
 
 

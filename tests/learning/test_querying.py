@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import truco_lab as tl
-from truco_lab._util.checks import FileError
 
 EXPERT = tl.ScriptedAgent()
 
@@ -203,5 +202,5 @@ def test_a_journal_with_a_stale_click_opens_up_to_its_last_good_answer(base, age
             assert "left out" in caplog.text and (_ or f"the {count} answers" in caplog.text)
         assert Path("damaged.jsonl").read_text().startswith(damaged)
     Path("whole.jsonl").write_text(json.dumps(header) + '\n{"match": 0, "hand": 0, "answers": "accept pass"}\n')
-    with pytest.raises(FileError, match="entry 1: match 0, hand 0 holds an illegal answer"):
+    with pytest.raises(ValueError, match="entry 1: match 0, hand 0 holds an illegal answer"):
         tl.learn(base, boldest, 1, agents=agents, journal="whole.jsonl")

@@ -126,3 +126,39 @@ def test_a_journal_refuses_other_settings(base):
     tl.learn(base, boldest, 1, seed=1, journal="answers.jsonl")
     with pytest.raises(ValueError, match="started with seed 1, not 2"):
         tl.learn(base, boldest, 1, seed=2, journal="answers.jsonl")
+
+
+def test_agents_of_other_rules_are_refused_unless_the_rules_are_chosen(base):
+    short = tl.CaseBase(tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, rules=tl.Rules(target=6)).hands)
+    standard = tl.CBRAgent(base, "NPS")
+    for attempt in (
+        lambda: tl.learn(short, standard, 1),
+        lambda: tl.learn(short, tl.ScriptedAgent(), 1, agents=[standard]),
+        lambda: tl.Match().step(tl.CBRAgent(short, "NPS")),
+    ):
+        with pytest.raises(ValueError, match="learned under different rules"):
+            attempt()
+    with pytest.warns(UserWarning, match="different rules"):
+        tl.Match(rules=short.rules).step(standard)
+
+
+def test_each_learner_judges_coverage_by_its_own_similarity(base):
+    coarse = tl.CBRAgent(base, "PVS", similarity=tl.Similarity(attributes=lambda scenario: ["is_mao"]))
+    for agents in ([coarse, tl.CBRAgent(base, "NPS")], [tl.CBRAgent(base, "NPS"), coarse]):
+        totals = tl.learn(base, tl.ScriptedAgent(), 24, agents=agents).matches.groupby("policy").sum(numeric_only=True)
+        covered = totals.covered / totals.opportunities
+        assert covered["PVS"] > 1.5 * covered["NPS"]
+
+
+def test_a_run_that_never_asks_says_why(base, caplog):
+    tl.learn(base, tl.ScriptedAgent(), 1, strategy=lambda batch: -1 - batch.p, budget=5, evenly=True)
+    assert "score above 0" in caplog.text
+
+
+def test_a_journal_that_has_lost_an_answer_is_refused(base):
+    tl.learn(base, tl.ScriptedAgent(), 1, journal="answers.jsonl")
+    lines = Path("answers.jsonl").read_text().splitlines(keepends=True)
+    lines.remove(next(line for line in lines if "proposal" in line))
+    Path("answers.jsonl").write_text("".join(lines))
+    with pytest.raises(ValueError, match="was a line deleted"):
+        tl.learn(base, tl.ScriptedAgent(), 1, journal="answers.jsonl")

@@ -16,7 +16,7 @@ from scipy.stats import binomtest
 
 import truco_lab as tl
 from truco_lab.experiments.replicate import Replicate
-from truco_lab.paper import arms
+from truco_lab.paper import experiments as arms
 from truco_lab.paper.experiments import Sources
 from truco_lab.paper.report import Report, report_folder
 

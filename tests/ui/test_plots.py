@@ -1,8 +1,20 @@
+from itertools import pairwise
+
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.legend import Legend
+from matplotlib.text import Text
+from sklearn.cluster import KMeans
 
 import truco_lab as tl
+
+
+@pytest.fixture(autouse=True)
+def no_figure_is_left():
+    yield
+    plt.close("all")
 
 
 def test_plots_draw_their_numbers_on_labelled_axes(base, hands):
@@ -15,10 +27,6 @@ def test_plots_draw_their_numbers_on_labelled_axes(base, hands):
     assert len(ax.get_legend().get_texts()) == 1 and ax.lines[0].get_ydata()[-1] > ax.lines[0].get_ydata()[0]
     table = tl.round_robin([agent, tl.RandomAgent()], 100).table
     assert tl.plot_intervals(table).lines[0].get_xdata().tolist() == table.win_rate.tolist()
-    for figure in map(plt.figure, plt.get_fignums()):
-        figure.canvas.draw()
-        assert figure.axes[0].get_xlabel()
-    plt.close("all")
 
 
 RANDOM = tl.RandomAgent()
@@ -35,3 +43,117 @@ def test_only_shares_are_plotted_as_percentages(hands):
     for measure, is_share in (("points_per_bluff", False), ("successes_per_match", False), ("per_opportunity", True)):
         ax = tl.plot_intervals(rates[rates.measure == measure].set_index("kind"), "estimate")
         assert ax.xaxis.get_major_formatter()(0.5, 0).endswith("%") == is_share
+
+
+class ByValue(tl.Agent):
+    """Calls envido from 20 up, but only half of the time when it has no points."""
+
+    def answer(self, views, rng):
+        calls = (views["envido"] >= 20) & ((views["score"] > 0) | (rng.random(len(views)) < 0.5))
+        return np.where(calls, tl.Answer.ENVIDO, tl.Answer.PASS)
+
+
+def test_a_strategy_has_its_known_answers_on_the_same_positions(base):
+    agents = {"by value": ByValue(), "recorded": base, "random": RANDOM}
+    table = tl.strategy_table(agents, "envido_call/mao", "score", "envido", bins=40)
+    sizes = table.pivot_table("count", ["score", "envido"], "agent", "sum")
+    assert (sizes.nunique(axis="columns") == 1).all() and sizes.notna().all(axis=None)
+    own = table[table.agent == "by value"].astype({"score": int, "envido": int})
+    assert ((own.answer == "envido") == (own.envido >= 20))[own.score > 0].all()
+    assert set(own.score[own.share < 1]) == {0}
+    figure = tl.plot_strategy(agents, "envido_call/mao", "score", "envido", bins=40)
+    mixed = table[table.share < 1].groupby("agent").apply(lambda rows: len(rows.groupby(["score", "envido"])))
+    assert [len(ax.patches) for ax in figure.axes] == mixed.tolist()
+    assert {"pass", "envido", "mixed"} <= {text.get_text() for text in figure.legends[0].get_texts()}
+
+
+@pytest.mark.parametrize(("scenario", "x", "y"), [("truco", "solved_p", "winner_1"), ("card/1", "high", "to_beat")])
+def test_a_strategy_takes_derived_values_and_words(base, scenario, x, y):
+    table = tl.strategy_table([tl.SearchAgent()], scenario, x, y, positions=base)
+    assert table.groupby([x, y]).share.sum().tolist() == pytest.approx([1] * len(table.groupby([x, y])))
+    assert table["count"].sum() == base.cases.scenario.str.startswith(scenario).sum()
+
+
+def test_coverage_marks_the_holes(base):
+    bases = {"all": base, "strong": base[base.cases.p > 0.5]}
+    whole, strong = (ax.lines[0].get_xdata() for ax in tl.plot_coverage(bases, "truco_call/0", "p", "is_mao").axes)
+    assert len(whole) < 3 and sorted(np.unique(strong[strong < 5])) == [0.5, 1.5, 2.5, 3.5, 4.5]
+
+
+def test_a_map_shows_two_features_as_they_are_and_more_in_one_centred_projection(base):
+    two = tl.CBRAgent(base, clusterer={"card": tl.Scheme(KMeans(3), ["high", "middle"])})
+    ax = tl.plot_cluster_map(two, "card/0", color="source")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("high", "middle") and ax.collections[0].get_offsets().max() == 52
+    agents = {"whole": tl.CBRAgent(base), "part": tl.CBRAgent(base[:3000])}
+    axes = tl.plot_cluster_map(agents, "truco_call/1").axes
+    whole, part = ({tuple(xy) for marks in ax.collections for xy in marks.get_offsets().tolist()} for ax in axes)
+    assert part < whole and min(whole)[0] < 0 < max(whole)[0] and "middle bin" in axes[0].get_xlabel()
+
+
+def test_a_profile_covers_every_scenario_in_words_for_any_agent_with_cases(base):
+    class Split:
+        def fit_predict(self, X):
+            return 2 * (X[:, 0] > 1) + (X[:, 1] > 7)
+
+    active = base + tl.learn(base, tl.ScriptedAgent(), 2).learned
+    scheme = tl.Scheme(Split(), ["answer", "envido", "lacking"], scale=False)
+    profile = tl.cluster_profile(tl.CBRAgent(active, clusterer={"envido": scheme}))
+    row, cases = profile.loc["envido_call/mao", 2], active.cases
+    own = cases[(cases.scenario == "envido_call/mao") & (cases.answer != "pass") & (cases.envido <= 7)]
+    assert row.label.startswith(f"bets, envido {own.envido.min()}-7") and row.deception_share == 1
+    assert (row.cases, row.expert_share) == (len(own), (own.source == "expert").mean())
+    assert row.mean_lacking == pytest.approx(24 - own.score.mean())
+    assert tl.cluster_profile(tl.TunedAgent(active)).cases.sum() == profile.cases.sum()
+
+
+def test_intervals_are_grouped_and_named_without_tuples_and_differences_are_points(hands):
+    rates = tl.behaviour(tl.replay(hands), "seat").query("measure == 'per_opportunity'")
+    for table in (rates, rates.set_index(["seat", "kind"])):
+        ax = tl.plot_intervals(table, color="seat")
+        assert [label.get_text() for label in ax.get_yticklabels()] == rates.kind.unique().tolist()
+        assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mao", "pe"]
+    ax = tl.plot_intervals(pd.DataFrame({"gain": [-0.15], "low": [-0.2], "high": [0.1]}), "gain")
+    assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15" and "in points" in ax.get_xlabel()
+
+
+def test_each_panel_is_captioned_with_its_own_data(base):
+    figure, axes = plt.subplots(1, 3)
+    for ax, data in zip(axes, ["Data: a.", "Data: b.", "Data: a."], strict=True):
+        tl.plot_bet_curves({"people": base}, scenario="truco_call/2", bins=4, about=data, ax=ax)
+    assert figure.get_supxlabel() == "Panels 1, 3: Data: a.\nPanel 2: Data: b." and len(ax.lines[0].get_xdata()) == 4
+
+
+LONG = "agglomerative clustering on the agent's own distances"
+PLOTS = {
+    "strategy": lambda agent, **options: tl.plot_strategy(
+        {"a": agent, LONG: RANDOM}, "truco_reply", "p", "score", **options
+    ),
+    "coverage": lambda agent, **options: tl.plot_coverage(agent.base, "card/0", "high", "middle", **options),
+    "map": lambda agent, **options: tl.plot_cluster_map(agent, "truco_call/1", **options),
+    "profile": lambda agent, **options: tl.plot_cluster_profile(agent, "envido_reply/envido", **options),
+    "curves": lambda agent, **options: tl.plot_bet_curves({"a": agent.base, LONG: agent.base}, about="Data", **options),
+    "intervals": lambda agent, **options: tl.plot_intervals(
+        tl.round_robin({"a": agent, LONG: RANDOM}, 20).table, title=LONG, about="Data", **options
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_plot_is_whole_in_one_column_and_follows_the_font(base, name):
+    agent = tl.CBRAgent(base)
+    with plt.rc_context({"font.size": 8, "figure.figsize": (3.3, 2.5)}):
+        made_narrow = PLOTS[name](agent, caption=False).figure
+    narrowed = PLOTS[name](agent).figure
+    narrowed.set_figwidth(3.3)
+    assert not made_narrow.get_supxlabel() and narrowed.get_supxlabel().startswith("Data")
+    assert max(text.get_size() for text in made_narrow.findobj(Text) if text.get_text()) == 8
+    for figure in (made_narrow, narrowed):
+        figure.canvas.draw()
+        whole = figure.get_tightbbox()
+        assert min(whole.p0) > -0.01 and (whole.p1 < figure.get_size_inches() + 0.01).all()
+        for ax in figure.axes:
+            boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+            assert ax.bbox.width > 0.25 * figure.bbox.width and not any(a.overlaps(b) for a, b in pairwise(boxes))
+            assert not any(legend.get_window_extent().overlaps(ax.bbox) for legend in figure.findobj(Legend))

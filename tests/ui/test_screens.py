@@ -53,6 +53,7 @@ def test_blind_mode_takes_the_answer_first(base):
     assert not any(button.button_style or "Keep" in label for label, button in buttons(screen).items())
     next(iter(buttons(screen).values())).click()
     assert entries("answers.jsonl")[0]["blind"] and "proposes" in text(screen) and list(buttons(screen)) == ["Next"]
+    assert "Answers saved: 1." in text(screen)
 
 
 def test_a_second_screen_on_one_journal_is_told_instead_of_overwriting(base):
@@ -154,11 +155,34 @@ def test_running_the_cell_again_goes_on_with_the_match(opponent):
     assert tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv")._hand.score == (0, 0)
 
 
-def test_a_log_that_was_moved_away_starts_afresh():
-    screen = tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")
+def test_a_match_that_cannot_go_on_says_so():
+    agent = tl.ScriptedAgent()
+    screen = tl.PlayScreen(agent, "ana", "games.csv", seed=1)
+    assert "new match" not in text(screen)
     buttons(screen)["deck"].click()
+    assert "unfinished at 0 to 1" in text(tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv", seed=1))
+    assert "new match" not in text(tl.PlayScreen("bia", "ana", "games.csv"))
     Path("games.csv").rename("pilot.csv")
-    assert not tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")._hand.is_over and not Path("games.csv").exists()
+    assert "log was moved" in text(tl.PlayScreen(agent, "ana", "games.csv", seed=1)) and not Path("games.csv").exists()
+    assert "unfinished at 0 to 1" in text(tl.PlayScreen(agent, "ana", "pilot.csv", seed=1))
+
+
+def test_card_buttons_lie_as_the_cards_do(base):
+    cards = base.cases.query("scenario == 'card/0'").head(1)
+    for screen in (
+        tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=3),
+        tl.SurveyScreen(cards, "ana", "a.jsonl"),
+    ):
+        held = re.findall(r'data-card="(\w+)"', text(screen))
+        assert [label for label in buttons(screen) if label.startswith("play")] == [f"play {card}" for card in held]
+
+
+def test_the_browser_names_seats_and_steps_only_through_a_logged_hand(hands, base):
+    browser = tl.CaseBrowser(base + tl.learn(base, tl.ScriptedAgent(), 1).learned, hands)
+    next_action = browser.children[1].children[-1]
+    assert "simulated-" not in text(browser) and "mão" in text(browser) and next_action.layout.display is None
+    browser.children[0].children[4].value = "expert"
+    assert next_action.description == "Next action" and next_action.layout.display == "none"
 
 
 def test_an_answer_given_again_after_the_advice_is_not_blind(base):

@@ -11,7 +11,7 @@ from truco_lab._util.compiled import PACKAGE
 
 SCRIPT = """
 from truco_lab.game.engine import _envido_raises
-print(_envido_raises(0), sum(_envido_raises.stats.cache_hits.values()))
+print(_envido_raises(0), sum(_envido_raises.entry.stats.cache_hits.values()))
 """
 
 
@@ -43,3 +43,15 @@ def test_retrieval_depends_on_the_similarity_and_the_rules():
         edit(name, '"""\n\n', '."""\n\n')
         digests += start(script)
     assert len(set(digests)) == 4
+
+
+@pytest.mark.slow
+def test_compiling_is_announced_once_and_outlasts_numbas_private_stamp(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "empty")
+    renamed = "from numba.core.dispatcher import Dispatcher\nDispatcher.enable_caching = lambda self: None"
+    runs = [
+        subprocess.run([sys.executable, "-c", own + SCRIPT], capture_output=True, text=True)
+        for own in (renamed, "", "")
+    ]
+    assert [run.stdout.split() for run in runs] == [[str(0b11100000), hits] for hits in "001"]
+    assert [run.stderr.count("Compiling") for run in runs] == [1, 1, 0]

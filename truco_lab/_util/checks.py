@@ -1,18 +1,15 @@
 """Errors that name their cause, and warnings that are given once."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
-from typing import TypeAlias, TypeVar
+from typing import TextIO, TypeAlias, TypeVar
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
-
-
-class FileError(ValueError):
-    """A file or table that cannot be used. The message names the place and the cause."""
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
@@ -32,7 +29,7 @@ def require_function(name: str, value: object, wanted: str) -> None:
 
 def require_version(origin: object, found: int, newest: int) -> None:
     if found > newest:
-        raise FileError(
+        raise ValueError(
             f"{origin}: format version {found} is newer than this truco_lab reads ({newest}); upgrade truco_lab"
         )
 
@@ -45,6 +42,10 @@ def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
         if key.lower() == str(name).lower():
             return value
     raise ValueError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+
+
+def one_of(kind: str, name: str, known: Iterable[str]) -> str:
+    return look_up(kind, name, {own: own for own in known})
 
 
 Caution = tuple[type[Warning], str]
@@ -68,3 +69,8 @@ def warn_once_each(cautions: Iterable[Caution]) -> None:
         places.setdefault((category, message), {}).update(dict.fromkeys(filter(None, where.split(", "))))
     for (category, message), named in places.items():
         warnings.warn(message + WHERE + ", ".join(named) if named else message, category, stacklevel=3)
+
+
+def notice_stream() -> TextIO:
+    """Jupyter paints stderr red, even when it is empty."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr

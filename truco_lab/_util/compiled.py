@@ -4,13 +4,18 @@ import ast
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial, update_wrapper
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import typeof_impl
+
+from truco_lab._util.checks import notice_stream
 
 PACKAGE = Path(__file__).parents[1]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,32 +26,56 @@ widen: Callable[[Any], Any] = np.int64
 """A narrow field as a full integer, where compiled code needs one type."""
 
 
-def compiled(function: Function) -> Function:
-    """Compile on first use, and keep the machine code on disk."""
-    return _cached(function)
+class _Compiled:
+    """Python calls machine code that is kept on disk. Compiled code calls a bare version, which is quicker to make."""
+
+    def __init__(self, function: Any, **options: Any) -> None:
+        update_wrapper(self, function)
+        jit: Any = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
+        self.bare, self.entry = jit(no_cpython_wrapper=True), jit()
+        # Numba watches the function's own file alone, though it builds in the functions and constants of others. Its
+        # stamp is private: if that is gone, or nowhere is writable, each start compiles, and nothing is ever stale.
+        with suppress(AttributeError, RuntimeError):
+            cached = jit(cache=True)
+            if cached._cache._cache_file._source_stamp:
+                cached._cache._cache_file._source_stamp = source_digest(Path(inspect.getfile(function)))
+                self.entry = cached
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.entry(*arguments)
+
+
+typeof_impl.register(_Compiled, lambda function, _: numba.typeof(function.bare))
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    """Compile on first use."""
+    return cast(Function, _Compiled(function, **options))
 
 
 def inner_loop(function: Function) -> Function:
     """`compiled`, for a function that allocates nothing: it skips the reference counts on slices, which cost most."""
-    return _cached(function, _nrt=False)
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """An `inner_loop` that is built into its callers, where passing its arrays would cost more than its work."""
-    return _cached(function, _nrt=False, forceinline=True)
+    return compiled(function, _nrt=False, forceinline=True)
 
 
-def _cached(function: Any, **options: Any) -> Any:
-    dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return function
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # nowhere is writable, so each start compiles
-        return dispatcher
-    # Numba watches the function's own file alone, though it builds in the functions and constants of others.
-    dispatcher._cache._cache_file._source_stamp = source_digest(Path(inspect.getfile(function)))
-    return dispatcher
+class _Notice(event.Listener):
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(PACKAGE.name):
+            self.is_given = True
+            print("Compiling truco_lab's inner loops, which takes up to a minute. They are kept.", file=notice_stream())
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+
+from truco_lab._util.checks import notice_stream
 
 
 def derive(seed: int, *purpose: object) -> int:
@@ -54,8 +55,7 @@ Result = TypeVar("Result")
 def progress_bar(total: int, label: str, show: bool) -> tqdm:
     """A bar that appears only once the work has taken a moment, and clears itself."""
     hidden = {} if show else {"disable": True}  # unset, it leaves TQDM_DISABLE in charge
-    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints even an empty stderr red
-    return tqdm(total=total, desc=label, leave=False, delay=1.5, mininterval=0.5, file=stream, **hidden)
+    return tqdm(total=total, desc=label, leave=False, delay=1.5, mininterval=0.5, file=notice_stream(), **hidden)
 
 
 def run_jobs(jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool) -> Iterator[Result]:

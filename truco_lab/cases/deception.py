@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truco_lab._util.arrays import take
+from truco_lab._util.arrays import join, take
 from truco_lab._util.checks import require_function
 from truco_lab._util.compiled import Record, compiled
-from truco_lab.cases.decisions import replay_states
-from truco_lab.game.engine import MAO, PE
+from truco_lab.cases.decisions import replay_states, seats_of
+from truco_lab.game.cards import NO_CARD
 from truco_lab.game.odds import odds_tables, view_probabilities, win_probability
 from truco_lab.game.questions import RAISES, Answer, Question, is_about_tricks, is_raise
 from truco_lab.game.unseen import hold, possible_holdings
-from truco_lab.game.views import VIEW, Kind, as_views, face_up
+from truco_lab.game.views import COUNTED, COUNTERS, Kind, as_views
 
 _PROOFS_AT_ONCE = 500  # each takes a few hundred views
 
@@ -55,14 +55,40 @@ class Labelling:
         _label(decisions, float(self.weak), float(self.strong))
         return decisions
 
+    def gives(self, decisions: np.ndarray) -> bool:
+        """Whether these decisions have its p and its opportunities to deceive already."""
+        again = self.labelled(join(decisions))
+        return np.allclose(again["p"], decisions["p"]) and (again["opportunity"] == decisions["opportunity"]).all()
+
     def counter_changes(self, finals: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
         """What each finished hand adds to each seat's counters: hands x seats x COUNTERS."""
         decisions = self.decisions(finals) if decisions is None else decisions
-        detected, doubtful = _exposures(decisions, finals)
+        deceptions = take(decisions, np.flatnonzero(decisions["deception"]))
+        hands, seats, kinds = deceptions["hand_id"], seats_of(deceptions), deceptions["deception"] - 1
+        detected = deceptions["exposed"].copy()
+        doubtful = np.flatnonzero(detected & ~finals["shown"][hands, seats].all(axis=1))  # exposed by a value alone
         for start in range(0, len(doubtful), _PROOFS_AT_ONCE):
             rows = doubtful[start : start + _PROOFS_AT_ONCE]
-            detected[rows] = _are_proved(take(decisions, rows), finals, self)
-        return _changes(decisions, detected, len(finals))
+            detected[rows] = self._are_proved(take(deceptions, rows), take(finals, hands[rows]))
+        changes = np.zeros((len(COUNTED), len(finals), 2, len(Kind) - 1), np.int16)
+        np.add.at(changes, (np.where(deceptions["succeeded"], 0, 1), hands, seats, kinds), 1)
+        np.add.at(changes[COUNTED.index("exposed")], (hands, seats, kinds), deceptions["exposed"])
+        np.add.at(changes[COUNTED.index("detected")], (hands, 1 - seats, kinds), detected)
+        return changes.transpose(1, 2, 3, 0).reshape(len(finals), 2, len(COUNTERS))
+
+    def _are_proved(self, deceptions: np.ndarray, finals: np.ndarray) -> np.ndarray:
+        """Whether each would have been one with every holding that fits what its finished hand showed."""
+        rows, seats = np.arange(len(finals)), seats_of(deceptions)
+        shown = np.where(finals["shown"], np.take_along_axis(finals["cards"], finals["ranks"] - 1, axis=2), NO_CARD)
+        best_two = (finals["best_two"] != 0) & (finals["flor_calls"] == 0)
+        known = shown[rows, seats], shown[rows, 1 - seats], finals["envido"][rows, seats], best_two
+        holdings = list(map(possible_holdings, *known))
+        sizes = np.array([len(own) for own in holdings])
+        views = take(as_views(deceptions), rows.repeat(sizes))
+        hold(views, np.concatenate(holdings), shown[rows, seats, 0].repeat(sizes))
+        p, starts = self.chances(views), sizes.cumsum() - sizes
+        is_strong, is_weak = np.minimum.reduceat(p, starts) > self.strong, np.maximum.reduceat(p, starts) < self.weak
+        return np.where(deceptions["deception"] == Kind.ENVIDO_SLOW_PLAY, is_strong, is_weak)
 
 
 PAPER = Labelling()
@@ -108,56 +134,3 @@ def _trap_springs(decisions: np.ndarray, trap: int) -> bool:
                 return was_called
             was_called = True
     return False
-
-
-# The counters
-
-
-@compiled
-def _exposures(decisions: np.ndarray, finals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which decisions were exposed, and the positions of those that only an envido value exposed."""
-    exposed, doubtful = np.zeros(len(decisions), np.bool_), np.zeros(len(decisions), np.bool_)
-    for i, d in enumerate(decisions):
-        exposed[i] = d.exposed
-        doubtful[i] = d.exposed and finals[d.hand_id].shown[1 - d.is_mao].min() == 0
-    return exposed, np.flatnonzero(doubtful)
-
-
-def _are_proved(decisions: np.ndarray, finals: np.ndarray, labelling: Labelling) -> np.ndarray:
-    views, starts = _with_every_holding(decisions, as_views(decisions), finals)
-    p = labelling.chances(views)
-    is_strong = np.minimum.reduceat(p, starts) > labelling.strong
-    is_weak = np.maximum.reduceat(p, starts) < labelling.weak
-    return np.where(decisions["deception"] == Kind.ENVIDO_SLOW_PLAY, is_strong, is_weak)
-
-
-@compiled
-def _with_every_holding(decisions: np.ndarray, views: np.ndarray, finals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each view as it would have been with each holding that fits what was shown, and where each one's begin."""
-    holdings, starts = [], np.zeros(len(views) + 1, np.int64)
-    for i, d in enumerate(decisions):
-        s, seat = finals[d.hand_id], 1 - d.is_mao
-        own = np.array([face_up(s, seat, trick) for trick in range(3)])
-        other = np.array([face_up(s, 1 - seat, trick) for trick in range(3)])
-        holdings.append(possible_holdings(own, other, s.envido[seat], s.best_two and not s.flor_calls))
-        starts[i + 1] = starts[i] + len(holdings[i])
-    imagined = np.empty(starts[-1], VIEW)
-    for i, d in enumerate(decisions):
-        first = face_up(finals[d.hand_id], 1 - d.is_mao, 0)
-        for j, holding in enumerate(holdings[i]):
-            imagined[starts[i] + j] = views[i]
-            hold(imagined[starts[i] + j], holding, first)
-    return imagined, starts[:-1]
-
-
-@compiled
-def _changes(decisions: np.ndarray, is_detected: np.ndarray, hands: int) -> np.ndarray:
-    changes = np.zeros((hands, 2, 6, 4), np.int16)
-    successes, failures, exposed, detected = 0, 1, 2, 3
-    for i, d in enumerate(decisions):
-        if d.deception:
-            own, other = (MAO, PE) if d.is_mao else (PE, MAO)
-            changes[d.hand_id, own, d.deception - 1, successes if d.succeeded else failures] += 1
-            changes[d.hand_id, own, d.deception - 1, exposed] += d.exposed
-            changes[d.hand_id, other, d.deception - 1, detected] += is_detected[i]
-    return changes.reshape(hands, 2, 24)

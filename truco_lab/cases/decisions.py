@@ -38,7 +38,9 @@ _MOST_PER_ACTION = 3  # two passes, then the action
 @compiled
 def course_of(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """For each decision of finished hands, in order: the state before it, its hand, its answer, and its move."""
-    most = _MOST_PER_ACTION * finals["length"].astype(np.int64).sum() + 1
+    most = 1
+    for final in finals:
+        most += _MOST_PER_ACTION * final.length
     states, count = np.empty(most, finals.dtype), 0
     hands, answers, moves = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
     for hand, final in enumerate(finals):

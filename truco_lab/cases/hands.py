@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
-from truco_lab._util.checks import FileError, require_version
+from truco_lab._util.checks import require_version
 from truco_lab._util.compiled import compiled, widen
 from truco_lab.cases.spelling import (
     COLUMNS,
@@ -109,7 +109,8 @@ def _ordered(hands: pd.DataFrame) -> pd.DataFrame:
 def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands") -> Log:
     """Replay every hand. Errors name `origin`, the row's index label, the column and the cause."""
     if not isinstance(hands, pd.DataFrame):
-        raise TypeError(f"a hand log is a DataFrame, not {type(hands).__name__}; read a file with read_hands")
+        found = f"{type(hands).__module__}.{type(hands).__name__}".removeprefix("builtins.")
+        raise TypeError(f"a hand log is a pandas DataFrame, not {found}; use read_hands, or a table's to_pandas")
     require_rules(rules or STANDARD)
     table = _Table(hands, origin)
     if origin == "hands":  # a file's are among the notes of its import
@@ -150,16 +151,16 @@ class _Table:
     def __init__(self, hands: pd.DataFrame, origin: object) -> None:
         self.cells, self.origin = hands.rename(columns=lambda name: SPELLINGS.get(column_key(name), name)), origin
         if repeated := self.cells.columns[self.cells.columns.duplicated()].tolist():
-            raise FileError(f"{origin}: the column {repeated[0]} appears twice")
+            raise ValueError(f"{origin}: the column {repeated[0]} appears twice")
         scores = ("mao_score", "pe_score") if {"mao_score", "pe_score"} & set(self.cells) else ()
         if missing := [name for name in REQUIRED + scores if name not in self.cells]:
-            raise FileError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
+            raise ValueError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
         if "format_version" in self.cells:
             versions = self.read("format_version", lambda cell: _number(cell) if cell else 1)
             require_version(origin, max(versions, default=1), FORMAT_VERSION)
 
     def fail(self, row: int | np.integer, column: str, cause: object) -> NoReturn:
-        raise FileError(f"{self.origin}, row {self.cells.index[row]}, column {column}: {cause}") from None
+        raise ValueError(f"{self.origin}, row {self.cells.index[row]}, column {column}: {cause}") from None
 
     def text(self, column: str) -> pd.Series:
         return self.cells[column].astype("string").fillna("").str.strip()

@@ -1,5 +1,6 @@
 """One match that its caller steps. It counts deceptions and writes a hand log, so it is not in `game`."""
 
+import warnings
 from collections.abc import Iterable
 from copy import deepcopy
 from typing import Self
@@ -13,7 +14,7 @@ from truco_lab._util.workers import derive, generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.hands import hand_log
 from truco_lab.game import engine
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import Agent, require_same_rules
 from truco_lab.game.engine import MAO, NOBODY, STANDARD, Rules, require_rules
 from truco_lab.game.hand import Hand
 from truco_lab.game.questions import (
@@ -34,8 +35,8 @@ _ONLY_TABLE = np.zeros(1, np.int64)
 class Match:
     """A match between the players 0 and 1, which its caller steps. Pairs are (player 0, player 1).
 
-    It has the deals and seats of match `number` in a duel with this `seed`, under these `rules`. Its log calls the
-    players by their `names`.
+    It has the deals and seats of match `number` in a duel with this `seed`, and its log calls the players by their
+    `names`. As in a duel, an agent that learned under other rules plays only if `rules` are given, with a warning.
 
     >>> match = Match(seed=1).step("truco", "refuse")
     >>> match.score, match.to_act, len(match.hands)
@@ -47,9 +48,10 @@ class Match:
         seed: int = 0,
         *,
         number: int = 0,
-        rules: Rules = STANDARD,
+        rules: Rules | None = None,
         names: Iterable[str] = ("player 0", "player 1"),
     ) -> None:
+        self._chose_rules, rules = rules is not None, STANDARD if rules is None else rules
         require_rules(rules)
         require_count("number", number, least=0)
         self.rules, self.names = rules, tuple(map(str, names))
@@ -79,6 +81,12 @@ class Match:
     def _make(self, move: Answer | str | Agent) -> None:
         legal = self.legal_answers
         if isinstance(move, Agent):
+            if not self._chose_rules:
+                require_same_rules([move], self.rules, "pass rules= to the Match to choose")
+            elif move.rules not in (None, self.rules):
+                warnings.warn(
+                    f"{move.name} learned under different rules ({move.rules}) than {self.rules}", stacklevel=3
+                )
             move = Answer(move.checked_answer(self.view, self._rng)[0])
         word = word_of(move)
         if word in legal:

@@ -9,10 +9,10 @@ from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.game.cards import NO_CARD
-from truco_lab.game.engine import SEATS, Rules
+from truco_lab.game.engine import SEATS, STANDARD, Rules
 from truco_lab.game.questions import is_about_tricks
 from truco_lab.game.views import COUNTERS, UNKNOWN
-from truco_lab.game.words import readable, words_for
+from truco_lab.game.words import readable, refuse_rows, words_for
 
 
 def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
@@ -23,7 +23,8 @@ def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
     log = check_log(hands)
     decisions, counters = log_decisions(log, labelling)
     counted = pd.DataFrame(counters, columns=COUNTERS)
-    return pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
+    table = pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
+    return with_flor_rule(table, log.rules)
 
 
 def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
@@ -94,3 +95,16 @@ def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, dec
         (by_player.groupby([match, copy]).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
     )
     return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]
+
+
+def with_flor_rule(decisions: pd.DataFrame, rules: Rules) -> pd.DataFrame:
+    """No field of a view says that flor is off, so a column does, which outlasts a merge or another program."""
+    return decisions if rules.flor else decisions.assign(rules=str(rules))
+
+
+def noted_rules(decisions: pd.DataFrame, origin: object) -> Rules:
+    """What a table says of its rules: in that column, or else in its `attrs`."""
+    stated = decisions.reindex(columns=["rules"])["rules"].astype("string").fillna("")
+    is_off = stated.str.contains("flor=off").to_numpy(bool)
+    refuse_rows(decisions, is_off != is_off[:1], origin, "rules", "differs from the first row's in its flor:")
+    return Rules.parse(stated.iloc[0] if is_off.any() else decisions.attrs.get("rules", str(STANDARD)))

@@ -2,15 +2,15 @@
 
 Similarity becomes a whole-number distance: each attribute adds `cost * min(|a - b|, span)`, with costs scaled to
 a common denominator, so no rounding can move a case across the threshold. Cases that agree in attributes and
-group merge into one row. Rows are split like a k-d tree into leaves of equal size, each stored attribute by
-attribute, with a bounding box that lets a search skip it. A value takes a byte, raised by one so that -1 is least.
+group merge into one row. The rows of each index cluster are split like a k-d tree into leaves of equal size, each
+stored attribute by attribute, with a box that lets a search skip it. A value takes a byte, raised so that -1 is least.
 """
 
 import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,11 +25,12 @@ THRESHOLD_STEP = Fraction(1, 50)
 TABULATED = 0  # the span of a user's measure, whose distances are looked up
 _MEASURE_GRAIN = 10_000  # such a measure is rounded to four decimals
 _LARGEST_SCALE = 2**31 - 1
+Labels: TypeAlias = np.ndarray  # a number from 0 for each case
 ROW = np.dtype([("answer_bit", "i4"), ("group", "i4"), ("count", "i4"), ("wins", "f4"), ("points", "i4")])
 
 
 class Index(NamedTuple):
-    first_leaf: np.ndarray  # by scenario, and one more
+    first_leaf: np.ndarray  # by scenario and index cluster, and one more cluster
     attributes: np.ndarray  # by scenario: how many
     offsets: np.ndarray  # by scenario and attribute: its byte in a query
     costs: np.ndarray  # likewise
@@ -44,11 +45,6 @@ class Index(NamedTuple):
     matches: np.ndarray  # by row
     derived: tuple[tuple[Attribute, np.ndarray], ...]  # each attribute that is no field, and its scenarios as flags
 
-    @property
-    def plain(self) -> tuple:
-        """For compiled code, which takes a plain tuple faster than a named one."""
-        return (*self[:-1], ())
-
     def queries(self, views: np.ndarray, is_asked: np.ndarray) -> np.ndarray:
         """A row of bytes for each view: its own, then its derived attributes, computed only where they count."""
         own = as_bytes(views_for(views, uses_counters=False))
@@ -62,18 +58,15 @@ class Index(NamedTuple):
 
 
 def build_index(
-    cases: np.ndarray, similarity: Similarity, threshold: float, groups: np.ndarray, matches: np.ndarray
+    cases: np.ndarray, similarity: Similarity, threshold: float, clusters: Labels, groups: Labels, matches: Labels
 ) -> Index:
-    """`groups` numbers the cases that retrieval will tally together. A group has one answer.
-
-    `matches` numbers the cases' matches. Rows then never mix two, so that a search can leave one out.
-    """
+    """A group is tallied together, and has one answer. A search can keep to a cluster, or leave out a match."""
     slots = max(SCENARIOS) + 1
     terms = {scenario: similarity.terms(scenario) for scenario in SCENARIOS}
     used = {scenario: [term.attribute for term in listed] for scenario, listed in terms.items()}
     derived = list(dict.fromkeys(attribute for listed in used.values() for attribute in listed if attribute.function))
     width = max(map(len, terms.values()))
-    attributes, leaf_counts = np.zeros(slots, np.int64), np.zeros(slots, np.int64)
+    attributes, leaf_counts = np.zeros(slots, np.int64), np.zeros((slots, clusters.max(initial=0) + 2), np.int64)
     offsets, costs, spans = (np.zeros((slots, width), np.int64) for _ in range(3))
     limits = np.zeros((slots, len(_limits(1, threshold))), np.int64)
     is_tabulated = any(_span(term) == TABULATED for listed in terms.values() for term in listed)
@@ -95,18 +88,20 @@ def build_index(
         attributes[scenario] = n
         costs[scenario, :n] = _costs(tuple(term.weight for term in listed), tuple(ranges.tolist()))
         limits[scenario] = _limits(int(costs[scenario, :n] @ ranges), threshold)
-        merged, first = _merged(points, own, groups[positions], matches[positions])
-        points = points[first]
-        for leaf in _leaves(np.arange(len(points)), points, costs[scenario] * (spans[scenario] != TABULATED)):
-            padded = np.resize(leaf, LEAF_ROWS)
-            values.append(points[padded].T[None])
-            rows.append(merged.take(padded))
-            row_matches.append(matches[positions[first[padded]]])
-            rows[-1]["answer_bit"][len(leaf) :] = 0
-            leaf_counts[scenario] += 1
+        merged, first = _merged(points, own, groups[positions], matches[positions], clusters[positions])
+        points, positions = points[first], positions[first]
+        for cluster in np.unique(clusters[positions]):
+            members = np.flatnonzero(clusters[positions] == cluster)
+            for leaf in _leaves(members, points, costs[scenario] * (spans[scenario] != TABULATED)):
+                padded = np.resize(leaf, LEAF_ROWS)
+                values.append(points[padded].T[None])
+                rows.append(merged.take(padded))
+                row_matches.append(matches[positions[padded]])
+                rows[-1]["answer_bit"][len(leaf) :] = 0
+                leaf_counts[scenario, cluster + 1] += 1
     leaves = np.ascontiguousarray(np.concatenate(values))
     return Index(
-        np.append(0, leaf_counts.cumsum()),
+        leaf_counts.cumsum().reshape(leaf_counts.shape),
         attributes,
         offsets,
         costs.astype(np.uint16 if limits.max() < 2**16 else np.uint32),  # narrow sums vectorise twice as wide
@@ -159,11 +154,9 @@ def _limits(farthest: int, threshold: float) -> list[int]:
     return [math.floor(farthest * (1 - max(first - step * THRESHOLD_STEP, Fraction(0)))) for step in steps]
 
 
-def _merged(
-    points: np.ndarray, cases: np.ndarray, groups: np.ndarray, matches: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A row for the cases that agree in attributes, group and match, and the position of one of them."""
-    keys = np.hstack([points, np.column_stack([groups, matches]).astype(np.int32).view(np.uint8)])
+def _merged(points: np.ndarray, cases: np.ndarray, groups: Labels, *labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """A row for the cases that agree in attributes, group and other labels, and the position of one of them."""
+    keys = np.hstack([points, np.column_stack([groups, *labels]).astype(np.int32).view(np.uint8)])
     _, first, row_of = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     rows = np.zeros(len(first), ROW)
     rows["answer_bit"], rows["group"] = 1 << cases["answer"][first].astype(int), groups[first]
@@ -188,6 +181,15 @@ def _leaves(rows: np.ndarray, points: np.ndarray, costs: np.ndarray) -> Iterator
 _SCENARIO = offset_of("scenario")
 
 
+class Asked(NamedTuple):
+    """By query."""
+
+    values: np.ndarray  # a row of bytes
+    eligible: np.ndarray  # the set of answers whose cases count
+    cluster: np.ndarray  # of the index, or -1 for the whole scenario
+    left_out: np.ndarray  # a match whose cases do not count, or -1
+
+
 class _Scratch(NamedTuple):
     bounds: np.ndarray  # by leaf: the least distance that its box allows
     nearest: np.ndarray  # by leaf: the least distance of its rows, once measured
@@ -196,60 +198,43 @@ class _Scratch(NamedTuple):
     place_of: np.ndarray  # by group: its latest place in the results
 
 
-@compiled
-def search(
-    index_fields: tuple, queries: np.ndarray, eligible: np.ndarray, left_out: np.ndarray, min_cases: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of a `Retrieved`."""
-    index = Index(*index_fields)
+def search(index: Index, asked: Asked, min_cases: int) -> tuple[np.ndarray, ...]:
+    """The fields of a `Retrieved`. Compiled code takes plain tuples faster than named ones."""
     leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
-    by_leaf, hits = np.empty((2, leaves), distance), np.empty(rows + 1, np.uint32)
-    scratch = _Scratch(by_leaf[0], by_leaf[1], np.empty(rows, distance), hits, np.full(index.groups, -1))
-    lowerings, size = np.zeros(len(queries), np.int64), 4 * len(queries) + index.groups
-    asked, groups, sums = np.empty(size, np.int64), np.empty(size, np.int64), np.empty((size, 4))
-    done = used = widen(0)
+    scratch = np.empty(leaves, distance), np.empty(leaves, distance), np.empty(rows, distance), np.empty(rows + 1, "u4")
+    lowerings, size = np.zeros(len(asked.values), np.int64), 4 * len(asked.values) + index.groups
+    parts, done = [], 0
     while True:
-        found = asked, groups, sums, lowerings
-        done, used = _fill(index, scratch, queries, eligible, left_out, min_cases, done, used, found)
-        if done == len(queries):
-            return asked[:used], groups[:used], sums[:used], lowerings
-        asked, groups, sums = _doubled(asked), _doubled(groups), _doubled(sums.reshape(-1)).reshape(-1, 4)
-
-
-@compiled
-def _doubled(values: np.ndarray) -> np.ndarray:
-    longer = np.empty(2 * len(values), values.dtype)
-    for i in range(len(values)):
-        longer[i] = values[i]
-    return longer
+        found = np.empty(size, np.int64), np.empty(size, np.int64), np.empty((size, 4))
+        fields = (*index[:-1], ()), tuple(asked), (*scratch, np.full(index.groups, -1))
+        done, used = _fill(*fields, min_cases, done, *found, lowerings)
+        parts.append([column[:used] for column in found])
+        if done == len(lowerings):
+            return *(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))), lowerings
+        size *= 2
 
 
 @inner_loop
 def _fill(
-    index: Index,
-    scratch: _Scratch,
-    queries: np.ndarray,
-    eligible: np.ndarray,
-    left_out: np.ndarray,
-    min_cases: int,
-    first: int,
-    used: int,
-    found: tuple,
-) -> tuple[int, int]:
+    index_fields: tuple, asked_fields: tuple, scratch_fields: tuple, min_cases: int, first: int, *found: Any
+) -> Any:
     """Tally the queries from `first` on, until the results may run out of room. Return the next, and the rows used."""
-    asked, groups, sums, lowerings = found
-    for i in range(first, len(queries)):
+    index, asked, scratch = Index(*index_fields), Asked(*asked_fields), _Scratch(*scratch_fields)
+    (queries, groups, sums, lowerings), used = found, 0
+    for i in range(first, len(lowerings)):
         if used + index.groups > len(sums):
             return i, used
-        start, hits = used, 0
-        if eligible[i]:
-            match = left_out[i] if len(left_out) else -1
-            hits, lowerings[i] = _find(index, scratch, queries[i], eligible[i], match, min_cases)
-        per_distance = 1 / index.limits[queries[i, _SCENARIO], -1]
+        start, hits, cluster, scenario = used, 0, asked.cluster[i], asked.values[i, _SCENARIO]
+        while asked.eligible[i]:
+            hits, cases, lowerings[i] = _find(index, scratch, asked, i, cluster, min_cases)
+            if cases >= min_cases or cluster < 0:
+                break
+            cluster = -1
+        per_distance = 1 / index.limits[scenario, -1]
         for hit in range(hits):
             row = index.rows[scratch.hits[hit]]
             if scratch.place_of[row.group] < start:
-                scratch.place_of[row.group], asked[used], groups[used] = used, i, row.group
+                scratch.place_of[row.group], queries[used], groups[used] = used, i, row.group
                 sums[used, 0] = sums[used, 1] = sums[used, 2] = sums[used, 3] = 0
                 used += 1
             place = scratch.place_of[row.group]
@@ -257,20 +242,21 @@ def _fill(
             sums[place, 1] += row.wins
             sums[place, 2] += row.points
             sums[place, 3] += row.count * (1 - scratch.distances[scratch.hits[hit]] * per_distance)
-    return len(queries), used
+    return len(lowerings), used
 
 
 @inner_loop
-def _find(
-    index: Index, scratch: _Scratch, query: np.ndarray, eligible: int, left_out: int, min_cases: int
-) -> tuple[int, int]:
-    """Fill the hits. Return how many there are, and how often the threshold was lowered."""
+def _find(index: Index, scratch: _Scratch, asked: Asked, i: int, cluster: int, min_cases: int) -> tuple[int, int, int]:
+    """Fill the hits of query `i`. Return their number, that of their cases, and how often the threshold was lowered."""
+    query, eligible, left_out = asked.values[i], asked.eligible[i], asked.left_out[i]
     scenario, size = query[_SCENARIO], index.values.shape[2]
-    _bound_leaves(index, query, scratch.bounds)
-    last_limit, found, cases, step = -1, 0, 0, 0
+    starts = index.first_leaf[scenario]
+    first, last = (starts[0], starts[-1]) if cluster < 0 else (starts[cluster], starts[cluster + 1])
+    _bound_leaves(index, query, first, scratch.bounds[first:last])
+    last_limit, found, cases, step = widen(-1), 0, 0, 0
     for step in range(index.limits.shape[1]):
         limit = index.limits[scenario, step]
-        for leaf in range(index.first_leaf[scenario], index.first_leaf[scenario + 1]):
+        for leaf in range(first, last):
             if scratch.bounds[leaf] > limit:
                 continue
             distances = scratch.distances[leaf * size : (leaf + 1) * size]
@@ -289,7 +275,7 @@ def _find(
         if cases >= min_cases:
             break
         last_limit = limit
-    return found, step
+    return found, cases, step
 
 
 @inner_loop
@@ -315,17 +301,15 @@ def _rows_of(matches: np.ndarray, match: int) -> int:
 
 
 @inner_loop
-def _bound_leaves(index: Index, query: np.ndarray, bounds: np.ndarray) -> None:
+def _bound_leaves(index: Index, query: np.ndarray, first: int, bounds: np.ndarray) -> None:
     scenario = query[_SCENARIO]
-    first, last = index.first_leaf[scenario], index.first_leaf[scenario + 1]
-    own = bounds[first:last]
-    for leaf in range(len(own)):
-        own[leaf] = 0
+    for leaf in range(len(bounds)):
+        bounds[leaf] = 0
     for j in range(index.attributes[scenario]):
         value, cost, span = _byte(query, index.offsets[scenario, j]), index.costs[scenario, j], index.spans[scenario, j]
-        lows, highs = index.lows[j][first:last], index.highs[j][first:last]
-        for leaf in range(len(own)):
-            own[leaf] += cost * min(np.uint8(max(lows[leaf], value) - min(highs[leaf], value)), span)
+        lows, highs = index.lows[j][first:], index.highs[j][first:]
+        for leaf in range(len(bounds)):
+            bounds[leaf] += cost * min(np.uint8(max(lows[leaf], value) - min(highs[leaf], value)), span)
 
 
 @inner_loop

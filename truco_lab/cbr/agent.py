@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, check_clustering, cluster_cases
+from truco_lab.cbr.clustering import ClusterIndex, Clustering, check_schemes, fit_schemes
 from truco_lab.cbr.explanation import CaseAgent, Step, vote_table
 from truco_lab.cbr.retrieval import Retriever, defaults_and_eligible
 from truco_lab.cbr.reuse import Policy, Tallies, Vote, as_policy, choose_answer, choose_cluster, count_refusals
@@ -36,12 +36,16 @@ class CBRAgent(CaseAgent):
     of either by scenario, cloned and seeded from `seed`; or else a label for each case. Retrieval goes by `similarity`,
     and lowers `threshold` until it has `min_cases`. `refusal` is the share of a win that refusing a bet counts as:
     0 by the first reading of the paper's PV, and 0.5 by the second.
+
+    `index` takes a clusterer, a `Scheme` or a dict too. A query then joins one of its clusters, and retrieval keeps to
+    that, unless it has fewer than `min_cases` eligible cases. With `threshold=0` the whole cluster votes.
     """
 
     base: CaseBase
     policy: str | Policy = "PVCNPS"
     _: KW_ONLY
     clusterer: Clustering = None
+    index: Clustering = None
     min_cases: int = 5
     threshold: float = 0.98
     similarity: Similarity = PAPER_SIMILARITY
@@ -65,7 +69,7 @@ class CBRAgent(CaseAgent):
         """The vote among clusters, if the policy has one, and the vote among answers."""
         policy, groups = self._policy, self._groups
 
-        # Retrieve the similar cases, added up by cluster and answer.
+        # Retrieve the similar cases, from the query's cluster if there is an index, added up by cluster and answer.
         query, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
         found = Tallies(query, groups.cluster[group], groups.answer[group], sums)
         if self.refusal:
@@ -82,6 +86,8 @@ class CBRAgent(CaseAgent):
     def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
         found["cluster"] = self.clusters[found["case"]]
+        if self.index is not None:
+            found["index_cluster"] = self.index_clusters[found["case"]]
         if self.refusal:
             found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self.refusal))
         return found
@@ -94,7 +100,9 @@ class CBRAgent(CaseAgent):
         _ = self._policy  # an unknown name is refused now, not at the first move
         if not isinstance(self.refusal, Real) or not 0 <= float(self.refusal) <= 1:
             raise ValueError(f"refusal is a share of a win, from 0 to 1, not {self.refusal!r}")
-        check_clustering(self.clusterer, len(self.base))
+        self.base.given_clusters(self.clusterer)
+        check_schemes(self.clusterer, self.base.records, is_index=False)
+        check_schemes(self.index, self.base.records, is_index=True)
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
         return replace(super().explain_step(views, answer, rng), refusal=self.refusal)
@@ -104,7 +112,7 @@ class CBRAgent(CaseAgent):
 
     @cached_property
     def name(self) -> str:
-        return str(self._policy)
+        return str(self._policy) if self.index is None else f"{self._policy}, indexed"
 
     @property
     def uses_clusters(self) -> bool:
@@ -117,7 +125,19 @@ class CBRAgent(CaseAgent):
             return np.zeros(len(self.base), np.int64)
         if self.clusterer is None:
             return self.base.paper_clusters(self.seed)
-        return cluster_cases(self.base.records_for(self.similarity), self.clusterer, self.seed, self.similarity)
+        if (given := self.base.given_clusters(self.clusterer)) is not None:
+            return given
+        return fit_schemes(self.base.records_for(self.similarity), self.clusterer, self.seed, self.similarity)[0]
+
+    @property
+    def index_clusters(self) -> np.ndarray:
+        """Each case's cluster of the index, within its scenario; 0 where there is no index."""
+        return self._index.labels
+
+    @cached_property
+    def _index(self) -> ClusterIndex:
+        cases = self.base.records_for(self.similarity)
+        return ClusterIndex(*fit_schemes(cases, self.index, self.seed, self.similarity, is_index=True))
 
     @cached_property
     def _policy(self) -> Policy:
@@ -130,4 +150,4 @@ class CBRAgent(CaseAgent):
 
     @cached_property
     def _retriever(self) -> Retriever:
-        return Retriever.shared(self.base, self._groups.of_case, self.similarity, self.threshold, self.min_cases)
+        return Retriever(self, self._groups.of_case, None if self.index is None else self._index)

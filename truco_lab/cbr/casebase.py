@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import FileError, PathLike, look_up, require_type
+from truco_lab._util.checks import PathLike, look_up, require_type
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import SOURCES, check_log
-from truco_lab.cases.replay import log_decisions, origins
-from truco_lab.cbr.clustering import cluster_cases
-from truco_lab.cbr.similarity import Similarity
+from truco_lab.cases.replay import log_decisions, noted_rules, origins, with_flor_rule
+from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
 from truco_lab.game.views import COUNTERS, UNKNOWN, with_counters
 from truco_lab.game.words import encoded, readable, refuse_rows
@@ -42,12 +42,15 @@ class CaseBase:
     """
 
     provenance = Provenance({}, False)
+    _labels: pd.Index | None = None  # those of its rows in the table or the base that it was made from
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
     ) -> None:
         if isinstance(hands, pd.DataFrame) and "actions" not in hands and {"scenario", "answer"} & set(hands):
             decisions, counters, origin, rules = checked_cases(hands)
+            if labelling is not PAPER and not labelling.gives(decisions):
+                raise ValueError("these cases have other labels, and new ones need whole hands: pass the hand log")
         else:
             log = check_log(hands)
             (decisions, counters), rules = log_decisions(log, labelling), log.rules
@@ -61,7 +64,7 @@ class CaseBase:
                 found = ", ".join(origin["source"].unique())
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
         self._fill(decisions[keep], counters[keep], origin[keep], rules)
-        self.provenance = _provenance_of(hands)
+        self.provenance, self._labels = _provenance_of(hands), origin.index[keep]
 
     def _fill(self, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
         self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
@@ -92,7 +95,7 @@ class CaseBase:
         counters = pd.DataFrame(self.counters, columns=COUNTERS) if self._has_counters else None
         cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case"), counters], axis="columns")
         cases.attrs = {"rules": str(self.rules), "rows": len(self), **self.provenance._asdict()}
-        return cases
+        return with_flor_rule(cases, self.rules)
 
     @cached_property
     def checksum(self) -> str:
@@ -121,14 +124,12 @@ class CaseBase:
     @cached_property
     def data(self) -> str:
         """Where the cases come from, such as "human + expert (imitation)"."""
-        players = self.origin.groupby("source", observed=True, sort=False)["player"].unique()
-        names = [f"expert ({', '.join(who)})" if source == "expert" else str(source) for source, who in players.items()]
-        return " + ".join(names) or "no cases"
+        return data_in(self.origin)
 
     def paper_clusters(self, seed: int) -> np.ndarray:
         """The paper's clusters, kept so that agents with one base and seed fit them once."""
         if seed not in self._paper_clusters:
-            self._paper_clusters[seed] = cluster_cases(self.records, None, seed)
+            self._paper_clusters[seed] = fit_schemes(self.records, None, seed, PAPER_SIMILARITY)[0]
         return self._paper_clusters[seed]
 
     def resample(self, seed: int) -> "CaseBase":
@@ -145,14 +146,29 @@ class CaseBase:
             values = np.asarray(rows, None if np.size(rows) else int)
             is_mask = values.dtype == bool or (values.shape == (len(self),) and len(self) > 2 and set(values) <= {0, 1})
             if is_mask and isinstance(rows, pd.Series):
-                values = rows.sort_index().to_numpy()  # a mask may come from a sorted copy of `cases`
+                values = self.in_order(rows).to_numpy()
             rows = values.astype(bool) if is_mask else values
         positions = np.atleast_1d(np.arange(len(self))[rows])
         part = self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
-        part.provenance = Provenance(
-            self.provenance.files, self.provenance.is_part or len(set(positions.tolist())) < len(self)
-        )
+        is_part = self.provenance.is_part or len(set(positions.tolist())) < len(self)
+        part.provenance, part._labels = Provenance(self.provenance.files, is_part), pd.Index(positions)
         return part
+
+    def in_order(self, values: pd.Series) -> pd.Series:
+        """Internal: a value for each case. It may come from the table that made the base, or a sorted `cases`."""
+        index, numbers = values.index, pd.RangeIndex(len(self))
+        labels = numbers if self._labels is None else self._labels
+        if index.equals(labels) or index.equals(numbers):
+            return values
+        may_be_either = not labels.is_monotonic_increasing and index.sort_values().equals(labels.sort_values())
+        if may_be_either or not (index.is_unique or index.is_monotonic_increasing):
+            raise ValueError("the Series' labels do not tell which case each row is; take it from this base's cases")
+        return values.sort_index(kind="stable")
+
+    def given_clusters(self, clustering: Clustering) -> np.ndarray | None:
+        """Internal: the user's own labels, numbered, if that is what `clustering` is."""
+        labels = self.in_order(clustering) if isinstance(clustering, pd.Series) else clustering
+        return numbered(labels, len(self), "clusterer")[0] if isinstance(labels, LABELS) else None
 
     def __add__(self, other: "CaseBase") -> "CaseBase":
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
@@ -182,11 +198,11 @@ class CaseBase:
 
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
-        """The base that `save` wrote to `path`."""
+        """The base that `save` wrote to `path`, also after another program has written it again."""
         from truco_lab.io.files import read_parquet
 
-        cases, details = read_parquet(path, _KIND)
-        cases.attrs["rules"] = details["rules"]
+        cases, details = read_parquet(path, _KIND, unstamped=True)
+        cases.attrs["rules"] = details.get("rules", str(STANDARD))
         base = cls._of(*checked_cases(cases, path))
         base.provenance = Provenance(details.get("files", {}), details.get("is_part", False))
         return base
@@ -198,6 +214,14 @@ class CaseBase:
         cases = readable(self.records[["question", "deception"]])
         table = cases.groupby("question", observed=True)["deception"].agg(cases="size", deceptive="count")
         return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{table.T.to_html()}"
+
+
+def data_in(table: pd.DataFrame) -> str:
+    if "source" not in table:
+        return f"expert ({', '.join(table['expert'].unique())})" if "expert" in table else "unknown"
+    players = table.groupby("source", observed=True, sort=False)["player"].unique()
+    names = [f"expert ({', '.join(who)})" if source == "expert" else str(source) for source, who in players.items()]
+    return " + ".join(names) or "no cases"
 
 
 def require_base(base: object) -> None:
@@ -227,7 +251,7 @@ def times_drawn(count: int, seed: int) -> np.ndarray:
 def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:
     """A table that was saved or edited, as records, their counters, the columns that say whose they are, and rules."""
     if missing := [name for name in ("match", "player", "source") if name not in cases]:
-        raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
+        raise ValueError(f"{origin}: missing the columns {', '.join(missing)}, which say whose each case is")
     records = encoded(cases if "is_case" in cases else cases.assign(is_case=True), origin, DECISION)
     problems = [
         ("match", cases["match"].isna().to_numpy(), "needs an id, not"),
@@ -239,7 +263,9 @@ def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.nda
         refuse_rows(cases, is_wrong, origin, column, cause)
     described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS], errors="ignore")
     described.attrs = {}
-    rules = _rules(records, Rules.parse(cases.attrs.get("rules", str(Rules()))))
+    rules = noted_rules(cases, origin)
+    if len(records):
+        rules = rules_of({name: records[name][0] for name in _RULES} | {"with_flor": rules.flor})
     return records, counters_in(cases, origin), described, rules
 
 
@@ -248,12 +274,6 @@ def counters_in(table: pd.DataFrame, origin: object) -> np.ndarray:
     cells = table.reindex(columns=list(COUNTERS))
     numbers = cells.fillna(UNKNOWN).apply(pd.to_numeric, errors="coerce").to_numpy(float)
     for name, column in zip(COUNTERS, numbers.T, strict=True):
-        refuse_rows(cells, ~((column >= UNKNOWN) & (column < 2**15) & (column % 1 == 0)), origin, name, "cannot read")
+        is_count = (column >= UNKNOWN) & (column < 2**15) & (column % 1 == 0)
+        refuse_rows(cells, ~is_count, origin, name, "must be a count, or -1 if unknown, not")
     return numbers.astype(np.int16)
-
-
-def _rules(records: np.ndarray, noted: Rules) -> Rules:
-    """No column says whether flor is played, so that comes from the table's `attrs`."""
-    if not len(records):
-        return noted
-    return rules_of({name: records[name][0] for name in _RULES} | {"with_flor": noted.flor})

@@ -1,4 +1,4 @@
-"""What an agent that uses cases can show: its neighbours, its votes, and the explanation of one action."""
+"""What an agent that uses cases can show: its neighbours, its votes, the grounds for one action, and its clusters."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
@@ -11,21 +11,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.checks import one_of, require_count, require_type
 from truco_lab._util.workers import generator
 from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.cbr.clustering import VOTED, schemes_of
 from truco_lab.cbr.reuse import Tally, Vote
+from truco_lab.cbr.schemes import Space
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.engine import Rules
 from truco_lab.game.hand import Hand
-from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS
+from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, scenarios_in
 from truco_lab.game.words import as_batch, as_table, words_for
 
 STAGES = ("cluster", "answer")
 WHY = ("only candidate", "best score", "tie: larger group", "tie: more passive answer", "tie: lower cluster number")
 """The rules that decide a vote, in the order in which they are tried."""
+ROLES = ("clusterer", "index")
+_VERBS = {"pass": "passes", "refuse": "refuses", "accept": "accepts", "flor": "sings flor", "deck": "gives up"}
+_VERBS |= {card: f"plays {card.replace('_', ' ')}" for card in ("face_down", "low", "middle", "high")}
 _SHOWN_CASES = 8
+_SHOWN_COLUMNS = ("high_card", "middle_card", "low_card", "cluster", "answer", "won", "counted", "points")
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +64,8 @@ class Step:
         if self.threshold is None:
             return f"{self.scenario}: {self.answer}, by {self.without_cases}"
         words = f"{self.scenario}: {self.answer}, from {len(self.cases)} cases at {self.threshold:.2f} or above"
+        if len(searched := self.cases.get("index_cluster", pd.Series()).unique()):
+            words += f", in cluster {searched[0]} of the index" if len(searched) == 1 else ", in the whole scenario"
         for title, vote in self._votes().items():
             if (why := vote["why"].dropna().item()).startswith("tie: "):
                 words += f". The {title.lower()} was a tie, which went to the {why.removeprefix('tie: ')}"
@@ -66,18 +74,15 @@ class Step:
         return words
 
     def _votes(self) -> dict[str, pd.DataFrame]:
+        """A vote's `score` is shown by another name, so that the word is left for the score of the match."""
         votes = {"Vote among clusters": self.cluster_vote, "Vote among answers": self.answer_vote}
-        return {title: vote for title, vote in votes.items() if vote is not None and len(vote)}
+        return {title: v.rename(columns={"score": "merit"}) for title, v in votes.items() if v is not None and len(v)}
 
     def _repr_html_(self) -> str:
         tables = self._votes()
         if len(self.cases):
-            about = self.cases.filter(
-                ["high_card", "middle_card", "low_card", "cluster", "answer", "won", "counted", "points"]
-            )
-            tables["Nearest cases, with their similarity by attribute"] = about.join(self.similarities).head(
-                _SHOWN_CASES
-            )
+            shown = {"the case": self.cases.filter(_SHOWN_COLUMNS), "how alike it is, in": self.similarities}
+            tables["Nearest cases"] = pd.concat(shown, axis="columns").head(_SHOWN_CASES)
         parts = "".join(
             f"<div><i>{title}</i>{table.round(3).to_html(na_rep='')}</div>" for title, table in tables.items()
         )
@@ -185,6 +190,10 @@ class CaseAgent(Agent):
         steps = [self.explain_step(views, answer, rng) for views, answer, _ in asked]
         return Explanation(self.name, str(self.data), asked[-1][2], steps)
 
+    def in_charge(self, scenario: int) -> Agent:
+        """Internal: the agent that answers there."""
+        return self
+
     @abstractmethod
     def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
         """Internal: `neighbours`, with each `decision` numbered by its place. `left_out` has a match for each."""
@@ -197,7 +206,7 @@ class CaseAgent(Agent):
         """Internal: the grounds for `answer` to one view."""
         found, votes = self.neighbours_of(views, None), self.votes_of(views, None, rng or self._rng)
         rows = found["case"].to_numpy()
-        cases = self.base[rows].cases.set_axis(rows).join(found.set_index("case").filter(["cluster", "counted"]))
+        cases = self.base[rows].cases.set_axis(rows).join(found.set_index("case").filter(regex="cluster|counted"))
         parts = self.similarity.parts(views[0], self.base.records_for(self.similarity)[rows])
         similarities = pd.DataFrame({"similarity": found["similarity"].to_numpy(), **parts}, rows)
         threshold = float(next(iter(found["threshold"]), 0)) if routine_answers(views)[0] == UNDECIDED else None
@@ -244,3 +253,58 @@ def _candidates(vote: Vote, stage: str) -> pd.DataFrame:
     )
     table = table.assign(**tally._asdict(), score=scores, chosen=chosen, why=pd.Categorical.from_codes(why, WHY))
     return table.astype({"stage": pd.CategoricalDtype(STAGES), "count": int, "points": int})
+
+
+def clustered(agent: Any, scenario: str | None, role: str | None) -> list[tuple[CaseBase, np.ndarray, Space]]:
+    """For each scenario that is named and has cases: those cases, their clusters, and the space that these lie in."""
+    require_type("agent", agent, CaseAgent, "an agent that uses cases")
+    found, role = [], role and one_of("role", role, ROLES)
+    for number in scenarios_in(scenario, VOTED):
+        own = agent.in_charge(number)
+        if isinstance(own, CaseAgent) and len(rows := np.flatnonzero(own.base.records["scenario"] == number)):
+            index = role != "clusterer" and schemes_of(getattr(own, "index", None), is_index=True).get(number)
+            scheme = index or schemes_of(getattr(own, "clusterer", None))[number]
+            labels = getattr(own, "index_clusters" if index or role == "index" else "clusters")[rows]
+            found.append((own.base[rows], labels, Space(scheme, number, own.similarity, bool(index))))
+    if not found:
+        raise ValueError(f"{agent.name} has no case of {scenario or 'any scenario'}")
+    return found
+
+
+def cluster_profile(agent: CaseAgent, scenario: str | None = None, *, role: str | None = None) -> pd.DataFrame:
+    """A row per cluster of an `agent` in a `scenario`, a question or a family; by default in all, by scenario.
+
+    It has a `label` in words, the number of cases, the means of the features and outcomes, how many gave each answer,
+    and the shares of deception and of each source. `role` is "clusterer" or "index"; by default an index, if any.
+    """
+    found = clustered(agent, scenario, role)
+    tables = {SCENARIOS[base.records["scenario"][0]]: _profile(base, own, space) for base, own, space in found}
+    table = pd.concat(tables, names=["scenario"])
+    answers, shares = [word for word in ANSWER_WORDS if word in table], list(table.filter(regex="_share$"))
+    table = table[["label", "cases", *table.filter(regex="^mean_"), *answers, *shares]]
+    table = table.fillna(dict.fromkeys(answers + shares, 0)).astype(dict.fromkeys(answers, int))
+    return table.droplevel("scenario") if str(scenario).lower() in SCENARIOS.values() else table
+
+
+def _profile(base: CaseBase, labels: np.ndarray, space: Space) -> pd.DataFrame:
+    cases, clusters = base.cases, pd.Series(labels, name="cluster")
+    features = space.table(base.records_for(space.similarity)).drop(columns="answer", errors="ignore")
+    holding = ["envido"] if cases["question"][0].startswith("envido") else ["high", "middle", "low"]
+    numbers = cases[[*holding, "p", "won", "points"]].astype(float)
+    numbers = numbers.join(features.drop(columns=list(numbers), errors="ignore"))
+    shares = pd.get_dummies(cases["source"].astype(str)).assign(deception=cases["deception"].notna())
+    does = cases["answer"].astype(str).map(_VERBS).fillna("bets")
+    told = features if features.shape[1] else numbers[["p"]]
+    about = {cluster: _label(does[own.index], own, told.std(ddof=0)) for cluster, own in told.groupby(clusters)}
+    counts = pd.crosstab(clusters, cases["answer"].astype(str)).assign(label=about, cases=clusters.value_counts())
+    means = numbers.add_prefix("mean_").join(shares.add_suffix("_share")).groupby(clusters).mean()
+    return counts.join(means)
+
+
+def _label(does: pd.Series, features: pd.DataFrame, spreads: pd.Series) -> str:
+    """What a cluster's players did, and its range in the two features that it is narrowest in."""
+    shares, ranges = does.value_counts(normalize=True), features.agg(["min", "max"]).round(2)
+    words = [shares.index[0] if shares.iloc[0] >= 0.8 else " or ".join(shares.index[:2])]
+    for name in (features.std(ddof=0) / spreads[spreads > 1e-9]).dropna().nsmallest(2).index:
+        words.append(f"{name} {'-'.join(f'{end:g}' for end in ranges[name].unique())}")
+    return ", ".join(words)

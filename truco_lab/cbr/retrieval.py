@@ -3,20 +3,20 @@
     while fewer than min_cases of them reach the threshold, and it is above 0:
         lower the threshold by 0.02
 
-and every case that reaches it is retrieved. `_index.search` does just that, for a batch of queries at once.
+and every case that reaches it is retrieved. With an index, only the cases of the query's cluster compete, unless fewer
+than min_cases of them are eligible. `_index.search` does just that, for a batch of queries at once.
 """
 
 from functools import cached_property, partial
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.compiled import compiled
 from truco_lab.cbr import _index
-from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.similarity import Similarity
+from truco_lab.cbr.clustering import ClusterIndex
+from truco_lab.cbr.explanation import CaseAgent
 from truco_lab.game.agent import UNDECIDED, routine_answer
 from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.words import words_for
@@ -46,20 +46,12 @@ class Retrieved(NamedTuple):
 class Retriever:
     """A vote needs only totals, so cases come back added up by `groups`, which has a number for each."""
 
-    def __init__(
-        self, base: CaseBase, groups: np.ndarray, similarity: Similarity, threshold: float, min_cases: int
-    ) -> None:
-        self._base, self._groups, self._threshold, self._min_cases = base, groups, threshold, min_cases
-        self._build = partial(_index.build_index, base.records_for(similarity), similarity, threshold)
-        self._by_group = self._build(groups, matches=np.zeros(len(base), np.int64))
-
-    @classmethod
-    def shared(
-        cls, base: CaseBase, groups: np.ndarray, similarity: Similarity, threshold: float, min_cases: int
-    ) -> "Retriever":
-        """Agents that differ only in their votes have the same retriever, for as long as one of them lives."""
-        key = id(base), groups.tobytes(), id(similarity), threshold, min_cases
-        return _IN_USE.get(key) or _IN_USE.setdefault(key, cls(base, groups, similarity, threshold, min_cases))
+    def __init__(self, agent: CaseAgent, groups: np.ndarray, index: ClusterIndex | None = None) -> None:
+        self._base, self._threshold, self._min_cases = agent.base, agent.threshold, agent.min_cases
+        self._groups, self._index, zeros = groups, index, np.zeros(len(groups), np.int64)
+        cases, clusters = agent.base.records_for(agent.similarity), index.labels if index else zeros
+        self._build = partial(_index.build_index, cases, agent.similarity, agent.threshold, clusters)
+        self._by_group = self._build(groups, matches=zeros)
 
     def retrieve(self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None = None) -> Retrieved:
         """For each view, `eligible` is the set of answers whose cases count, and `left_out` a match whose do not."""
@@ -82,10 +74,11 @@ class Retriever:
     def _search(
         self, index: _index.Index, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None
     ) -> Retrieved:
-        matches = np.zeros(0, np.int64) if left_out is None else self._matches[1].get_indexer(left_out)
-        return Retrieved(
-            *_index.search(index.plain, index.queries(views, eligible), eligible, matches, self._min_cases)
-        )
+        anywhere = np.full(len(views), -1)
+        clusters = self._index.joined(views, eligible != 0) if self._index else anywhere
+        matches = anywhere if left_out is None else self._matches[1].get_indexer(left_out)
+        asked = _index.Asked(index.queries(views, eligible), eligible, clusters, matches)
+        return Retrieved(*_index.search(index, asked, self._min_cases))
 
     @cached_property
     def _matches(self) -> tuple[np.ndarray, pd.Index]:
@@ -99,6 +92,3 @@ class Retriever:
     @cached_property
     def _by_case(self) -> _index.Index:
         return self._build(np.arange(len(self._base)), self._matches[0])
-
-
-_IN_USE: WeakValueDictionary[tuple, Retriever] = WeakValueDictionary()

@@ -15,13 +15,22 @@ from truco_lab._util.compiled import compiled
 from truco_lab.game.questions import Answer
 
 
-class Tally(NamedTuple):
-    """Tallies of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
-
+class Sums(NamedTuple):
     count: np.ndarray  # type: ignore[assignment]
     wins: np.ndarray
     points: np.ndarray
     similarity: np.ndarray
+
+
+class Tally(Sums):
+    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities.
+
+    It unpacks as those four, and also says what each group is.
+    """
+
+    decision: np.ndarray  # the place of its query in the batch
+    cluster: np.ndarray
+    answer: np.ndarray  # for a whole cluster, its most passive
 
 
 Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
@@ -105,9 +114,13 @@ def count_refusals(found: Tallies, share: float) -> None:
 
 def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Tallies]:
     """The vote among the clusters, and the tallies that lie in the winners."""
-    clusters, row_of = _pooled(*found)
-    vote = _vote(Tallies(*clusters), criterion, rng)
-    return vote, Tallies(*_within(vote.winners, row_of, *found))
+    pooled, row_of = Tallies(*(column.copy() for column in found)), np.empty_like(found.query)
+    rows = _pool(*pooled, row_of, np.full(found.cluster.max(initial=0) + 1, -1))
+    vote = _vote(Tallies(*(column[:rows] for column in pooled)), criterion, rng)
+    has_won = np.zeros(rows, bool)
+    has_won[vote.winners] = True
+    kept = has_won[row_of].nonzero()[0]
+    return vote, Tallies(*(column.take(kept, axis=0) for column in found))
 
 
 def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
@@ -118,6 +131,7 @@ def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Gen
 def _vote(candidates: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
     sums = candidates.sums
     tally = Tally(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3])
+    tally.decision, tally.cluster, tally.answer = (column.copy() for column in candidates[:3])
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != candidates.query.shape:
         raise ValueError(f"the criterion {criterion!r} must give one number for each group of its tally")
@@ -145,45 +159,19 @@ def _winners(
 
 
 @compiled
-def _pooled(query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray) -> tuple[tuple, np.ndarray]:
-    """Each query's tallies added up by cluster, and the row that each went into."""
-    queries, clusters, answers = np.empty_like(query), np.empty_like(cluster), np.empty_like(answer)
-    totals, row_of, rows = np.zeros_like(sums), np.empty_like(query), 0
-    latest_row = np.full(cluster.max() + 1 if len(cluster) else 0, -1)
+def _pool(
+    query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray, row_of: np.ndarray, latest: np.ndarray
+) -> int:
+    """Add up each query's tallies by cluster, into the first rows, and count those. `latest` is each cluster's row."""
+    rows = 0
     for i in range(len(query)):
-        row = latest_row[cluster[i]]
-        if row < 0 or queries[row] != query[i]:
+        row = latest[cluster[i]]
+        is_new = row < 0 or query[row] != query[i]
+        if is_new:
             row, rows = rows, rows + 1
-            latest_row[cluster[i]], queries[row], clusters[row], answers[row] = (
-                row,
-                query[i],
-                cluster[i],
-                answer[i],
-            )
-        row_of[i], answers[row] = row, min(answers[row], answer[i])
+            latest[cluster[i]] = row
+            query[row], cluster[row], answer[row] = query[i], cluster[i], answer[i]
+        row_of[i], answer[row] = row, min(answer[row], answer[i])
         for column in range(sums.shape[1]):
-            totals[row, column] += sums[i, column]
-    return (queries[:rows], clusters[:rows], answers[:rows], totals[:rows]), row_of
-
-
-@compiled
-def _within(
-    winners: np.ndarray,
-    row_of: np.ndarray,
-    query: np.ndarray,
-    cluster: np.ndarray,
-    answer: np.ndarray,
-    sums: np.ndarray,
-) -> tuple:
-    """The tallies that were pooled into a winning row."""
-    has_won = np.zeros(len(row_of), np.bool_)
-    for winner in winners:
-        has_won[winner] = True
-    queries, clusters, answers = np.empty_like(query), np.empty_like(cluster), np.empty_like(answer)
-    kept, rows = np.empty_like(sums), 0
-    for i in range(len(query)):
-        queries[rows], clusters[rows], answers[rows] = query[i], cluster[i], answer[i]
-        for column in range(sums.shape[1]):
-            kept[rows, column] = sums[i, column]
-        rows += has_won[row_of[i]]
-    return queries[:rows], clusters[:rows], answers[:rows], kept[:rows]
+            sums[row, column] = sums[i, column] + (0 if is_new else sums[row, column])
+    return rows

@@ -11,9 +11,11 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
+import psutil
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import require_function
+from truco_lab._util.checks import look_up, require_function, require_type
 from truco_lab._util.compiled import compiled
 from truco_lab.game.hand import Hand
 from truco_lab.game.odds import win_probability
@@ -27,6 +29,7 @@ Measure: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From arrays of the query's and the cases' values to similarities between 0 and 1."""
 SHARE_STEPS = 200  # a share is compared in steps of 0.005, so that it fits the byte that the index has for it
 LARGEST = 254
+_ROWS_AT_ONCE = 32  # of a matrix of distances, so that little is needed beside it
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,13 @@ DERIVED: dict[str, Function] = {
 _NAMES = (*VIEW_FIELDS, *DERIVED, *COUNTERS)
 
 
+def with_derived(decisions: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """A table of `decisions` or cases, with the derived values of these `names`, such as "solved_p"; by default all."""
+    require_type("decisions", decisions, pd.DataFrame, "a table, such as base.cases or replay(hands)")
+    views, names = as_batch(decisions), names or tuple(name for name in DERIVED if name not in decisions)
+    return decisions.assign(**{name: look_up("derived value", name, DERIVED)(views) for name in names})
+
+
 def _count(views: np.ndarray, counter: str) -> np.ndarray:
     return np.minimum(views[counter], LARGEST)
 
@@ -157,6 +167,9 @@ class Attribute(NamedTuple):
             )
         return np.rint(values * self.steps).astype(int)
 
+    def values(self, records: np.ndarray) -> np.ndarray:
+        return self.in_units(self.whole_steps(records))
+
     def in_units(self, whole_steps: np.ndarray) -> np.ndarray:
         """What a measure is given."""
         return whole_steps if self.steps == 1 else whole_steps / self.steps
@@ -167,9 +180,8 @@ class Term(NamedTuple):
     weight: float
     measure: Measure
 
-    def __call__(self, queries: np.ndarray, cases: np.ndarray) -> np.ndarray:
-        """The similarity of each query to each case."""
-        own, other = (self.attribute.in_units(self.attribute.whole_steps(rows)) for rows in (queries, cases))
+    def __call__(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """The similarity of each query's value to each case's."""
         if type(self.measure) is Interval:
             return self.measure(own[:, None], other)
         return np.reshape(self.measure(own.repeat(len(other)), np.tile(other, len(own))), (len(own), len(other)))
@@ -216,9 +228,14 @@ class Similarity:
         scenarios = np.union1d(rows["scenario"], columns["scenario"])
         if len(scenarios) != 1:
             raise ValueError(f"only cases of one scenario are compared, but these are of {len(scenarios)}")
-        terms = self.terms(scenarios[0])
-        total = sum(term.weight * (1 - term(rows, columns)) for term in terms)
-        return np.asarray(total, float) / sum(term.weight for term in terms)
+        require_room(len(rows), len(columns))
+        terms, total = self.terms(scenarios[0]), np.zeros((len(rows), len(columns)))
+        for term in terms:
+            own, other = term.attribute.values(rows), term.attribute.values(columns)
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                block = slice(start, start + _ROWS_AT_ONCE)
+                total[block] += term.weight * (1 - term(own[block], other))
+        return np.divide(total, sum(term.weight for term in terms), out=total)
 
     @cached_property
     def uses_counters(self) -> bool:
@@ -233,8 +250,8 @@ class Similarity:
         """Internal: how similar each case is to a view, by attribute."""
         parts: dict[str, np.ndarray] = {}
         for number, term in enumerate(self.terms(view["scenario"]), 1):
-            name = term.attribute.name
-            parts[f"{name} ({number})" if name in parts else name] = term(np.atleast_1d(view), cases)[0]
+            name, (own, other) = term.attribute.name, map(term.attribute.values, (np.atleast_1d(view), cases))
+            parts[f"{name} ({number})" if name in parts else name] = term(own, other)[0]
         return parts
 
     @cached_property
@@ -254,3 +271,11 @@ class Similarity:
 
 
 PAPER_SIMILARITY = Similarity()
+
+
+def require_room(rows: int, columns: int) -> None:
+    if (size := 8 * rows * columns) > (free := psutil.virtual_memory().available):
+        raise ValueError(
+            f"a matrix of {rows:,} by {columns:,} distances takes {size / 1e9:.3g} GB of memory, and {free / 1e9:.3g} "
+            "are free; use fewer cases, or a clusterer that takes features"
+        )

@@ -1,36 +1,32 @@
-"""Two ready experiments: clustering schemes against the paper's k-means, and experts against each other."""
+"""Two ready experiments: clustering schemes against the paper's agent, and experts against each other."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, held_back, warn_once_each
-from truco_lab._util.statistics import ALPHA, Estimate, averaged
+from truco_lab._util.checks import PathLike, held_back, look_up, one_of, warn_once_each
+from truco_lab._util.statistics import ALPHA, Estimate, averaged, interval_text
 from truco_lab._util.workers import derive, generator, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import (
-    Clustering,
-    by_scenario,
-    cluster_cases,
-    feature_points,
-    given_labels,
-    has_paper_features,
-)
+from truco_lab.cbr.clustering import ClusterIndex, Clustering, by_scenario, fit_schemes, schemes_of
+from truco_lab.cbr.explanation import ROLES
+from truco_lab.cbr.mixed import MixedAgent
 from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.cbr.reuse import POLICIES, Policy, as_policy
-from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
-from truco_lab.experiments.duels import MATCH_MEASURES
+from truco_lab.cbr.schemes import Space, as_numbers
+from truco_lab.cbr.similarity import PAPER_SIMILARITY
+from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.intervals import by_measure
-from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE
+from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE, unit_of
 from truco_lab.experiments.replicate import Replicate
-from truco_lab.experiments.results import Results, power_words
+from truco_lab.experiments.results import Results, latex_table, power_words
 from truco_lab.game.agent import Agent
 from truco_lab.game.words import as_batch
 from truco_lab.learning.session import Expert
@@ -38,7 +34,11 @@ from truco_lab.learning.session import Expert
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CONTROLS = ("k-means", "no clusters", "random clusters", "by answer")
+_CONTROLS = {
+    "clusterer": ("k-means", "no clusters", "random clusters", "by answer"),
+    "index": ("no index", "random clusters"),
+}
+_FAMILIES = ("envido", "truco", "card")
 _SILHOUETTE_CASES = 300
 _CORRECTED = ("win_rate", "panel_win_rate", "panel_gain")
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
@@ -58,46 +58,39 @@ class Comparison:
     about: str
     power: pd.DataFrame
     """For each scheme's win rate, as in an experiment's results."""
+    _rival: str
     _methods: Callable[[], str]
+    _by_family: Callable[[], Results]
 
     def methods(self) -> str:
         """A paragraph for a paper."""
         return self._methods()
 
-    def plot(self) -> "Figure":
-        from truco_lab.ui.style import PALETTE, caption, dots, even_line, finish, new_figure
+    def by_family(self) -> Results:
+        """One more experiment: each scheme plays only the envido, the truco or the cards, and its rival the rest."""
+        return self._by_family()
 
-        figure, axes = new_figure(1, 3, (10.5, 1.7 + 0.36 * len(self.table)), sharey=True)
-        panels = {
-            "win_rate": ("Against k-means", "Matches won", 0.5),
-            "panel_gain": ("Against the panel", "Win rate minus k-means'", 0),
-            "agreement": ("Agreement", "Held-out answers matched", None),
-        }
-        table = self.table.set_index("scheme")
-        for ax, (measure, (title, xlabel, even)) in zip(axes, panels.items(), strict=True):
-            ends = table[[measure, f"{measure}_low", f"{measure}_high"]].set_axis(Estimate._fields, axis="columns")
-            dots(ax, ends[table["role"] == "scheme"], table.index, across=True, label="scheme")
-            dots(
-                ax,
-                ends[table["role"] == "control"],
-                table.index,
-                across=True,
-                label="control",
-                color=PALETTE[-1],
-                fmt="s",
-            )
-            finish(ax, title, xlabel, "", "x")
-            if even is not None:
-                even_line(ax, even, vertical=True)
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
-        caption(figure, self.about)
-        return figure
+    def plot(self, *, caption: bool = True, ax: Any = None) -> "Figure":
+        """Three panels, on the axes `ax` or on new ones."""
+        from truco_lab.ui.plots import plot_comparison
+
+        return plot_comparison(self.table, self._rival, self.about if caption else "", ax)
+
+    def to_latex(self, *measures: str, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
+        """A booktabs table of the verdicts and the `measures`, by default the wins against the rival and the panel."""
+        cells, known = self.table[["scheme", "verdict"]], {name: name for name in self.table.select_dtypes(float)}
+        for name in (look_up("measure", own, known) for own in measures or ("win_rate", "panel_win_rate")):
+            ends = self.table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).itertuples(index=False)
+            cells = cells.assign(**{name: [interval_text(*row, unit_of(name), digits) for row in ends]})  # type: ignore[call-arg]
+        return latex_table(
+            cells.rename(columns={"win_rate": f"wins against {self._rival}"}), self.about, caption, label
+        )
 
     def _conclusion(self) -> str:
         rate, low, high = self.confirmation
         return (
             f"The best scheme is {self.best}: {self._headline().loc[self.best, 'verdict']}. With new seeds and deals, "
-            f"but cases from the same matches, it won {rate:.1%} against k-means ({low:.1%} to {high:.1%}). "
+            f"but cases from the same matches, it won {rate:.1%} against {self._rival} ({low:.1%} to {high:.1%}). "
             f"{power_words(self.power, WIN_RATE)}"
         )
 
@@ -116,6 +109,7 @@ def compare_clusterings(
     schemes: Mapping[str, Clustering],
     policy: str | Policy = "PVCNPS",
     *,
+    role: str = "clusterer",
     replicates: int = 16,
     matches: int = 2000,
     resampling: str = "halves",
@@ -125,77 +119,63 @@ def compare_clusterings(
     cache: PathLike | None = None,
     **options: Any,
 ) -> Comparison:
-    """Play each of the named `schemes` against the paper's k-means and a fixed panel, beside four controls.
+    """Play each of the named `schemes` against the paper's agent and a fixed panel, beside controls.
 
-    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Every agent has this `base` and `policy`, and
-    any `options`, such as `min_cases`. It is an `experiment`, with these `replicates`, `resampling`, `seed`, `n_jobs`,
-    `progress` and `cache`. Each replicate fits every scheme from two seeds, and each fit plays `matches` on the same
-    deals. The controls and the panel get one fit, and 600 of those matches at most.
+    A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Its agent has this `base` and `policy`, and
+    any `options`, such as `threshold`. In the `role` "clusterer" its rival is the same agent with the paper's k-means.
+    As an "index" its rival is the paper's PVCNPS, and the random clusters have the first scheme's sizes.
+
+    It is an `experiment`, with these `replicates`, `resampling`, `seed`, `n_jobs`, `progress` and `cache`. Each
+    replicate fits every scheme from two seeds, and each fit plays `matches` on the same deals. The controls and the
+    panel get one fit, and 600 of those matches at most.
     """
-    options["policy"] = policy
-    _check(base, schemes, options)
+    setup = _Setup(one_of("role", role, ROLES), options | {"policy": policy})
+    trials = setup.trials(base, schemes)
     size: dict[str, Any] = {"replicates": replicates, "matches": matches, "resampling": resampling, "strict": True}
-    size |= {"n_jobs": n_jobs, "progress": progress, "cache": cache}
+    run: Callable[..., Results] = partial(
+        experiment, base=base, **size, seed=seed, n_jobs=n_jobs, progress=progress, cache=cache
+    )
     with held_back() as cautions:
-        setup = _Setup(options)
-        trials = {name: _Trial(name, schemes.get(name), setup) for name in [*schemes, *CONTROLS]}
         whole = Replicate(base, derive(seed, "whole base"), False, matches)
-        entries = {name: (trial, trial.labels(whole, whole.seed)) for name, trial in trials.items()}
-        results = experiment(_measures, base, {"scheme": entries}, seed=seed, **size)
-        table = _table(results, schemes)
+        entries = {name: (trial, setup.labels(trial.agent(whole, whole.seed))) for name, trial in trials.items()}
+        results = run(_measures, grid={"scheme": entries})
+        table = _table(results, schemes, setup.is_index)
         best = table.loc[list(schemes), "win_rate"].idxmax()
-        size["replicates"] = min(replicates, _CONFIRMING_REPLICATES)
-        again = experiment(_wins, base, {"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), **size)
+        fewer = min(replicates, _CONFIRMING_REPLICATES)
+        again = run(_wins, grid={"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), replicates=fewer)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
     if table.loc[best, "verdict"] == "better" and confirmation.low <= 0.5:
         table.loc[best, "verdict"] = "not confirmed"
-    correction = "The intervals are not corrected, since there is one scheme."
-    if len(schemes) > 1:
-        correction = (
-            f"The schemes' intervals of wins are corrected for {len(schemes)} comparisons, by Bonferroni's rule."
-        )
-    power = results.power_at(ALPHA / len(schemes)).query("measure == 'win_rate' and scheme not in @CONTROLS")
+    correction = f"The schemes' intervals of wins are corrected for {len(schemes)} comparisons, by Bonferroni's rule."
+    correction = correction if len(schemes) > 1 else "The intervals are not corrected, since there is one scheme."
+    rival = "PVCNPS" if setup.is_index else "k-means"
+    how = f"Each scheme was the {setup.role} of the policy {as_policy(policy)}, and played the paper's {rival}."
+    power = results.power_at(ALPHA / len(schemes))
     return Comparison(
         table.reset_index().assign(data=base.data, seed=seed),
         best,
         confirmation,
-        f"Policy: {as_policy(policy)}. {results.caption} {correction}",
-        power.reset_index(drop=True),
-        partial(
-            results.methods_with,
-            f"In each replicate, two fits of each scheme played the paper's k-means, all as {as_policy(policy)}. "
-            + correction,
-        ),
+        f"{how} {results.caption} {correction}",
+        power[(power["measure"] == "win_rate") & power["scheme"].isin(list(schemes))].reset_index(drop=True),
+        rival,
+        partial(results.methods_with, f"{how} It was fitted twice in each replicate. {correction}"),
+        partial(run, _wins_in_family, grid={"scheme": {name: trials[name] for name in schemes}, "family": _FAMILIES}),
     )
 
 
-def _check(base: CaseBase, schemes: Mapping[str, Clustering], options: Mapping[str, Any]) -> None:
-    if not isinstance(schemes, Mapping) or not schemes:
-        raise ValueError("name at least one scheme, as in {'gmm': GaussianMixture(4)}")
-    if taken := set(schemes) & set(CONTROLS):
-        raise ValueError(f"{taken.pop()!r} names a control that is always there; call your scheme something else")
-    if as_policy(options["policy"]).extra is None:
-        raise ValueError(
-            f"the policy {options['policy']} uses no clusters; use PVCS, PVCNPS or a Policy with both criteria"
-        )
-    for scheme in schemes.values():
-        CBRAgent(base, clusterer=scheme, **options)
-    if base.origin["match"].nunique() < _FEWEST_MATCHES:
-        raise ValueError(f"resampling needs a base of at least {_FEWEST_MATCHES} matches")
-
-
-def _table(results: Results, schemes: Mapping[str, Clustering]) -> pd.DataFrame:
+def _table(results: Results, schemes: Mapping[str, Clustering], is_index: bool) -> pd.DataFrame:
     """Bonferroni's correction makes the intervals of a measure of wins hold for all the user's schemes at once."""
     table = by_measure(results.table, "scheme")
     corrected = by_measure(results.at_level(ALPHA / len(schemes)), "scheme").loc[list(schemes)]
     table.update(corrected[[name + end for name in _CORRECTED for end in ("_low", "_high")]])
     table = table.drop(columns=[name + end for name in _NO_INTERVAL for end in ("_low", "_high")])
     table.insert(2, "stability", table.pop("stability"))
+    used = (schemes_of(schemes.get(name)).values() for name in table.index)
     about = {
         "role": ["scheme" if name in schemes else "control" for name in table.index],
         "verdict": list(map(_verdict, table["win_rate_low"], table["win_rate_high"])),
-        "features": ["paper" if has_paper_features(schemes.get(name)) else "own" for name in table.index],
+        "features": ["paper" if not is_index and all(s.has_paper_features for s in own) else "own" for own in used],
     }
     return pd.DataFrame(about, table.index).join(table)
 
@@ -206,95 +186,138 @@ def _verdict(low: float, high: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Setup:
-    """The `options` of every agent in a comparison, and what its schemes share in each replicate."""
+    """What all the schemes of a comparison share: their `role`, their agents' `options`, and their rival."""
 
+    role: str
     options: Mapping[str, Any]
 
-    def reference(self, rep: Replicate) -> CBRAgent:
-        return rep.reference(**self.options)
+    @property
+    def is_index(self) -> bool:
+        return self.role == "index"
 
-    def reference_against_panel(self, rep: Replicate, matches: int) -> np.ndarray:
-        return rep.panel(rep.once(self.reference), matches=matches)["panel_win_rate"]
+    def trials(self, base: CaseBase, schemes: Mapping[str, Clustering]) -> dict[str, "_Trial"]:
+        """The schemes, once they are checked, and then the controls."""
+        if not isinstance(schemes, Mapping) or not schemes:
+            raise ValueError("name at least one scheme, as in {'gmm': GaussianMixture(4)}")
+        if taken := set(schemes) & set(_CONTROLS[self.role]):
+            raise ValueError(f"{taken.pop()!r} names a control that is always there; call your scheme something else")
+        if not self.is_index and as_policy(policy := self.options["policy"]).extra is None:
+            raise ValueError(f"the policy {policy} uses no clusters; use PVCS, PVCNPS, two criteria, or role='index'")
+        for scheme in schemes.values():
+            CBRAgent(base, **{self.role: scheme}, **self.options)
+        if base.origin["match"].nunique() < _FEWEST_MATCHES:
+            raise ValueError(f"resampling needs a base of at least {_FEWEST_MATCHES} matches")
+        of_controls = {"random clusters": next(iter(schemes.values()))} if self.is_index else {}
+        return {
+            name: _Trial(name, {**schemes, **of_controls}.get(name), self) for name in [*schemes, *_CONTROLS[self.role]]
+        }
+
+    def labels(self, agent: CBRAgent) -> np.ndarray:
+        return agent.index_clusters if self.is_index else agent.clusters
+
+    def rival(self, rep: Replicate, seed: int | None = None) -> CBRAgent:
+        options = {} if self.is_index else self.options
+        return rep.reference(**options) if seed is None else rep.agent(**options, seed=seed)
+
+    def rival_against_panel(self, rep: Replicate, matches: int) -> np.ndarray:
+        return rep.panel(rep.once(self.rival), matches=matches)["panel_win_rate"]
+
+
+class _RandomlyIndexed(CBRAgent):
+    """A query joins its cluster as ever, but finds as many cases there that were drawn by lot."""
+
+    @cached_property
+    def _index(self) -> ClusterIndex:
+        return replace(index := super()._index, labels=_shuffled(index.labels, self.base, self.seed))
+
+
+def _shuffled(labels: np.ndarray, base: CaseBase, seed: int) -> np.ndarray:
+    shuffled, rng = labels.copy(), generator(seed, "random clusters")
+    for _, own in by_scenario(base.records):
+        shuffled[own] = rng.permutation(shuffled[own])
+    return shuffled
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """A scheme or a control. It has the replicate's seed and the reference another: "k-means" shows that effect."""
+    """A scheme or a control. It has the replicate's seed and its rival another: "k-means" shows that effect."""
 
     name: str
     scheme: Clustering
     setup: _Setup
 
-    @property
-    def similarity(self) -> Similarity:
-        return self.setup.options.get("similarity", PAPER_SIMILARITY)
+    def agent(self, rep: Replicate, seed: int | None = None) -> CBRAgent:
+        seed = rep.seed if seed is None else seed
+        if not self.setup.is_index:
+            return rep.agent(clusterer=self._labels(rep, seed), **self.setup.options)
+        kind = _RandomlyIndexed if self.name == "random clusters" else CBRAgent
+        return kind(rep.base, index=self.scheme, seed=seed, **self.setup.options)
 
-    def labels(self, rep: Replicate, seed: int) -> np.ndarray:
-        base, cases = rep.base, rep.base.records_for(self.similarity)
-        if (given := given_labels(self.scheme, len(rep.whole_base))) is not None:
+    def _labels(self, rep: Replicate, seed: int) -> np.ndarray:
+        base, similarity = rep.base, self.setup.options.get("similarity", PAPER_SIMILARITY)
+        if (given := rep.whole_base.given_clusters(self.scheme)) is not None:
             return given[rep.drawn_rows(rep.whole_base.origin["match"])]
         if self.name == "no clusters":
-            return np.zeros(len(cases), np.int64)
+            return np.zeros(len(base), np.int64)
         if self.name == "by answer":
-            return cases["answer"].astype(np.int64)
+            return base.records["answer"]
         if self.name == "random clusters":
-            shuffled, rng = base.paper_clusters(seed).copy(), generator(seed, self.name)
-            for _, own in by_scenario(cases):
-                shuffled[own] = rng.permutation(shuffled[own])
-            return shuffled
+            return _shuffled(base.paper_clusters(seed), base, seed)
         if self.name == "k-means":
             return base.paper_clusters(seed)
-        return cluster_cases(cases, self.scheme, seed, self.similarity, self.name)
+        return fit_schemes(base.records_for(similarity), self.scheme, seed, similarity, name=self.name)[0]
 
-    def agents(self, rep: Replicate) -> tuple[CBRAgent, CBRAgent]:
-        """Its own, and the reference."""
-        return rep.agent(clusterer=self.labels(rep, rep.seed), **self.setup.options), rep.once(self.setup.reference)
-
-    def played(self, rep: Replicate, agent: CBRAgent, reference: CBRAgent) -> dict[str, np.ndarray]:
-        """The measures of `agent`. Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
-        if self.name in CONTROLS:
-            return rep.duel(agent, reference, min(rep.matches, _SIDE_MATCHES)).pair_measures()[0]
-        refitted = replace(agent, clusterer=self.labels(rep, derive(rep.seed, "refit")))
-        duels = rep.duel(agent, reference), rep.duel(refitted, rep.agent(**self.setup.options))
-        return averaged(duel.pair_measures()[0] for duel in duels)
+    def duels(self, rep: Replicate, agent: CBRAgent) -> list[DuelResult]:
+        """Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
+        if self.name in _CONTROLS[self.setup.role]:
+            return [rep.duel(agent, rep.once(self.setup.rival), min(rep.matches, _SIDE_MATCHES))]
+        refitted, second_rival = self.agent(rep, derive(rep.seed, "refit")), rep.once(self.setup.rival, rep.seed)
+        return [rep.duel(agent, rep.once(self.setup.rival)), rep.duel(refitted, second_rival)]
 
 
 def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
-    return {"win_rate": scheme.played(rep, *scheme.agents(rep))["win_rate"]}
+    return averaged({"win_rate": duel.pair_wins()} for duel in scheme.duels(rep, scheme.agent(rep)))
+
+
+def _wins_in_family(rep: Replicate, scheme: _Trial, family: str) -> dict[str, np.ndarray]:
+    rival = rep.once(scheme.setup.rival)
+    return {"win_rate": rep.duel(MixedAgent(rival, {family: rep.once(scheme.agent)}), rival).pair_wins()}
 
 
 def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:
     """The trial comes with its clusters of the whole base, from a seed of their own."""
     (trial, whole_labels), few = scheme, min(rep.matches, _SIDE_MATCHES)
-    agent, reference = trial.agents(rep)
-    played = trial.played(rep, agent, reference)
-    panel = rep.panel(agent, matches=few)["panel_win_rate"]
-    measures = _shape(rep, trial, agent.clusters) | dict.fromkeys(("stability", "differs", "agreement"), np.nan)
+    agent, setup = trial.agent(rep), trial.setup
+    played = averaged(duel.pair_measures()[0] for duel in trial.duels(rep, agent))
+    panel, labels = rep.panel(agent, matches=few)["panel_win_rate"], setup.labels(agent)
+    measures = _shape(rep, trial, agent) | dict.fromkeys(("stability", "differs", "agreement"), np.nan)
     if rep.is_bootstrap:
-        measures |= _on_held_out(rep, agent, reference)
+        measures |= _on_held_out(rep, agent, rep.once(setup.rival))
     if rep.is_bootstrap and rep.number < _SHAPE_REPLICATES:
         drawn, once = np.unique(rep.drawn_rows(rep.whole_base.origin["match"]), return_index=True)
-        measures["stability"] = _stability(rep.base.records[once], agent.clusters[once], whole_labels[drawn])
+        measures["stability"] = _stability(rep.base.records[once], labels[once], whole_labels[drawn])
     return {
         **measures,
         **{name: played[name] for name in MATCH_MEASURES},
         "panel_win_rate": panel,
-        "panel_gain": panel - rep.once(trial.setup.reference_against_panel, few),
+        "panel_gain": panel - rep.once(setup.rival_against_panel, few),
         **{name: played[name] for name in PAPER_RATES},
     }
 
 
-def _shape(rep: Replicate, trial: _Trial, labels: np.ndarray) -> dict[str, float]:
+def _shape(rep: Replicate, trial: _Trial, agent: CBRAgent) -> dict[str, float]:
     from sklearn.metrics import silhouette_score
 
-    cases, rng = rep.base.records_for(trial.similarity), generator(rep.seed, "silhouette")
+    cases, rng = rep.base.records_for(agent.similarity), generator(rep.seed, "silhouette")
+    labels, is_index = trial.setup.labels(agent), trial.setup.is_index
 
     def silhouette(scenario: int, own: np.ndarray) -> float:
         sample = rng.permutation(len(own))[:_SILHOUETTE_CASES]
         if not 1 < len(set(labels[own[sample]])) < len(sample):
             return np.nan
-        points = feature_points(cases[own], scenario, trial.scheme, trial.similarity)[sample]
-        if points.shape[1] == len(own) > 2 and not points[np.arange(len(sample)), sample].any():  # distances
+        space = Space(schemes_of(trial.scheme)[scenario], scenario, agent.similarity, is_index)
+        points = as_numbers(space.fit(cases[own]))[sample]
+        if space.is_square and not points[np.arange(len(sample)), sample].any():  # distances
             return silhouette_score(points[:, sample], labels[own[sample]], metric="precomputed")
         return silhouette_score(points, labels[own[sample]])
 

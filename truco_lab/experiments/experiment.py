@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from truco_lab._util.checks import (
     PathLike,
     held_back,
     look_up,
+    one_of,
     require_count,
     require_function,
     require_type,
@@ -72,7 +74,7 @@ def experiment(
     require_base(base)
     require_count("replicates", replicates, least=2)
     require_count("matches", matches, least=2)
-    resampling = look_up("resampling", resampling, {name: name for name in RESAMPLES})
+    resampling = one_of("resampling", resampling, RESAMPLES)
     unit = (
         units
         if callable(units)
@@ -103,25 +105,18 @@ def _declared(units: Mapping[str, Unit], measure: str) -> Unit:
     return units.get(measure) or unit_of(measure)
 
 
+@dataclass
 class _Runner:
     """Computes the `parts`, by grid point and replicate. A point whose function raised is among the `failures`."""
 
-    def __init__(
-        self,
-        measure: Callable[[Replicate, _Point], Part | str],
-        makers: Mapping[str, Callable[[], Replicate]],
-        points: list[_Point],
-        n_jobs: int | None,
-        progress: bool,
-    ) -> None:
-        self.points, self._measure, self._makers, self._n_jobs, self._progress = (
-            points,
-            measure,
-            makers,
-            n_jobs,
-            progress,
-        )
-        self.parts: list[dict[str, Part]] = [{} for _ in points]
+    _measure: Callable[[Replicate, _Point], Part | str]
+    _makers: Mapping[str, Callable[[], Replicate]]
+    points: list[_Point]
+    _n_jobs: int | None
+    _progress: bool
+
+    def __post_init__(self) -> None:
+        self.parts: list[dict[str, Part]] = [{} for _ in self.points]
         self.failures: dict[int, str] = {}
         self.cautions: list[Caution] = []
         self._caches: list[Cache] = []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import look_up
+from truco_lab._util.checks import look_up, one_of
 from truco_lab._util.statistics import ALPHA, Unit, holm, interval_text
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.experiments.intervals import pooled, power, summarise
@@ -122,7 +122,9 @@ class Results:
                 return label
         raise ValueError(f"no result has {name}={value!r}; they have {labels.unique().tolist()}")
 
-    def plot(self, measure: str | None = None, x: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, measure: str | None = None, x: str | None = None, *, caption: bool = True, ax: "Axes | None" = None
+    ) -> "Axes":
         """One `measure`, by default the first, against the label `x`: a curve if that is numeric, else dots.
 
         `x` is by default the first numeric label, or else the last. The other labels make the series.
@@ -130,15 +132,23 @@ class Results:
         from truco_lab.ui.plots import plot_estimates
 
         measure = self._measures(measure)[0]
-        rows, labels = self.table[self.table["measure"] == measure], self._labels
-        if x is not None:
-            x = look_up("label", x, {name: name for name in labels})
+        rows, x = self.table[self.table["measure"] == measure], x and self._label_named(x)
         title = f"{measure} minus that of {self._minus}" if self._minus else measure
-        return plot_estimates(rows, labels, x, title, self._units[measure], self.caption, ax)
+        return plot_estimates(rows, self._labels, x, title, self._units[measure], self.caption if caption else "", ax)
 
-    def to_latex(self, *measures: str, digits: int | None = None) -> str:
-        """A booktabs table with a column for each of the `measures`, by default all: "estimate (low to high)"."""
-        return latex_table(self._wide(measures, digits), self.caption)
+    def to_latex(
+        self, *measures: str, across: str = "", digits: int | None = None, caption: str | None = None, label: str = ""
+    ) -> str:
+        """A booktabs table with a column for each of the `measures`, by default all: "estimate (low to high)".
+
+        With `across`, the columns are that setting's values. `caption` replaces the results' own, and "" omits it.
+        """
+        return latex_table(
+            self._wide(measures, digits, across and self._label_named(across)), self.caption, caption, label
+        )
+
+    def _label_named(self, name: str) -> str:
+        return one_of("label", name, self._labels)
 
     @property
     def caption(self) -> str:
@@ -230,15 +240,15 @@ class Results:
         known = {name: name for name in self.table["measure"]}
         return [look_up("measure", name, known) for name in wanted if name is not None] or list(known)
 
-    def _wide(self, measures: tuple[str, ...] = (), digits: int | None = None) -> pd.DataFrame:
-        rows: dict[str, dict[str, object]] = {}
+    def _wide(self, measures: tuple[str, ...] = (), digits: int | None = None, across: str = "") -> pd.DataFrame:
+        rows: dict[str, dict[str, str]] = {}
         for measure in self._measures(*measures):
-            column = f"{measure} (measured)" if measure in self._labels else measure
             for row in self.table[self.table["measure"] == measure].to_dict("records"):
-                labels = {name: row[name] for name in self._labels}
-                shown = rows.setdefault(
-                    repr(labels), {name: "" if label != label else str(label) for name, label in labels.items()}
-                )
+                labels = {name: "" if row[name] != row[name] else str(row[name]) for name in self._labels}
+                column = f"{measure} (measured)" if measure in labels else measure
+                if across:
+                    column, labels["measure"] = f"{across}: {labels.pop(across)}", in_words(measure)
+                shown = rows.setdefault(repr(labels), labels)
                 shown[column] = interval_text(row["estimate"], row["low"], row["high"], self._units[measure], digits)
         return pd.DataFrame(rows.values()).fillna("")
 
@@ -288,12 +298,24 @@ def point_name(labels: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={label}" for name, label in labels.items()) or "the experiment"
 
 
-def latex_table(cells: pd.DataFrame, about: str) -> str:
+def in_words(name: object) -> str:
+    """A column's name as a heading."""
+    words, colon, value = str(name).partition(": ")
+    return words[:1].upper() + words[1:].replace("_", " ") + colon + value
+
+
+def latex_table(cells: pd.DataFrame, about: str, caption: str | None, label: str) -> str:
+    """A comment says `about` whatever the `caption` is, so that the table's source names its data."""
+
     def escaped(text: object) -> str:
         plain = "".join(_LATEX.get(letter, letter) for letter in " ".join(str(text).split()))
         return re.sub(r"(?<![^\s(])-(?=\d)", "$-$", plain)
 
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [cells.columns, *cells.to_numpy()])
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(about)}}}"]
+    if not re.fullmatch(r"[\w:./ -]*", label):
+        raise ValueError(f"a label is made of letters, digits and the marks : . / - _, not {label!r}")
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in [map(in_words, cells), *cells.to_numpy()])
+    lines = [r"\begin{table}", r"\centering", r"\small"] + ([] if caption is None else [f"% {escaped(about)}"])
+    lines += [] if caption == "" else [rf"\caption{{{escaped(caption or about)}}}"]
+    lines += [rf"\label{{{label}}}"] if label else []
     lines += [rf"\begin{{tabular}}{{{'l' * cells.shape[1]}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])

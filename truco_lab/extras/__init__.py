@@ -9,7 +9,7 @@ def env(*, rules: Rules = STANDARD, seed: int = 0, render_mode: str | None = Non
     """A match under these `rules`, as a PettingZoo AEC environment. The winner gets 1 and the loser -1.
 
     An action is an `Answer`. `seed` decides the deals until `reset` is given another, and with the `render_mode`
-    "ansi", `render` gives the match as text. `encode(views)` turns an agent's views into observations.
+    "ansi", `render` gives the match as text, which "human" prints. `encode(views)` turns views into observations.
     """
     try:
         from pettingzoo.utils import OrderEnforcingWrapper

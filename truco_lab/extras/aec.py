@@ -17,15 +17,15 @@ _LARGEST = 255
 
 
 class TrucoEnv(AECEnv):
-    metadata: ClassVar = {"name": "truco_v0", "render_modes": ["ansi"], "is_parallelizable": False}
+    metadata: ClassVar = {"name": "truco_v0", "render_modes": ["ansi", "human"], "is_parallelizable": False}
     features = (*VIEW_FIELDS, *COUNTERS)
     """What each number of an observation is."""
 
     def __init__(self, rules: Rules, seed: int, render_mode: str | None) -> None:
         super().__init__()
         require_rules(rules)
-        if render_mode not in (None, "ansi"):
-            raise ValueError(f"render_mode must be 'ansi' or None, not {render_mode!r}")
+        if render_mode not in (None, "ansi", "human"):
+            raise ValueError(f"render_mode must be 'ansi', 'human' or None, not {render_mode!r}")
         self.rules, self.render_mode, self._seed, self._played = rules, render_mode, seed, 0
         self.possible_agents = ["player_0", "player_1"]
         self.action_spaces = {agent: spaces.Discrete(len(Answer)) for agent in self.possible_agents}
@@ -79,7 +79,10 @@ class TrucoEnv(AECEnv):
         self._accumulate_rewards()
 
     def render(self) -> str | None:
-        return f"{self.match!r}\n{self.match.hand!r}" if self.render_mode else None
+        text = f"{self.match!r}\n{self.match.hand!r}"
+        if self.render_mode == "human":
+            print(text)
+        return text if self.render_mode == "ansi" else None
 
     def close(self) -> None:
         """There is nothing to release."""

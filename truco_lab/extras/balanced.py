@@ -12,11 +12,12 @@ circles in which two learners chase each other, as in magnetic mirror descent (S
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from math import ceil
+from pathlib import Path
 
 import numpy as np
 
 from truco_lab._util.arrays import join, take
-from truco_lab._util.checks import FileError, PathLike, require_count
+from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.compiled import compiled
 from truco_lab._util.workers import generator, one_thread, progress_bar
 from truco_lab.extras.network import Network
@@ -171,10 +172,10 @@ _FLOOR = 0.02
 
 @dataclass(frozen=True, eq=False)
 class BalancedAgent(Agent):
-    """Trains on first use, for `rounds` of 500 hands under `rules`, and is then read from the folder `cache`.
+    """The default one comes with the package. Any other trains on first use, for `rounds` of 500 hands under `rules`.
 
-    The default takes about three minutes, and `cache` is by default the user's cache folder. `seed` decides
-    the training, and `progress` shows its bar.
+    It is then read from the folder `cache`, by default the user's, where a file also wins over the package's. 7,000
+    rounds take some minutes. `seed` decides the training, and `progress` shows its bar.
     """
 
     rounds: int = 7000
@@ -199,16 +200,18 @@ class BalancedAgent(Agent):
     def network(self) -> Network:
         """Internal: what it has learned."""
         path = stored_path("balanced", self.rules, self.seed, self.rounds, self.cache)
+        if not path.exists() and (shipped := Path(__file__).with_name(path.name)).exists():
+            path = shipped
         with training_once(path, lock=path):
             if not path.exists():
-                write_parquet(self._trained().table(), path, _KIND, rules=str(self.rules))
+                self.train_into(path)
             table, details = read_parquet(path, _KIND)
             if details.get("rules") != str(self.rules):
-                raise FileError(f"{path}: trained under {details.get('rules')}, not {self.rules}")
+                raise ValueError(f"{path}: trained under {details.get('rules')}, not {self.rules}")
             return replace(Network.from_table(table, self.rules, path), floor=_FLOOR)
 
-    def _trained(self) -> Network:
-        """Self-play circles an equilibrium, and only its average is near one. So a pupil imitates its past selves."""
+    def train_into(self, path: Path) -> None:
+        """Internal. Self-play circles an equilibrium, so a pupil imitates the average of its past selves."""
         rng, lessons = generator(self.seed, "balanced"), ceil(self.rounds / 4)
         player, teachers = Trainer(Network.untrained(self.rules, rng), rng), []
         kept = set(np.linspace(0.3 * self.rounds, self.rounds - 1, _TEACHERS, dtype=int))
@@ -224,4 +227,4 @@ class BalancedAgent(Agent):
                 first, second = rng.integers(len(teachers), size=2)
                 pupil.imitate(teachers[first], teachers[second], rate)
                 bar.update()
-        return pupil.average
+        write_parquet(pupil.average.table(), path, _KIND, rules=str(self.rules))

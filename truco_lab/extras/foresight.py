@@ -101,7 +101,7 @@ class ForesightAgent(CaseAgent):
     def _opponents(self) -> tuple[Retriever, np.ndarray]:
         """Cases that tell the same about the opponent are retrieved as one group."""
         opponents, groups = np.unique(_opponents_in(self.base.records), return_inverse=True)
-        return Retriever(self.base, groups, self.similarity, self.threshold, self.min_cases), opponents
+        return Retriever(self, groups), opponents
 
 
 def _any_answer(eligible: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Recorded play, judged by playing its hands on: a win rate without luck, and the cost of each decision.
+"""Judging by playing hands on: a win rate without luck, the cost of each decision, and the formula of strength.
 
 The first is after AIVAT (Burch and others, 2018).
 Let W be a position's worth: the chance of winning the match once agents have finished the hand. A result is the sum of
@@ -7,6 +7,7 @@ opponent is a known agent, so do those that his moves and hidden cards make, and
 answers against the reference's. W may be as wrong as it likes: that costs precision, and never biases.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +15,21 @@ import pandas as pd
 
 from truco_lab._util.arrays import as_bytes, join, take
 from truco_lab._util.checks import require_count, require_type
-from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
-from truco_lab._util.workers import generator, progress_bar
+from truco_lab._util.compiled import compiled
+from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_estimate, mean_share, mean_test
+from truco_lab._util.workers import derive, generator, one_thread, progress_bar
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.cases.replay import replay
 from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_agent
-from truco_lab.game.cards import NO_CARD, random_deals
-from truco_lab.game.engine import NOBODY, SEATS, match_winner
+from truco_lab.game.cards import CODES, NO_CARD, random_deals
+from truco_lab.game.engine import MAO, NOBODY, STANDARD, match_winner
+from truco_lab.game.odds import strength_of
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.game.solver import open_winner
 from truco_lab.game.views import views_of
 
 _TRIES_AT_ONCE = 50_000
@@ -33,6 +37,7 @@ _SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
 _SAMPLES = 128
 _HANDS_AT_ONCE = 200
 _MOST_UNEXPLAINED = 0.05
+_FEWEST_MATCHES = 5
 
 
 class _Played(NamedTuple):
@@ -43,15 +48,16 @@ class _Played(NamedTuple):
     units: np.ndarray  # the duplicate pair, or else the match
     is_last: np.ndarray
     unfinished: int
+    against_a_person: bool
 
 
 def adjusted_win_rate(
     hands: pd.DataFrame, player: str, opponent: Agent | None = None, *, reference: Agent | None = None, seed: int = 0
 ) -> pd.DataFrame:
-    """The win rate of `player` in the log `hands`: as it was ("plain"), and without luck ("adjusted").
+    """The win rate of `player` in the log `hands`, against each `opponent`: "plain", and "adjusted" for luck.
 
     The log must hold both players' cards. Only whole matches count, and the intervals cover other such matches. The
-    luck of the deal is always taken out, and if `opponent` is the agent that he played, its luck too. `reference`
+    luck of the deal is always taken out. Against the agent that is given as `opponent`, its luck is too. `reference`
     finishes hands in his place, and the more alike they play the narrower the interval. `seed` decides the samples.
     """
     reference = ScriptedAgent(bluff=0, slow_play=0) if reference is None else reference
@@ -59,8 +65,19 @@ def adjusted_win_rate(
         require_agent(agent)
     if opponent and opponent.uses_counters:
         raise ValueError(f"{opponent.name} reads the counters, which single hands lack; leave out the opponent")
-    played, rng = _whole_matches(check_log(hands), player), generator(seed, "luck")
-    won = np.array([match_winner(final) for final in played.finals]) == played.seats
+    against = _whole_matches(check_log(hands), player)
+    fitting = _played_by(opponent, against, seed) if opponent else []
+    tables = [
+        _rates(played, opponent if name in fitting else None, reference, seed).assign(player=player, opponent=name)
+        for name, played in against.items()
+    ]
+    if (table := pd.concat(tables))["note"].any():
+        warnings.warn(f"under {_FEWEST_MATCHES} matches against an opponent are too few to conclude from", stacklevel=2)
+    return table
+
+
+def _rates(played: _Played, opponent: Agent | None, reference: Agent, seed: int) -> pd.DataFrame:
+    rng, won = generator(seed, "luck"), np.array([match_winner(final) for final in played.finals]) == played.seats
     parts = []
     for start in range(0, len(won), _HANDS_AT_ONCE):
         own = slice(start, start + _HANDS_AT_ONCE)
@@ -75,33 +92,42 @@ def adjusted_win_rate(
     matches = np.bincount(played.units, played.is_last)
     start_worth = match_values(int(played.finals["target"][0]))[0, 0] if opponent else 0
     adjusted = np.bincount(played.units, np.concatenate(parts)) + start_worth * matches
-    estimates = {"plain": mean_share(linearised(np.bincount(played.units, won), matches))}
-    estimates["adjusted"] = Estimate(*mean_test(linearised(adjusted, matches), SHARE)[:3])
-    table = pd.DataFrame(
-        map(tuple, estimates.values()), pd.Index(estimates, name="win rate"), ["estimate", "low", "high"]
-    )
-    return table.assign(matches=int(matches.sum()), unfinished=played.unfinished, player=player, seed=seed)
+    plain = mean_share(linearised(np.bincount(played.units, won), matches))
+    estimate, low, high = SHARE.clip(mean_test(linearised(adjusted, matches), SHARE)[:3])
+    if are_few := matches.sum() < _FEWEST_MATCHES:  # their spread says nothing yet
+        low, high = min(low, plain.low), max(high, plain.high)
+    rows = pd.Index(["plain", "adjusted"], name="win rate")
+    table = pd.DataFrame([tuple(plain), (estimate, low, high)], rows, Estimate._fields)
+    about = {"luck_taken_out": ["none", "the deals' and the opponent's" if opponent else "the deals'"]}
+    table = table.assign(matches=int(matches.sum()), unfinished=played.unfinished, seed=seed, **about)
+    return table.assign(note="too few matches" if are_few else "")
 
 
-def _whole_matches(log: Log, player: str) -> _Played:
-    hands = log.hands.reindex(columns=["match", "pair", "hand", "mao_player", "pe_player"])
-    sits = np.column_stack([hands[f"{seat}_player"].astype(object) == player for seat in SEATS])
-    if not sits.any():
-        names = pd.concat([hands["mao_player"], hands["pe_player"]]).dropna().astype(str).unique()
-        raise ValueError(f"{player!r} plays no hand here; the players are {', '.join(names[:20]) or 'not named'}")
-    own = hands.assign(seat=sits[:, 1].astype(int))[sits.any(axis=1)].sort_values("hand", kind="stable")
+def _whole_matches(log: Log, player: str) -> dict[str, _Played]:
+    """By the opponent's name."""
+    hands = log.hands.reindex(columns=["match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"])
+    names, sources = (hands.filter(like=kind).astype("string").fillna("unknown") for kind in ("player", "source"))
+    if not (sits := (hands.filter(like="player").astype(object) == player).to_numpy()).any():
+        known = ", ".join(pd.unique(names.to_numpy().ravel())[:20])
+        raise ValueError(f"{player!r} plays no hand here; the players are {known}")
+    rows, other = np.arange(len(hands)), sits[:, 0].astype(int)
+    hands = hands.assign(seat=sits[:, 1].astype(int), opponent=names.to_numpy()[rows, other])
+    own = hands.assign(is_person=sources.to_numpy()[rows, other] == "human")[sits.any(axis=1)]
     if len(unknown := own.index[(log.cards[own.index] == NO_CARD).any(axis=(1, 2))]):
         raise ValueError(f"row {unknown[0]} has cards that nobody saw, and luck needs both players' cards")
-    matches = [rows for _, rows in own.groupby("match", sort=False, observed=True)]
-    whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
-    if not whole:
-        raise ValueError(
-            f"{player!r} has no whole match here: each needs its id, and every hand with its score from 0-0"
-        )
-    own = pd.concat(whole)
-    units = pd.factorize(own["pair" if own["pair"].notna().all() else "match"])[0]
-    is_last = ~own["match"].duplicated(keep="last").to_numpy()
-    return _Played(log.states[own.index], own["seat"].to_numpy(), units, is_last, len(matches) - len(whole))
+    against = {}
+    for name, met in own.sort_values("hand", kind="stable").groupby("opponent", sort=False):
+        matches = [rows for _, rows in met.groupby("match", sort=False, observed=True)]
+        if whole := [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]:
+            met = pd.concat(whole)
+            units = pd.factorize(met["pair" if met["pair"].notna().all() else "match"])[0]
+            is_last, unfinished = ~met["match"].duplicated(keep="last").to_numpy(), len(matches) - len(whole)
+            against[name] = _Played(
+                log.states[met.index], met["seat"].to_numpy(), units, is_last, unfinished, met["is_person"].any()
+            )
+    if not against:
+        raise ValueError(f"{player!r} has no whole match here: each needs its id, and every hand and score from 0-0")
+    return against
 
 
 def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:
@@ -136,9 +162,7 @@ def _skill(
 ) -> np.ndarray:
     """By hand: what the player's answers gained on the reference's, over the cards that he might have faced."""
     course = Course(finals)
-    is_own = course.states["to_act"] == seats[course.hands]
-    _require_same_agent(course, np.flatnonzero(~is_own), opponent, rng)
-    own = np.flatnonzero(is_own)
+    own = np.flatnonzero(course.states["to_act"] == seats[course.hands])
     states, decisions = course.redealt(own, _SAMPLES, opponent, rng)
     # The true cards are as fair a sample as the others, and make sure that each decision has one.
     samples = join(take(course.states, own), states), np.append(own, decisions)
@@ -146,18 +170,32 @@ def _skill(
     return np.bincount(course.hands, gains, len(finals))
 
 
-def _require_same_agent(course: Course, decisions: np.ndarray, opponent: Agent, rng: np.random.Generator) -> None:
-    """Another agent's chances would bias the estimate."""
-    made = course.made(take(course.states, decisions), decisions)
-    tried = take(course.states, decisions.repeat(_SAMPLES // 2))
-    respond(tried, np.arange(len(tried)), opponent.checked_answer(views_of(tried), rng))
-    is_same = (as_bytes(tried) == as_bytes(made).repeat(_SAMPLES // 2, axis=0)).all(axis=1)
-    unexplained = ~is_same.reshape(len(decisions), _SAMPLES // 2).any(axis=1)
-    if unexplained.sum() > max(_MOST_UNEXPLAINED * len(decisions), 3):
+def _played_by(agent: Agent, against: dict[str, _Played], seed: int) -> list[str]:
+    """The opponents that this agent may have been. Another agent's chances would bias the estimate."""
+    unexplained = {name: _unexplained(played, agent, seed) for name, played in against.items()}
+    allowed = 3 if len(against) == 1 else 0  # a few odd moves pass only where nobody else can be meant
+    fitting = [
+        name
+        for name, moves in unexplained.items()
+        if moves.sum() <= max(_MOST_UNEXPLAINED * len(moves), allowed) and not against[name].against_a_person
+    ]
+    if not fitting:
+        shares = ", and ".join(f"{moves.mean():.0%} of the moves of {name}" for name, moves in unexplained.items())
         raise ValueError(
-            f"{opponent.name} would not have made {unexplained.mean():.0%} of the opponent's moves; "
-            "pass the very agent that was played, or leave out the opponent"
+            f"{agent.name} would not have made {shares}; pass the very agent that was played, with the cases that it "
+            "had then, or leave out the opponent, as for a person"
         )
+    return fitting
+
+
+def _unexplained(played: _Played, agent: Agent, seed: int) -> np.ndarray:
+    """For each move of the opponent's, whether this agent never makes it."""
+    course, tries = Course(played.finals), _SAMPLES // 2
+    decisions = np.flatnonzero(course.states["to_act"] != played.seats[course.hands])
+    made, tried = course.made(take(course.states, decisions), decisions), take(course.states, decisions.repeat(tries))
+    respond(tried, np.arange(len(tried)), agent.checked_answer(views_of(tried), generator(seed, "same agent")))
+    is_same = (as_bytes(tried) == as_bytes(made).repeat(tries, axis=0)).all(axis=1)
+    return ~is_same.reshape(len(decisions), tries).any(axis=1)
 
 
 def decision_costs(
@@ -217,3 +255,43 @@ def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:
     if len(strangers := decisions.index[places < 0]):
         raise ValueError(f"decision {strangers[0]} is not one of these hands; pass rows of replay(hands)")
     return places
+
+
+def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
+    """How often each predictor names the solver's winner, on the half of the random `deals` that none was fitted on.
+
+    "One number a hand" has the formula's form: a network scores each hand alone, and the higher score wins. `seed`
+    decides the deals and the fits.
+    """
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+    cards = engine.new_states(random_deals(deals, derive(seed, "deals")), 0, STANDARD)["cards"]
+    mao_wins, levels = _mao_wins(CODES[cards]), np.unique(CODES, return_inverse=True)[1][cards] / 7 - 1
+    train, test = slice(deals // 2), slice(deals // 2, None)
+    settings = {"hidden_layer_sizes": (32, 32), "early_stopping": True, "random_state": derive(seed, "network") % 2**32}
+    with one_thread():
+        alone = MLPRegressor(**settings).fit(
+            levels[train].reshape(-1, 3), np.column_stack([mao_wins, ~mao_wins])[train].ravel()
+        )
+        both = MLPClassifier(**settings).fit(levels[train].reshape(-1, 6), mao_wins[train])
+        predictions = {
+            "the paper's formula": strength_of(cards[test, 0]) >= strength_of(cards[test, 1]),
+            "network, one number a hand": alone.predict(levels[test, 0]) >= alone.predict(levels[test, 1]),
+            "network, both hands and seats": both.predict(levels[test].reshape(-1, 6)),
+        }
+    right = {name: (predicted == mao_wins[test]).astype(float) for name, predicted in predictions.items()}
+    formula = right["the paper's formula"]
+    gains = {
+        name: mean_estimate(hits - formula, SHARE.difference) for name, hits in right.items() if hits is not formula
+    }
+    rows = [(*mean_share(hits), *gains.get(name, (0.0, 0.0, 0.0))) for name, hits in right.items()]
+    columns = ["accuracy", "low", "high", "gain", "gain_low", "gain_high"]
+    return pd.DataFrame(rows, pd.Index(right, name="predictor"), columns).assign(data="random deals", seed=seed)
+
+
+@compiled
+def _mao_wins(codes: np.ndarray) -> np.ndarray:
+    wins = np.empty(len(codes), np.bool_)
+    for i, (mao, pe) in enumerate(codes.astype(np.int64)):
+        wins[i] = open_winner((mao[0], mao[1], mao[2]), (pe[0], pe[1], pe[2]), 0) == MAO
+    return wins

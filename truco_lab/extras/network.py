@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
-from truco_lab._util.checks import FileError, PathLike
+from truco_lab._util.checks import PathLike
 from truco_lab._util.compiled import Record, compiled, inlined, inner_loop, widen
 from truco_lab.extras.playouts import match_values, values_by_seat
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
@@ -286,7 +286,7 @@ class Network(Agent):
         table, shape = table.reindex(columns=["part", "number"]), values_by_seat(rules.target).shape
         weights, values = (table["number"][table["part"] == part].to_numpy(float) for part in ("weight", "value"))
         if (len(weights), len(values)) != (_WEIGHTS, np.prod(shape)) or not np.isfinite(table["number"]).all():
-            raise FileError(f"{path}: not a whole network for matches to {rules.target}")
+            raise ValueError(f"{path}: not a whole network for matches to {rules.target}")
         return cls(weights.astype(np.float32), values.reshape(shape).copy(), rules)
 
 

@@ -3,23 +3,25 @@
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from html import escape
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import FileError, PathLike, require_type
+from truco_lab._util.checks import PathLike, require_type
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
+from truco_lab.cases.replay import noted_rules, with_flor_rule
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent, by_name
-from truco_lab.game.engine import STANDARD
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, answers_in, word_of
+from truco_lab.game.engine import STANDARD, Rules
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, answers_in, word_of
 from truco_lab.game.views import COUNTED_VIEW, COUNTERS, UNKNOWN, VIEW, as_views
 from truco_lab.game.words import as_batch, encoded, numbers_for, readable
 from truco_lab.io.files import Journal
@@ -40,7 +42,10 @@ class Survey:
         self._steps = table.reindex(columns=["step"], fill_value=UNKNOWN)["step"].tolist()
         self._order = generator(seed, "survey").permutation(len(table))
         positions = hashlib.sha256(str(as_views(self._views).tolist()).encode()).hexdigest()[:16]
-        rules = table.attrs.get("rules", str(STANDARD))
+        rules, self._has_flor = (
+            table.attrs.get("rules", str(STANDARD)),
+            noted_rules(table, "the table of decisions").flor,
+        )
         self._journal = Journal(
             journal, _KIND, {"name": name, "seed": int(seed), "positions": positions, "rules": rules}
         )
@@ -49,21 +54,26 @@ class Survey:
         return len(self._order)
 
     @property
+    def left(self) -> np.ndarray:
+        """The positions that the journal has no answer to, in their order."""
+        answered = [entry.get("position", -1) for entry in self._journal.standing().values()]
+        return self._order[~np.isin(self._order, answered)]
+
+    @property
     def answered(self) -> int:
-        return len(self._journal.standing())
+        return len(self) - len(self.left)
 
     @property
     def views(self) -> np.ndarray:
         """The next position, as a batch of one."""
-        if self.answered == len(self):
-            raise ValueError("every position is answered")
-        return self._views[self._order[[self.answered]]]
+        return self._views[self.left[:1]]
 
-    def answer(self, answer: object, seconds: float, source: str) -> None:
-        view, position = self.views[0], int(self._order[self.answered])
+    def answer(self, answer: object, seconds: float | None, source: str) -> None:
+        view, position = self.views[0], int(self.left[0])
         if (word := word_of(answer)) not in (legal := [ANSWER_WORDS[a] for a in answers_in(int(view["legal"]))]):
             raise ValueError(f"{answer!r} is illegal here; legal: {', '.join(legal)}")
-        entry = {"position": position, "answer": word, "seconds": round(seconds, 3), "source": source}
+        entry = {"position": position, "answer": word, "seconds": seconds and round(seconds, 3), "source": source}
+        entry |= {} if self._has_flor else {"flor": False}
         fields = dict(zip(COUNTED_VIEW.names or (), view.tolist(), strict=True))
         self._journal.add(entry | {"view": fields | {"step": int(self._steps[position])}})
 
@@ -82,13 +92,14 @@ def read_surveys(*journals: PathLike) -> pd.DataFrame:
     opened = [Journal.existing(path, _KIND) for path in journals]
     for journal in opened:
         if journal.settings.get("positions") != opened[0].settings.get("positions"):
-            raise FileError(f"{journal.path} answers other positions than {opened[0].path}")
+            raise ValueError(f"{journal.path} answers other positions than {opened[0].path}")
     names = [journal.settings.get("name") for journal in opened]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise FileError(f"two of these journals are by {repeated[0]!r}; each person needs his own pseudonym")
+        raise ValueError(f"two of these journals are by {repeated[0]!r}; each person needs his own pseudonym")
     table = pd.concat(map(_answers, opened), ignore_index=True)
     table.attrs["rules"] = opened[0].settings.get("rules", str(STANDARD))
-    return table
+    rules, has_flor = Rules.parse(table.attrs["rules"]), all(entry.get("flor", True) for entry in opened[0].entries)
+    return with_flor_rule(table, replace(rules, flor=rules.flor and has_flor))
 
 
 def _answers(journal: Journal) -> pd.DataFrame:
@@ -98,7 +109,7 @@ def _answers(journal: Journal) -> pd.DataFrame:
         try:
             about.append(_read(entry, decisions[i]) | {"order": i})
         except (KeyError, ValueError, TypeError, OverflowError):
-            raise FileError(f"{journal.path}, entry {number}: not an answer to a position") from None
+            raise ValueError(f"{journal.path}, entry {number}: not an answer to a position") from None
     encoded(readable(decisions).set_axis(list(entries)), journal.path, DECISION)  # checks what compiled code relies on
     for name, value in {"won": 0.5, "is_case": True, **dict.fromkeys(HINDSIGHT_FIELDS, UNKNOWN)}.items():
         decisions[name] = value
@@ -106,14 +117,16 @@ def _answers(journal: Journal) -> pd.DataFrame:
     table = table.astype({"seconds": float, "source": str} | dict.fromkeys(["position", "order", *COUNTERS], int))
     table.insert(0, "player", journal.settings.get("name"))
     table.insert(0, "match", "survey-" + table["player"].astype(str))
-    return pd.concat([table.iloc[:, :6], readable(PAPER.labelled(decisions)), table.iloc[:, 6:]], axis="columns")
+    table = pd.concat([table.iloc[:, :6], readable(PAPER.labelled(decisions)), table.iloc[:, 6:]], axis="columns")
+    return table.drop_duplicates("position", keep="last")  # after a deleted line, one may have been asked twice
 
 
 def _read(entry: dict[str, Any], decision: np.void) -> dict[str, Any]:
     for name in (*(VIEW.names or ()), "step"):
         decision[name] = entry["view"][name]
     decision["answer"], decision["hand_id"] = ANSWER_WORDS.index(entry["answer"]), entry["position"]
-    about = {"position": int(entry["position"]), "seconds": float(entry["seconds"]), "source": str(entry["source"])}
+    seconds = np.nan if entry["seconds"] is None else float(entry["seconds"])
+    about = {"position": int(entry["position"]), "seconds": seconds, "source": str(entry["source"])}
     return about | {name: int(entry["view"][name]) for name in COUNTERS}
 
 
@@ -121,7 +134,8 @@ class SurveyScreen(Screen):
     """Answer each of the `decisions`, a table or a case base, under the pseudonym `name`.
 
     The screen shows only what the player could see, never what he did or what came of it. `seed` decides the order.
-    Each answer goes to the file `journal` at once, with the time that it took, and the same call resumes.
+    Each answer goes to the file `journal` at once, and the same call resumes. So does the time that it took, but for
+    the first after a call: nothing tells when the person began to look.
     """
 
     def __init__(self, decisions: pd.DataFrame | CaseBase, name: str, journal: PathLike, *, seed: int = 0) -> None:
@@ -140,6 +154,7 @@ class SurveyScreen(Screen):
     def _open(self) -> None:
         self._survey = self._new_survey()
         self._ask()
+        self._shown_at: float | None = None
 
     def _ask(self) -> None:
         survey = self._survey
@@ -157,7 +172,7 @@ class SurveyScreen(Screen):
         self._shown_at = time.monotonic()
 
     def _answer(self, word: str) -> None:
-        self._survey.answer(word, time.monotonic() - self._shown_at, "human")
+        self._survey.answer(word, self._shown_at and time.monotonic() - self._shown_at, "human")
         self._ask()
 
     def _take_back(self) -> None:
@@ -166,7 +181,7 @@ class SurveyScreen(Screen):
 
 
 EVERYONE = "everyone"
-_BOOTSTRAPS = 500
+_DRAWS = 2000
 
 
 def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] = (), *, seed: int = 0) -> pd.DataFrame:
@@ -174,7 +189,7 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
 
     The rows for "everyone" have Fleiss's kappa among the players. There are rows for each question, and for "all",
     which is higher because different questions never share an answer. Intervals cover other such positions. `seed`
-    decides the agents' chances and Fleiss's bootstrap.
+    decides the agents' chances and the intervals' draws.
     """
     if not isinstance(answers, pd.DataFrame) or not {"player", "position", "answer"} <= set(answers):
         raise ValueError("these are not the answers to a survey; read them with read_surveys")
@@ -188,31 +203,30 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
     rows = []
     for question, own in [("all", given), *given.groupby(positions["question"], observed=True)]:
         if len(players) > 2:
-            rows.append((question, EVERYONE, EVERYONE, *_fleiss(own[players].dropna().to_numpy(int), seed)))
-        rows += [(question, *pair, *_cohen(own[list(pair)].dropna().to_numpy(int))) for pair in pairs]
+            rows.append((question, EVERYONE, EVERYONE, *kappa_of(own[players].dropna().to_numpy(int), seed)))
+        rows += [(question, *pair, *kappa_of(own[list(pair)].dropna().to_numpy(int), seed)) for pair in pairs]
     return pd.DataFrame(rows, columns=["question", "first", "second", "kappa", "low", "high", "n"])
 
 
-def _cohen(answers: np.ndarray) -> tuple[float, float, float, int]:
-    from statsmodels.stats.inter_rater import cohens_kappa
+def kappa_of(answers: np.ndarray, seed: int) -> tuple[float, float, float, int]:
+    """From a row for each position: Cohen's kappa for two columns and Fleiss's for more, its interval, and the rows.
 
-    if not len(answers):
-        return np.nan, np.nan, np.nan, 0
-    counts = np.zeros((len(Answer), len(Answer)))
-    np.add.at(counts, tuple(answers.T), 1)
-    with np.errstate(all="ignore"):  # kappa is undefined where both always give one answer
-        found = cohens_kappa(counts)
-    low, high = np.clip([found.kappa_low, found.kappa_upp], -1, 1)
-    return found.kappa, low, high, len(answers)
-
-
-def _fleiss(answers: np.ndarray, seed: int) -> tuple[float, float, float, int]:
-    from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
-
-    if len(np.unique(answers)) < 2:
+    The interval is a Bayesian bootstrap's. Beside the positions it weighs one made-up position on which all agree and
+    one on which they differ, each spread over the answers, so that a few that agree leave doubt.
+    """
+    words, coded = np.unique(answers, return_inverse=True)
+    if (size := len(words)) < 2:  # nobody had a choice
         return np.nan, np.nan, np.nan, len(answers)
-    counts, _ = aggregate_raters(answers)
-    draws = generator(seed, "fleiss").integers(len(counts), size=(_BOOTSTRAPS, len(counts)))
-    with np.errstate(all="ignore"):
-        low, high = np.nanpercentile([fleiss_kappa(counts[rows]) for rows in draws], [2.5, 97.5])
-    return fleiss_kappa(counts), low, high, len(answers)
+    raters = answers.shape[1]
+    seen, counts = np.unique(coded.reshape(answers.shape), axis=0, return_counts=True)
+    made_up = np.array([np.resize(pair, raters) for pair in product(range(size), repeat=2)])
+    prior = np.where(made_up[:, 0] == made_up[:, 1], 1 / size, 1 / size / (size - 1))
+    draws = generator(seed, "kappa").dirichlet(np.append(counts, prior), _DRAWS)
+    weights = np.vstack([np.append(counts / len(answers), 0 * prior), draws])
+    gave = np.vstack([seen, made_up])[:, :, None] == np.arange(size)  # by position, rater and answer
+    agreement = weights @ (gave.sum(axis=1) * (gave.sum(axis=1) - 1)).sum(axis=1) / (raters * (raters - 1))
+    shares = np.tensordot(weights, gave, 1)
+    chance = (shares.prod(axis=1) if raters == 2 else shares.mean(axis=1) ** 2).sum(axis=1)
+    estimate, *drawn = (agreement - chance) / (1 - chance)
+    low, high = np.percentile(drawn, [2.5, 97.5])
+    return estimate, min(low, estimate), max(high, estimate), len(answers)

@@ -150,6 +150,12 @@ def common_rules(agents: Iterable[Agent], otherwise: Rules = STANDARD) -> Rules:
     return learned[0] if learned else otherwise
 
 
+def require_same_rules(agents: Iterable[object], rules: Rules, way_on: str) -> None:
+    for agent in agents:
+        if isinstance(agent, Agent) and agent.rules not in (None, rules):
+            raise ValueError(f"{agent.name} learned under different rules ({agent.rules}) than {rules}; {way_on}")
+
+
 def data_of(agents: Iterable[Agent]) -> str:
     return "; ".join(dict.fromkeys(agent.data for agent in agents if agent.data)) or "none, since no agent uses cases"
 

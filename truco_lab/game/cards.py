@@ -80,9 +80,10 @@ def envido_value(a: int, b: int, c: int, best_two: int = False) -> int:
     if is_flor(a, b, c):
         left_out = min(_PIPS[a], _PIPS[b], _PIPS[c]) if best_two else 0
         return 20 + _PIPS[a] + _PIPS[b] + _PIPS[c] - left_out
-    for first, second in ((a, b), (a, c), (b, c)):
-        if same_suit(first, second):
-            return 20 + _PIPS[first] + _PIPS[second]
+    if same_suit(a, b) or same_suit(a, c):
+        return 20 + _PIPS[a] + _PIPS[b if same_suit(a, b) else c]
+    if same_suit(b, c):
+        return 20 + _PIPS[b] + _PIPS[c]
     return max(_PIPS[a], _PIPS[b], _PIPS[c])
 
 

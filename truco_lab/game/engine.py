@@ -150,7 +150,7 @@ def restart(s: Record) -> None:
     s.truco_caller = s.envido_caller = NOBODY
     s.turn = MAO
     _resume(s)
-    _ask(s, -1)
+    _ask(s, widen(-1))
 
 
 # What may be answered
@@ -285,7 +285,7 @@ def _act(s: Record, action: int) -> None:
             _bet_flor(s, action)
         else:
             _bet_envido(s, action)
-    _ask(s, -1)
+    _ask(s, widen(-1))
 
 
 @compiled

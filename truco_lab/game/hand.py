@@ -74,16 +74,16 @@ class Hand:
         """The hand after these `actions`, each a word such as "truco", "accept" or "3e"."""
         hand = self
         for action in actions:
-            after = hand._after(_number(action))
-            if after is None:
+            if (after := hand.after(action)) is None:
                 legal = f"{hand.to_act} may play {', '.join(hand.legal_actions)}" if hand.to_act else "the hand is over"
                 raise ValueError(f"{action!r} is illegal here: {legal}")
             hand = after
         return hand
 
-    def _after(self, action: int) -> "Hand | None":
+    def after(self, action: str) -> "Hand | None":
+        """Internal: `play`, with None for an illegal action."""
         states = self.state()
-        if not _follow(states, action):
+        if not _follow(states, _number(action)):
             return None
         hand = copy(self)
         hand._states = states

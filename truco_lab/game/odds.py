@@ -8,6 +8,7 @@ for up to two cards, so a probability costs eight look-ups instead of 7,770 comp
 from collections.abc import Iterable
 from functools import cache
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from truco_lab._util.compiled import Record, compiled
 from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values, parse_cards, parse_holding, require_distinct
 from truco_lab.game.engine import STANDARD, Rules, hand_winner, require_rules, trick_winner
 from truco_lab.game.questions import is_about_tricks
-from truco_lab.game.views import Side, cards_left, require_views, seat_of
+from truco_lab.game.views import Side, cards_left, seat_of
+from truco_lab.game.words import as_batch
 
 _POSSIBLE = (7770, 630, 35, 1)  # the opponent's holdings, by the number of his cards seen
 _TRUCO, _ENVIDO, _BEST_TWO = 0, 1, 2
@@ -59,13 +61,12 @@ def envido_probability(
     return _probability(_BEST_TWO if rules.envido == "best_two" else _ENVIDO, cards, mao, seen)
 
 
-def win_probability(views: np.ndarray) -> np.ndarray:
+def win_probability(views: Any) -> np.ndarray:
     """For each of the `views`, the paper's p: the share of the opponent's possible hands that ours beats.
 
-    It is about the tricks or the envido, as the view's question is.
+    It is about the tricks or the envido, as the view's question is. A table of decisions will do for views.
     """
-    require_views(views)
-    return view_probabilities(views, *odds_tables())
+    return view_probabilities(as_batch(views), *odds_tables())
 
 
 def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | Iterable[str]) -> float:

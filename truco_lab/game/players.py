@@ -1,4 +1,4 @@
-"""Two players that need no cases."""
+"""Players that need no cases."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from truco_lab.game.questions import (
     most_passive,
     nth_answer,
 )
+from truco_lab.game.solver import solve
 from truco_lab.game.views import Side, cards_left
 from truco_lab.game.words import as_batch
 
@@ -169,3 +170,21 @@ def _chance_in_tricks(v: Record, p: float) -> float:
     if v.winner_1 == Side.TIE:
         return second
     return 1 - (1 - second) * (1 - third) if v.winner_1 == Side.OWN else second * third
+
+
+@dataclass(frozen=True, eq=False)
+class SearchAgent(ScriptedAgent):
+    """Plays the card that wins most often with open cards, and bets honestly on that chance.
+
+    Its arguments are those of `ScriptedAgent`.
+    """
+
+    truco_above: float = 0.6
+    accept_above: float = 0.4
+    raise_above: float = 0.8
+    bluff: float = 0.0
+    slow_play: float = 0.0
+    name = "search"
+
+    def _judge(self, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return solve(views, win_probability(views))

@@ -6,8 +6,6 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
 from truco_lab._util.compiled import compiled, lowest_bit
 from truco_lab.game.cards import CARD_NUMBERS, NAMES
 
@@ -130,6 +128,12 @@ def by_key(keyed: Mapping[str, Any], default: Any, scenarios: Iterable[int], kin
     return {s: next((keyed[key] for key in listed if key in keyed), default) for s, listed in keys.items()}
 
 
+def scenarios_in(key: str | None, scenarios: Iterable[int]) -> list[int]:
+    """Those that a scenario's, a question's or a family's name stands for; for None, all."""
+    chosen = by_key({} if key is None else {str(key).lower(): True}, key is None, scenarios, "scenario")
+    return [scenario for scenario, is_chosen in chosen.items() if is_chosen]
+
+
 @cache
 def answers_in(answers: int) -> tuple[Answer, ...]:
     return tuple(answer for answer in Answer if answers >> answer & 1)
@@ -139,10 +143,3 @@ def word_of(move: object) -> str:
     """An answer or an action as it was given, by number or by word."""
     is_number = isinstance(move, Integral) and not isinstance(move, bool) and 0 <= int(move) < len(Answer)
     return ANSWER_WORDS[move] if is_number else str(move).strip().lower()  # type: ignore[call-overload]
-
-
-def allows(views: np.ndarray, answer: int | np.ndarray) -> np.ndarray:
-    """For each of the `views`, whether `answer` (one for all, or one each) is legal."""
-    if isinstance(answer, str):
-        raise TypeError(f"an answer is a member of Answer, such as Answer.TRUCO, not the word {answer!r}")
-    return (views["legal"] >> np.asarray(answer, np.int32) & 1).astype(bool)

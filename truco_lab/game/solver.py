@@ -4,7 +4,7 @@ A holding is three codes, with those already played first and in order. The last
 is won or lost, so alpha-beta comes down to stopping at the first card that wins.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from truco_lab.game.cards import CODES, NO_CARD, envido_value, is_flor
 from truco_lab.game.engine import MAO, PE, hand_winner, next_leader, trick_winner
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import Answer, Question, bit, is_about_tricks
-from truco_lab.game.views import UNKNOWN, cards_left, require_views
+from truco_lab.game.views import UNKNOWN, cards_left
+from truco_lab.game.words import as_batch
 
 Holding: TypeAlias = tuple[int, int, int]
 
@@ -96,17 +97,16 @@ _OPENINGS = np.full((3, 2, *[len(_LEVEL_CODES)] * 3, 2), np.nan)
 """A first move is slowest to solve and recurs most, so its chance and card are kept, by question, seat and hand."""
 
 
-def solved_probability(views: np.ndarray) -> np.ndarray:
+def solved_probability(views: Any) -> np.ndarray:
     """For each of the `views`, the chance of taking the tricks if all cards were open. Envido keeps the paper's p.
 
-    It can stand in for p in `Labelling(odds=...)`.
+    It can stand in for p in `Labelling(odds=...)`. A table of decisions will do for views.
     """
-    return solve(views, win_probability(views))[0]
+    return solve(views := as_batch(views), win_probability(views))[0]
 
 
 def solved_cards(views: np.ndarray) -> np.ndarray:
     """Where a card is asked for, the one that wins most often: 1 low, 2 middle, 3 high. Elsewhere 0."""
-    require_views(views)
     return np.where(views["question"] == Question.CARD, solve(views, np.zeros(len(views)))[1] - Answer.LOW + 1, 0)
 
 

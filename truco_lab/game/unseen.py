@@ -49,17 +49,18 @@ def possible_holdings(seen: np.ndarray, taken: np.ndarray, envido: int, best_two
 
 
 @compiled
-def hold(v: Record, cards: np.ndarray, first: int) -> None:
-    """Make `v`, a view in the first trick, that of a player with these `cards`, of which he plays this one `first`.
+def hold(views: np.ndarray, holdings: np.ndarray, firsts: np.ndarray) -> None:
+    """Make `views` in the first trick those of players with these `holdings`, who play these cards first.
 
-    NO_CARD stands for a card that goes face down, which is taken to be his lowest.
+    NO_CARD stands for a card that goes face down, which is taken to be the lowest.
     """
-    low, middle, high = in_order(cards[0], cards[1], cards[2])
-    v.low_card, v.middle_card, v.high_card = low, middle, high
-    v.low, v.middle, v.high = CODES[low], CODES[middle], CODES[high]
-    v.envido = envido_value(low, middle, high, v.best_two != 0)
-    if v.rank_1:
-        v.rank_1 = 3 if first == high else 2 if first == middle else 1
+    for i, v in enumerate(views):
+        low, middle, high = in_order(holdings[i, 0], holdings[i, 1], holdings[i, 2])
+        v.low_card, v.middle_card, v.high_card = low, middle, high
+        v.low, v.middle, v.high = CODES[low], CODES[middle], CODES[high]
+        v.envido = envido_value(low, middle, high, v.best_two != 0)
+        if v.rank_1:
+            v.rank_1 = 3 if firsts[i] == high else 2 if firsts[i] == middle else 1
 
 
 @compiled

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from truco_lab._util.arrays import as_bytes, blank, from_bytes
-from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TIE
@@ -121,12 +120,6 @@ def card_to_beat(views: np.ndarray) -> np.ndarray:
     """The code of the opponent's card in the open trick, or 0."""
     table = views["table"]
     return sum((table == 2 * trick - 1) * views[f"opponent_{trick}"] for trick in (1, 2, 3))  # type: ignore[return-value]
-
-
-def require_views(views: object) -> None:
-    require_type("views", views, np.ndarray, "a batch of views, such as hand.view")
-    if views.ndim != 1 or "legal" not in (views.dtype.names or ()):  # type: ignore[attr-defined]
-        raise TypeError("views must be a batch of views, such as hand.view, not some other array")
 
 
 def field_matrix(views: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import FileError
+from truco_lab._util.checks import look_up
 from truco_lab.game.cards import CODES, NAMES, NO_CARD
 from truco_lab.game.engine import LADDER, SECOND_ENVIDO
 from truco_lab.game.questions import (
@@ -17,6 +17,7 @@ from truco_lab.game.questions import (
     Answer,
     answers_in,
     is_about_tricks,
+    word_of,
 )
 from truco_lab.game.views import COUNTED_VIEW, KIND_WORDS, UNKNOWN, VIEW, Side, views_for
 
@@ -76,16 +77,26 @@ def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype) -> np.ndarray:
     if "best_two" not in frame:  # only tables made under that rule need it
         frame = frame.assign(best_two=False)
     if missing := [name for name in names if name not in frame]:
-        raise FileError(f"{origin}: missing the columns {', '.join(missing)}")
+        raise ValueError(f"{origin}: missing the columns {', '.join(missing)}, which replay(hands) and base.cases have")
     for name in names:
         numbers = numbers_for(name, frame[name]).to_numpy(float, na_value=np.nan)
         with np.errstate(invalid="ignore"):
             records[name] = numbers
         is_whole = np.isfinite(numbers) if dtype[name].kind == "f" else records[name] == numbers
-        refuse_rows(frame, ~is_whole, origin, name, "cannot read")
+        if not is_whole.all():
+            refuse_rows(frame, ~is_whole, origin, name, f"must be {_accepted(name, dtype[name])}, but is")
     for name, is_wrong, cause in _impossible(records):
         refuse_rows(frame, is_wrong, origin, name, cause)
     return records
+
+
+def _accepted(field: str, dtype: np.dtype) -> str:
+    if field in _WORDS or field == "legal":
+        return f"{'one' if field in _WORDS else 'some'} of {', '.join(_WORDS.get(field, _WORDS['answer'])[0].values())}"
+    if dtype.kind == "i" and field not in _FLAGS:
+        least, most = _RANGES.get(field, (np.iinfo(dtype).min, np.iinfo(dtype).max))
+        return f"a whole number from {least} to {most}, and so not fractional"
+    return "a number" if dtype.kind == "f" else "true or false"
 
 
 def _impossible(records: np.ndarray) -> Iterator[tuple[str, np.ndarray, str]]:
@@ -102,7 +113,7 @@ def _impossible(records: np.ndarray) -> Iterator[tuple[str, np.ndarray, str]]:
 def refuse_rows(frame: pd.DataFrame, is_wrong: np.ndarray, origin: object, column: str, cause: str) -> None:
     if is_wrong.any():
         row = is_wrong.argmax()
-        raise FileError(
+        raise ValueError(
             f"{origin}, row {frame.index[row]}, column {column}: {cause} {frame[column].iloc[[row]].item()!r}"
         )
 
@@ -134,7 +145,7 @@ def as_batch(positions: Any, counters: bool = False) -> np.ndarray:
         if isinstance(views := getattr(positions, holder, None), np.ndarray):
             return views_for(views, counters)
     raise TypeError(
-        "an agent takes a batch of views, a view, a table of decisions or one of its rows, a Hand, a Match "
+        "positions are a batch of views, a view, a pandas table of decisions or one of its rows, a Hand, a Match "
         f"or a consultation, not {type(positions).__name__}"
     )
 
@@ -146,3 +157,12 @@ def as_table(positions: Any) -> pd.DataFrame | None:
         return pd.DataFrame([positions.to_dict()], [positions.name or 0])
     row = positions._asdict() if hasattr(positions, "_asdict") else positions
     return pd.DataFrame([row], [row.get("Index", 0)]) if isinstance(row, Mapping) else None
+
+
+def allows(views: Any, answer: Any) -> np.ndarray:
+    """For each of the `views` or decisions, whether `answer` (one for all, or one each; or its word) is legal."""
+    if (answers := np.asarray(answer)).dtype.kind in "UO":
+        numbers = dict(zip(ANSWER_WORDS, Answer, strict=True))
+        answers = np.array([look_up("answer", word_of(word), numbers) for word in answers.ravel()])
+    legal = (views if isinstance(views, np.ndarray | np.void) else as_batch(views))["legal"]
+    return (legal >> answers.astype(np.int32) & 1).astype(bool)

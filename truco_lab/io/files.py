@@ -18,13 +18,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from truco_lab._util.checks import FileError, PathLike, require_version
+from truco_lab._util.checks import PathLike, require_version
 from truco_lab.cases.hands import FORMAT_VERSION
 from truco_lab.game.engine import STANDARD, Rules
 
 # The other kinds of file are in their first format.
 FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 2, "learning journal": 2, "exploiter": 2}
-MAX_FILE_BYTES = 2**31
+MAX_ROWS, MAX_TEXT_BYTES = 500_000, 2**28  # reading takes about 4.5 kB of memory a row
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 _STAMP = b"truco_lab"
 
@@ -38,8 +38,6 @@ def checked_path(path: PathLike) -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise FileError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
     return path
 
 
@@ -50,7 +48,8 @@ def note_files(table: pd.DataFrame, *paths: PathLike) -> pd.DataFrame:
 
 
 def checksum(path: PathLike) -> str:
-    return hashlib.sha256(checked_path(path).read_bytes()).hexdigest()
+    with checked_path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_gzip(path: Path) -> bool:
@@ -61,12 +60,12 @@ def is_gzip(path: Path) -> bool:
 def read_text(path: PathLike) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not."""
     path = checked_path(path)
-    raw = _unpacked(path) if is_gzip(path) else path.read_bytes()
+    raw = _within_limits(path)
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
             return raw.decode("utf-16")
         except UnicodeDecodeError as error:
-            raise FileError(f"{path}: damaged UTF-16 text at byte {error.start}") from None
+            raise ValueError(f"{path}: damaged UTF-16 text at byte {error.start}") from None
     raw = raw.removeprefix(codecs.BOM_UTF8)
     try:
         return raw.decode()
@@ -74,14 +73,24 @@ def read_text(path: PathLike) -> str:
         return "".join(map(_decoded, raw.splitlines(keepends=True)))
 
 
-def _unpacked(path: Path) -> bytes:
+def _within_limits(path: Path) -> bytes:
+    """The bytes, unpacked. A log that we wrote has no limit, since stored work must open."""
     try:
-        with gzip.open(path) as file:
-            if file.seek(MAX_FILE_BYTES + 1) > MAX_FILE_BYTES:
-                raise FileError(f"{path}: unpacked, larger than the limit of {MAX_FILE_BYTES:,} bytes; split it")
-        return gzip.decompress(path.read_bytes())
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
+            raw = file.read(MAX_TEXT_BYTES + 1)
+            if not is_gzip(path) and b"format_version\r\n" in raw[: 2**16]:
+                return raw + file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FileError(f"{path}: a damaged gzip file ({error})") from None
+        raise ValueError(f"{path}: a damaged gzip file ({error})") from None
+    if len(raw) > MAX_TEXT_BYTES:
+        raise ValueError(f"{path}: its text is larger than the limit of {MAX_TEXT_BYTES:,} bytes; split it")
+    require_rows(path, max(raw.count(b"\n"), raw.count(b"\r")) - 1)
+    return raw
+
+
+def require_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(f"{path}: its {rows:,} rows are more than the limit of {MAX_ROWS:,}; split it")
 
 
 def _decoded(line: bytes) -> str:
@@ -105,9 +114,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
             os.fsync(file.fileno())
         if path.exists():
             scratch.chmod(path.stat().st_mode)
-        scratch.replace(path)
-    finally:
+    except BaseException:
         scratch.unlink(missing_ok=True)
+        raise
+    try:
+        scratch.replace(path)
+    except OSError as error:
+        kept = f"Is it open in another program? It is unchanged, and the new file is kept as {scratch}"
+        raise type(error)(f"{path} could not be replaced ({error.strerror or error}). {kept}") from None
 
 
 def format_version(kind: str) -> int:
@@ -121,9 +135,9 @@ def stamp(kind: str, **details: object) -> dict[str, Any]:
 
 def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
     if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
-        raise FileError(f"{path}: not a {kind} saved by truco_lab")
+        raise ValueError(f"{path}: not a {kind} saved by truco_lab")
     if found.get("kind") != kind:
-        raise FileError(f"{path}: holds a {found.get('kind')}, not a {kind}")
+        raise ValueError(f"{path}: holds a {found.get('kind')}, not a {kind}")
     require_version(path, found["format_version"], format_version(kind))
     return found
 
@@ -143,11 +157,12 @@ def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple
     path = checked_path(path)
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read()
-        found = json.loads((table.schema.metadata or {}).get(_STAMP, "null"))
-        frame = table.to_pandas()
+            found, rows = json.loads((file.schema_arrow.metadata or {}).get(_STAMP, "null")), file.metadata.num_rows
+            is_limited = found is None and kind == "hand log"
+            frame = None if is_limited and rows > MAX_ROWS else file.read().to_pandas()
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise FileError(f"{path}: not a whole Parquet file ({error})") from None
+        raise ValueError(f"{path}: not a whole Parquet file ({error})") from None
+    require_rows(path, rows if is_limited else 0)
     return frame, check_stamp(path, stamp(kind) if unstamped and found is None else found, kind)
 
 
@@ -169,7 +184,7 @@ class Journal:
             self._load(kind)
         for name, value in settings.items():
             if self.settings.get(name) != value:
-                raise FileError(
+                raise ValueError(
                     f"{self.path} was started with {name} {self.settings.get(name)!r}, not {value!r}; "
                     "use the same settings, or another journal"
                 )
@@ -194,7 +209,7 @@ class Journal:
         try:
             entries.append(self._parse(last, len(lines) + 1))
             self._gap = b"\n"
-        except FileError:  # nothing, or a line cut by a kill before its entry was acknowledged
+        except ValueError:  # nothing, or a line cut by a kill before its entry was acknowledged
             self._whole, self._gap = len(raw) - len(last), b""
         return entries or [{}]
 
@@ -204,7 +219,7 @@ class Journal:
                 return entry
         except (ValueError, RecursionError):
             pass
-        raise FileError(f"{self.path}, line {number}: not a journal entry")
+        raise ValueError(f"{self.path}, line {number}: not a journal entry")
 
     def standing(self) -> dict[int, dict[str, Any]]:
         """The entries that were not taken back, by their number."""
@@ -223,7 +238,7 @@ class Journal:
     def add(self, *entries: dict[str, Any]) -> None:
         with lock_for(self.path), self.path.open("rb+") as file:
             if file.seek(0, os.SEEK_END) != self._size:
-                raise FileError(f"{self.path} was changed from elsewhere; open it again to go on from there")
+                raise ValueError(f"{self.path} was changed from elsewhere; open it again to go on from there")
             file.seek(self._whole)
             file.truncate()
             file.write(self._gap + b"".join(map(_line, entries)))
@@ -250,5 +265,5 @@ def training_once(result: Path, lock: Path) -> Iterator[None]:
     try:
         with nullcontext() if result.exists() else lock_for(lock):
             yield
-    except FileError as error:
-        raise FileError(f"{error}. To train afresh, remove that file") from None
+    except ValueError as error:
+        raise ValueError(f"{error}. To train afresh, remove that file") from None

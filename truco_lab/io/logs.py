@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow.parquet as pq
 
-from truco_lab._util.checks import FileError, PathLike
+from truco_lab._util.checks import PathLike
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns, whole_number
 from truco_lab.game.engine import STANDARD, Rules
@@ -152,7 +152,7 @@ def kind_of(path: Path) -> str:
         return "parquet"
     text = files.read_text(path)
     if "\nSTART_HAND Nr." in text:
-        raise FileError(f"{path}: an expert's log holds reviews, not whole hands; read it with read_reviews")
+        raise ValueError(f"{path}: an expert's log holds reviews, not whole hands; read it with read_reviews")
     return "dump" if is_dump(text) or ".sql" in map(str.lower, path.suffixes) else "csv"
 
 
@@ -180,11 +180,12 @@ def _sheet_text(path: Path) -> str:
         with path.open("rb") as file:
             sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="calamine")
     except (CalamineError, ValueError) as error:
-        raise FileError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
+        raise ValueError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
+    files.require_rows(path, max(map(len, sheets.values()), default=0) - 1)
     texts = {name: sheet.to_csv(index=False, header=False) for name, sheet in sheets.items()}
     named = {name: find_header(text, EXPECTED)[2] for name, text in texts.items()}
     if len(full := [name for name in texts if named[name] >= len(REQUIRED)]) > 1:
-        raise FileError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
+        raise ValueError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
     return texts[max(texts, key=named.__getitem__)] if texts else ""
 
 
@@ -244,12 +245,12 @@ def require_own_log(path: Path) -> None:
         return
     kind = "archive" if files.is_gzip(path) else kind_of(path)
     if f".{kind}" != suffix:
-        raise FileError(
+        raise ValueError(
             f"{path} is not the {suffix} file that its name says; import it into a new log, and add to that"
         )
     names = Sheet(files.read_text(path), EXPECTED, path).header if kind == "csv" else read_cells(path).columns
     if is_authors_table(pd.Index(names)):
-        raise FileError(f"{path} is the authors' table, not a hand log; import it into a new log, and add to that")
+        raise ValueError(f"{path} is the authors' table, not a hand log; import it into a new log, and add to that")
 
 
 def _has_content(path: Path) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 
 import pandas as pd
 
-from truco_lab._util.checks import FileError, PathLike
+from truco_lab._util.checks import PathLike
 from truco_lab.cases.spelling import column_key
 from truco_lab.io.files import replacing
 
@@ -27,7 +27,7 @@ class Sheet:
     def __init__(self, text: str, expected: Collection[str], origin: object) -> None:
         start, self.delimiter, found = find_header(text, expected)
         if not found:
-            raise FileError(
+            raise ValueError(
                 f"{origin}: no header in the first {_TITLE_LINES} rows; a hand log needs the columns "
                 "mao_cards, pe_cards and actions"
             )
@@ -37,7 +37,7 @@ class Sheet:
         self._rows = self._read(text[sum(map(len, above)) :], start + 1)
         header = [cell.strip() for cell in next(self._rows)[1]]
         if len(header) > MAX_COLUMNS:
-            raise FileError(f"{origin}: more than the limit of {MAX_COLUMNS:,} columns")
+            raise ValueError(f"{origin}: more than the limit of {MAX_COLUMNS:,} columns")
         self.header = _unescaped(pd.Series(header, dtype="str")).tolist()
 
     def cells(self) -> pd.DataFrame:
@@ -60,9 +60,9 @@ class Sheet:
     def _fitted(self, cells: list[str], number: int) -> list[str]:
         width = len(self.header)
         if any(cell.strip() for cell in cells[width:]):
-            raise FileError(
+            raise ValueError(
                 f"{self._origin}, row {number}: {len(cells)} cells under {width} column names; "
-                f"put quotes around any cell that holds {self.delimiter!r}"
+                f"put quotes around any cell that holds {self.delimiter!r}, or leave out row names, as R writes them"
             )
         return cells[:width] + [""] * (width - len(cells))
 
@@ -79,7 +79,7 @@ class Sheet:
                 number += 1
         except csv.Error as error:
             cause = f"a quote is not closed, or a cell is too long ({error})"
-            raise FileError(f"{self._origin}, row {number}: {cause}") from None
+            raise ValueError(f"{self._origin}, row {number}: {cause}") from None
 
 
 def find_header(text: str, expected: Collection[str]) -> tuple[int, str, int]:

@@ -12,6 +12,7 @@ from truco_lab._util.compiled import compiled, widen
 from truco_lab._util.statistics import share
 from truco_lab._util.workers import derive, generator, one_thread, reseed
 from truco_lab.cases.decisions import DECISION
+from truco_lab.cbr.casebase import data_in
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
@@ -43,7 +44,7 @@ class ImitationExpert(Agent):
 
     @property
     def data(self) -> str:
-        return f"expert ({', '.join(self.reviews['expert'].unique())})"
+        return data_in(self.reviews[["expert"]])
 
     def prepare(self) -> None:
         _ = self._models

@@ -16,7 +16,7 @@ from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
-from truco_lab.game.agent import Agent, by_name
+from truco_lab.game.agent import Agent, by_name, require_same_rules
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.questions import Answer
 from truco_lab.game.views import as_views
@@ -52,6 +52,8 @@ def learn(
     if not (isinstance(expert, Agent) or callable(expert)) or isinstance(expert, type):
         raise TypeError(f"an expert is an agent or a function of a consultation, not {expert!r}")
     name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
+    require_base(base)
+    require_same_rules([expert], base.rules, "an expert needs those of the base")
     session = Session(base, name, matches, seed=seed, **options)
     if session.consultations:
         logger.warning("%s: going on from the %d answers saved there", options["journal"], session.consultations)
@@ -64,6 +66,8 @@ def learn(
                 session.answer([asked.resolve(expert(asked))])
             if progress:
                 bar.update(session.finished_matches - bar.n)
+    if not session.consultations and options.get("budget") != 0:
+        logger.warning("the expert was never asked: a trigger must be true, or a strategy's score above 0")
     return session.run()
 
 
@@ -111,12 +115,15 @@ class Session:
         self._labelling, self._refit_every, self._cases_known = labelling, refit_every, 0
         self._opponents = list(by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES]).values())
         self._learners = self._opponents
+        require_same_rules(self._opponents, base.rules, "the agents need those of the base")
         if refit_every is not None:
             require_count("refit_every", refit_every)
             if others := [agent.name for agent in self._opponents if "base" not in agent.get_params()]:
                 raise ValueError(f"refit_every adds cases to each agent's base, but {others[0]} has none")
         self.lessons = Lessons(expert, base.rules, retention, labelling)
-        self._coverage = Coverage(getattr(self._opponents[0], "similarity", PAPER_SIMILARITY))
+        similarities = [getattr(agent, "similarity", PAPER_SIMILARITY) for agent in self._opponents]
+        shared = {id(similarity): Coverage(similarity) for similarity in {id(s): s for s in similarities}.values()}
+        self._coverages = [shared[id(similarity)] for similarity in similarities]  # by agent
         self.transcript = Transcript(journal, expert, seed, base.data, base.rules) if journal else None
         self.consultations = self.transcript.consultations if self.transcript else 0
         self._saved = self.transcript.hands if self.transcript else {}
@@ -214,17 +221,18 @@ class Session:
             return None
         tables, first = np.array([move.table for move in moves]), moves[0].table
         views, counters = self.tables.views(tables), self.tables.counters[:, LEARNER].take(tables, axis=0)
-        is_covered = self._coverage.covers(views, counters)
-        for move, covered in zip(moves, is_covered, strict=True):
-            move.is_covered = covered
+        learners = [self._seated[move.table][LEARNER] for move in moves]
+        covered = {own: own.covers(views, counters) for own in {self._coverages[learner] for learner in learners}}
+        for row, (move, learner) in enumerate(zip(moves, learners, strict=True)):
+            move.is_covered = covered[self._coverages[learner]][row]
         batch = Candidates(
             views,
             counters,
             [move.answer for move in moves],
             self._learners,
-            [self._seated[move.table][LEARNER] for move in moves],
+            learners,
             self._labelling.chances(views),
-            is_covered,
+            [move.is_covered for move in moves],
             self._labelling,
             self.lessons.learned,
             (self.seed, *self.place(first), len(self._moves[first])),
@@ -275,12 +283,13 @@ class Session:
         """Learn from the hand that has just ended at a table."""
         (match, hand), moves, winner = self.place(table), self._moves[table], self.tables.matches["winner"][table]
         if self.transcript:
-            self.transcript.save_hand(match, hand, [move.answer for move in moves])
+            reviews = sum(move.proposal != NOT_REVIEWED for move in moves)
+            self.transcript.save_hand(match, hand, [move.answer for move in moves], reviews)
         own = [step for step, move in enumerate(moves) if move.player == LEARNER]
         decisions = take(self._labelling.decisions(final), np.array(own, int))
         notes = np.array([(counters, moves[step].proposal, moves[step].is_covered, False) for step in own], NOTE)
         cases = self.lessons.add(PlayedHand(match, hand, int(winner), final, decisions, notes))
-        if len(cases):
-            self._coverage.add(as_views(take(decisions, cases)), notes["counters"][cases])
+        for coverage in set(self._coverages) if len(cases) else ():
+            coverage.add(as_views(take(decisions, cases)), notes["counters"][cases])
         self._moves[table], self._hands_played[table] = [], hand + 1
         self.finished_matches += int(winner != NOBODY)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truco_lab._util.checks import FileError, PathLike
+from truco_lab._util.checks import PathLike
 from truco_lab._util.workers import derive
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
@@ -36,6 +36,10 @@ def entry(match: int, hand: int, answers: Iterable[int], **review: object) -> di
     return {"match": int(match), "hand": int(hand), "answers": " ".join(ANSWER_WORDS[a] for a in answers), **review}
 
 
+class _Misfit(ValueError):
+    """An entry that does not follow from those before it."""
+
+
 class SavedHand(NamedTuple):
     answers: list[int]
     proposals: dict[int, int]
@@ -55,8 +59,8 @@ class Transcript:
             try:
                 self._read(number, line)
             except (KeyError, ValueError, TypeError, AttributeError) as error:
-                cause = error if isinstance(error, FileError) else "not an answer or a hand"
-                raise FileError(f"{self.journal.path}, entry {number}: {cause}") from None
+                cause = error if isinstance(error, _Misfit) else "not an answer or a hand"
+                raise ValueError(f"{self.journal.path}, entry {number}: {cause}") from None
         self._doubt_the_last_click()
 
     @property
@@ -73,10 +77,10 @@ class Transcript:
         self.journal.add(*entries)
         self._reviews += [number for number, line in enumerate(entries, first) if "proposal" in line]
 
-    def save_hand(self, match: int, hand: int, answers: list[int]) -> None:
-        """A finished hand, unless the journal holds it whole."""
+    def save_hand(self, match: int, hand: int, answers: list[int], reviews: int) -> None:
+        """A finished hand, unless the journal holds it whole. Its number of `reviews` shows if one is ever lost."""
         if (match, hand) not in self.hands or self.hands[match, hand].answers != answers:
-            self.save([entry(match, hand, answers)])
+            self.save([entry(match, hand, answers, reviews=reviews)])
 
     def take_back(self) -> None:
         """Void the expert's last answer and all that followed it. The run must then be opened again."""
@@ -94,9 +98,11 @@ class Transcript:
         saved = self.hands.setdefault((match, hand), SavedHand([], {}))
         is_review = "proposal" in line
         if answers[: len(saved.answers)] != saved.answers[: len(answers)]:
-            raise FileError(f"match {match}, hand {hand} is not as an earlier entry had it")
+            raise _Misfit(f"match {match}, hand {hand} is not as an earlier entry had it")
         for answer in answers[len(saved.answers) : len(answers) - is_review]:
             self._follow(match, hand, answer)
+        if line.get("reviews", 0) > len(saved.proposals):
+            raise _Misfit(f"match {match}, hand {hand} lacks an answer of the expert's; was a line deleted?")
         if not is_review:
             return
         if len(saved.answers) == len(answers) - 1 and self._was_asked(match, hand, line, answers[-1]):
@@ -128,6 +134,6 @@ class Transcript:
 
     def _follow(self, match: int, hand: int, answer: int) -> None:
         if not self._is_legal(match, hand, answer):
-            raise FileError(f"match {match}, hand {hand} holds an illegal answer")
+            raise _Misfit(f"match {match}, hand {hand} holds an illegal answer")
         self._tables[match].step(_ONLY_TABLE, np.array([answer]))
         self.hands[match, hand].answers.append(answer)

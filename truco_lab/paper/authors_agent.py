@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
-from truco_lab._util.checks import FileError, look_up, require_type
+from truco_lab._util.checks import one_of, require_type
 from truco_lab._util.compiled import Record, compiled
-from truco_lab.cbr.clustering import binned
 from truco_lab.cbr.reuse import POLICIES
+from truco_lab.cbr.schemes import binned
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, STANDARD, Rules
 from truco_lab.game.questions import Answer, Question
@@ -102,7 +102,7 @@ class AuthorsAgent(Agent):
         require_type("data", data, Dataset, "what load_data() returns")
         if not data.folder or (active and not data.has_learning):
             raise FileNotFoundError(f"the authors' agent plays from the authors' own files. {HOW_TO_GET_HUMAN_DATA}")
-        self.policy = look_up("policy", policy, {name: name for name in POLICIES})
+        self.policy = one_of("policy", policy, POLICIES)
         self.active, self.crossed = active, crossed
         self.name = f"authors-{self.policy}{'-active' if active else ''}{'-crossed' if crossed else ''}"
         self._dataset, path = replace(data), data.folder / (ACTIVE if active else DUMP)
@@ -420,7 +420,7 @@ def _read_rows(path: Path, checksum: str, count: int | None) -> _Rows:
     try:
         return _Rows(cells.apply(pd.to_numeric, errors="coerce").fillna(_MISSING).astype(int))
     except KeyError as error:
-        raise FileError(f"{path}: the authors' agent needs a column that this copy lacks: {error}") from None
+        raise ValueError(f"{path}: the authors' agent needs a column that this copy lacks: {error}") from None
 
 
 # The rules that override the votes. Numbers are card codes, and later lines win.

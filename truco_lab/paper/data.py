@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import FileError, PathLike, require_count
+from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.workers import derive, generator
 from truco_lab.cases.hands import check_log
 from truco_lab.experiments.duels import duel
@@ -158,7 +158,7 @@ def _download(folder: Path) -> None:
     fetch(LOG, folder)
     try:
         fetch(ACTIVE, folder)
-    except FileError as error:
+    except ValueError as error:
         logger.warning("Going on without the paper's own LEARNING cases: %s", error)
 
 

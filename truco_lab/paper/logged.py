@@ -15,8 +15,8 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.experiments.rates import behaviour
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
-from truco_lab.game.questions import Answer, allows
-from truco_lab.game.words import as_batch, numbers_for
+from truco_lab.game.questions import Answer
+from truco_lab.game.words import allows, as_batch, numbers_for
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper.authors_agent import AuthorsAgent

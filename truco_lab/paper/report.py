@@ -25,7 +25,7 @@ from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT, READINGS, tes
 from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
 from truco_lab.paper.logged import agreement_with_log
-from truco_lab.paper.study import Study
+from truco_lab.paper.study import QUICK_RUN, Study
 
 logger = logging.getLogger("truco_lab")
 _QUICK_MARK = "This is a quick run"
@@ -64,6 +64,20 @@ class Report:
         for name, table in (_agreements(self._study) | {"arms": self._study.table("arms")}).items():
             self._add(name, table)
         return self._write_page()
+
+    def verdicts(self) -> str:
+        """Each claim's verdict under each reading, as plain text."""
+        study = self._study
+        lines = [
+            f"Verdicts by reading. Data: {study.data.kind}. Seed: {study.seed}. {QUICK_RUN if study.quick else ''}",
+            "A verdict covers other matches by such players. In brackets: how many of the claim's contrasts hold.",
+            "The authors' agent "
+            + ("is judged over the deals only." if study.data.has_learning else "needs their files, and is left out."),
+        ]
+        for (claim, text), rows in tested(study.claims_by_reading, "reading").groupby(["id", "claim"], sort=False):
+            lines.append(f"\n{claim}  {text}")
+            lines += [f"    {READINGS[row.reading]:<24} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
+        return "\n".join(lines)
 
     def _add(self, name: str, table: pd.DataFrame) -> None:
         self._tables[name] = table

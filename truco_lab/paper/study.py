@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from truco_lab._util.checks import PathLike, look_up, require_count, require_type
+from truco_lab._util.checks import PathLike, look_up, one_of, require_count, require_type
 from truco_lab._util.statistics import holm
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.reuse import POLICIES
@@ -18,7 +19,6 @@ from truco_lab.experiments.replicate import RESAMPLES
 from truco_lab.experiments.results import Results
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper import figures
-from truco_lab.paper.arms import SENSITIVITY, arm_points, arms
 from truco_lab.paper.claims import (
     AUTHORS,
     CLAIMS,
@@ -33,12 +33,10 @@ from truco_lab.paper.claims import (
     with_verdicts,
 )
 from truco_lab.paper.data import Dataset
-from truco_lab.paper.experiments import Reading, Sources, paper_experiments
+from truco_lab.paper.experiments import SENSITIVITY, Reading, Sources, arm_points, arms, paper_experiments
 from truco_lab.paper.logged import file_contrasts, published_curves
 from truco_lab.ui.plots import BOTH_INTERVALS
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from truco_lab.ui.style import set_caption, set_legend
 
 QUICK_RUN = "A quick run, too small to conclude from."
 _AUTHORS_RUNS = 4  # the replicates of the smallest experiment
@@ -150,13 +148,13 @@ class Study:
         }
         return self._named(look_up("table", name, makers)().dropna(axis="columns", how="all"))
 
-    def figure(self, name: str, *, reading: str = LOSS, expert: str | None = None) -> "Figure":
+    def figure(self, name: str, *, reading: str = LOSS, expert: str | None = None, caption: bool = True) -> Figure:
         """The figure of this `name`: fig1, fig2, readings, panel, case_learning or arms.
 
         The first two are for one `reading` and one `expert`, by default the first source of LEARNING.
         """
-        name, first = look_up("figure", name, {name: name for name in figures.FIGURES}), self._sources.names[0]
-        reading = look_up("reading", reading, {name: name for name in self._by_reading["reading"]})
+        name, first = one_of("figure", name, figures.FIGURES), self._sources.names[0]
+        reading = one_of("reading", reading, self._by_reading["reading"])
         if name not in ("fig1", "fig2") and (expert or reading != LOSS):
             raise ValueError(f"only fig1 and fig2 are drawn for one reading and one expert, not {name}")
         if reading == LOSS:
@@ -167,15 +165,19 @@ class Study:
         if name in ("fig1", "fig2"):
             expert = look_up("expert", expert or first, {own: own for own in table["expert"] if own != NO_EXPERT})
             table = table[table["expert"].isin([NO_EXPERT, expert])]
-        return self.draw(name, table, self._caption(name, reading, expert or (first if name == "readings" else None)))
+        about = self._caption(name, reading, expert or (first if name == "readings" else None))
+        return self.draw(name, table, about if caption else "")
 
     @staticmethod
-    def draw(name: str, table: pd.DataFrame, about: str = "") -> "Figure":
+    def draw(name: str, table: pd.DataFrame, about: str = "") -> Figure:
         """The figure of this `name` from a `table` of your own, with the caption `about`.
 
         For fig1 and fig2 it needs `name` (BASELINE or ACTIVE), `policy`, `measure`, `estimate`, `low` and `high`.
         """
-        return look_up("figure", name, figures.FIGURES)(table, about)
+        axes = look_up("figure", name, figures.FIGURES)(table)
+        set_legend(axes)
+        set_caption(axes, about)
+        return axes[0].figure.figure
 
     def _caption(self, figure: str, reading: str, expert: str | None) -> str:
         size = self.settings
@@ -194,6 +196,10 @@ class Study:
             sentences.append(
                 f"For the authors' agent, 95% intervals cover the deals only ({matches:,} matches a duel)."
             )
+        if figure == "case_learning" and self.data.has_learning:
+            sentences.append("The published base is read from its file, with Wilson's interval.")
+        if figure == "arms":
+            sentences.append("The four policies are pooled, or for reclustering the two with clusters.")
         return " ".join(sentences)
 
     def _by_expert(self, cells: pd.Series) -> pd.DataFrame:

@@ -9,14 +9,13 @@ import pandas as pd
 from truco_lab.cases.hands import check_log
 from truco_lab.cases.replay import replay
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.engine import SEATS
 from truco_lab.game.hand import Hand
 from truco_lab.game.words import as_batch
 from truco_lab.ui.drawing import view_html
 from truco_lab.ui.screen import as_typed
 
 _FILTERS = ("question", "answer", "deception", "succeeded", "source")
-_LISTED = ["match", "player", "question", "p", "answer", "deception", "succeeded", "won", "points"]
+_LISTED = ["match", "seat", "question", "p", "answer", "deception", "succeeded", "won", "points"]
 _ANY = "any"
 _PAGE = 8
 _LONGEST_NAME = 14
@@ -48,9 +47,8 @@ class CaseBrowser(widgets.VBox):
         self._step = widgets.IntSlider(description="actions")
         self._picture = widgets.HTML()
         controls = [*self._filters.values(), *([self._p] if "p" in table else [])]
-        steppers = [self._case, *self._buttons(self._case, "case")]
-        if self._hands is not None:
-            steppers += [self._step, *self._buttons(self._step, "action")]
+        self._in_hand = [] if log is None else [self._step, *self._buttons(self._step, "action")]
+        steppers = [self._case, *self._buttons(self._case, "case"), *self._in_hand]
         rows = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (controls, steppers)]
         super().__init__([*rows, self._picture])
         for control in controls:
@@ -87,7 +85,10 @@ class CaseBrowser(widgets.VBox):
         self._pick()
 
     def _pick(self, _: object = None) -> None:
-        if len(self._found) and (row := self._logged_hand()) is not None:
+        row = self._logged_hand() if len(self._found) else None
+        for control in self._in_hand:
+            control.layout.display = "none" if row is None else None
+        if row is not None:
             self._step.max = len(row["actions"].split())
             self._step.value = self._table["step"].iloc[self._found[self._case.value - 1]]
         self._draw()
@@ -109,8 +110,7 @@ class CaseBrowser(widgets.VBox):
         if (row := self._logged_hand()) is None:
             picture = view_html(self._views[self._found[number - 1]], ("the player", "the opponent"))
         else:
-            names = [_short(row.get(f"{seat}_player")) for seat in SEATS]
-            picture = Hand.from_log(row).rewound(self._step.value).drawn(names)
+            picture = Hand.from_log(row).rewound(self._step.value).drawn()
         self._picture.value = as_typed(
             f"<p>Case {number:,} of {len(self._found):,}.</p>{picture}{self._page(number - 1)}"
         )
@@ -118,9 +118,8 @@ class CaseBrowser(widgets.VBox):
     def _page(self, place: int) -> str:
         first = place - place % _PAGE
         page = self._table.iloc[self._found[first : first + _PAGE]].filter(_LISTED).round(2)
-        page = page.assign(
-            **{name: [_short(cell) for cell in page[name]] for name in ("match", "player") if name in page}
-        )
+        page = page.assign(**{name: list(map(_short, page[name])) for name in ("match", "seat") if name in page})
+        page = page.replace({"seat": {"mao": "mão", "pe": "pé"}})
         numbers = [f"{'▶ ' * (first + i == place)}{first + i + 1}" for i in range(len(page))]
         return page.astype(object).fillna("").set_axis(numbers).to_html()
 

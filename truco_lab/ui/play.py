@@ -3,7 +3,7 @@
 import inspect
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from html import escape
 from numbers import Number
@@ -16,7 +16,6 @@ from truco_lab._util.workers import derive
 from truco_lab.cases.match import Match
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent, common_rules
-from truco_lab.game.cards import CARD_NUMBERS
 from truco_lab.game.engine import SEATS, Rules
 from truco_lab.game.hand import Hand
 from truco_lab.io.files import Journal
@@ -26,6 +25,11 @@ from truco_lab.ui.drawing import spoken, table_html
 from truco_lab.ui.screen import KEYS, Choice, Screen, going_on, pseudonym
 
 PERSON, OPPONENT = 0, 1
+_LOG_IS_GONE = "<b>This is a new match</b>: the log was moved or changed, and lacks the hands of your last one. "
+_CANNOT_GO_ON = (
+    "<b>This is a new match.</b> Your last one stays in the log, unfinished at {} to {}: since then the opponent has "
+    "changed, as teaching changes it, or the log was moved here. "
+)
 
 
 class _Match(Match):
@@ -48,10 +52,24 @@ class Sitting:
         settings["opponent"] = _description(agent) if agent else None
         self._journal = Journal(log.with_name(f".{log.name}.{derive(0, settings):x}.jsonl"), "play journal", settings)
         self._count = 0
-        self.is_resumed = bool(self._journal.entries) and self._resume(logged, **self._journal.entries[-1])
-        if not self.is_resumed:
-            self._count = 0
+        self.notice = "Going on where you left off. "
+        if not (self._journal.entries and self._resume(logged, **self._journal.entries[-1])):
+            self.notice, self._count = _LOG_IS_GONE if self._journal.entries else self._left_unfinished(logged), 0
             self.next_match()
+
+    def _left_unfinished(self, logged: pd.DataFrame) -> str:
+        """The notice, if the person's last match against any agent, or against this person, has no end in the log."""
+        for hand in reversed(logged.to_dict("records")):
+            own, other = SEATS if hand.get("mao_player") == self._names[PERSON] else SEATS[::-1]
+            is_like = (
+                hand.get(f"{other}_source") == "agent"
+                if self._agent
+                else hand.get(f"{other}_player") == self._names[OPPONENT]
+            )
+            if hand.get(f"{own}_player") == self._names[PERSON] and is_like:
+                score = [hand[f"{seat}_score"] + hand[f"{seat}_points"] for seat in (own, other)]
+                return _CANNOT_GO_ON.format(*score) if max(score) < self._rules.target else ""
+        return ""
 
     def next_match(self) -> None:
         self._deal(f"match-{uuid.uuid4().hex[:12]}", self._count + 1)
@@ -156,7 +174,7 @@ class PlayScreen(Screen):
 
     def _open(self) -> None:
         self._sitting = Sitting(self._agent, self._names, self._log, self._rules, self._seed)
-        self._draw(note="Going on where you left off. " if self._sitting.is_resumed else "")
+        self._draw(note=self._sitting.notice)
 
     def _then_draw(self, act: Callable[[], None], viewer: int | None = None) -> None:
         act()
@@ -174,21 +192,22 @@ class PlayScreen(Screen):
             table = self._table(PERSON if self._agent else None, note)
             self._show(table + saved, [going_on(label, partial(self._then_draw, act))])
         elif (player := sitting.mao ^ SEATS.index(hand.to_act)) == viewer:
-            self._show(self._table(viewer, note), [self._choice(action, viewer) for action in hand.legal_actions])
+            self._show(self._table(viewer, note), self._choices(viewer))
         else:
             handing_over = f"<p>Pass the screen to {escape(self._names[player])}.</p>"
             self._show(self._table(None, note) + handing_over, [going_on("Show my cards", partial(self._draw, player))])
 
-    def _choice(self, action: str, viewer: int) -> Choice:
-        act = partial(self._then_draw, partial(self._sitting.play, action), viewer)
-        if action in CARD_NUMBERS:
-            held = [
-                card for card in getattr(self._hand, str(self._hand.to_act)).split() if card in self._hand.legal_actions
-            ]
-            return Choice(f"play {action}", act, True, str(held.index(action) + 1), action)
-        if action.startswith("down:"):
-            return Choice(f"{action.removeprefix('down:')} face down", act)
-        return Choice(spoken(action), act, key=KEYS[action])
+    def _choices(self, viewer: int) -> Iterator[Choice]:
+        """The cards come in the order in which they lie."""
+
+        def act(action: str) -> Callable[[], None]:
+            return partial(self._then_draw, partial(self._sitting.play, action), viewer)
+
+        legal = self._hand.legal_actions
+        held = [card for card in getattr(self._hand, str(self._hand.to_act)).split() if card in legal]
+        yield from (Choice(f"play {card}", act(card), True, str(key), card) for key, card in enumerate(held, 1))
+        yield from (Choice(f"{card} face down", act(f"down:{card}")) for card in held)
+        yield from (Choice(spoken(word), act(word), key=KEYS[word]) for word in legal if word in KEYS)
 
     def _table(self, viewer: int | None, note: str) -> str:
         mao = self._sitting.mao

@@ -64,7 +64,7 @@ def answer_choices(view: np.void, answer: Callable[[str], object]) -> dict[str, 
     words = [ANSWER_WORDS[number] for number in answers_in(int(view["legal"]))]
     held = [word for word in ("high", "middle", "low") if word in words]
     choices: dict[str, Choice] = {}
-    for word in words:
+    for word in [word for word in words if word not in held] + held:
         if word in held:
             card = NAMES[view[f"{word}_card"]]
             choices[word] = Choice(f"play {card}", partial(answer, word), key=str(held.index(word) + 1), card=card)

@@ -56,19 +56,25 @@ class TeachScreen(Screen):
             summary = f"<p><b>All the matches are done.</b></p><p>{self.run._repr_html_()}</p>"
             self._show(self._news() + summary, [], self._last_hand(), take_back)
             return
-        picture, advice = self._picture_of(asked), self._advice(asked)
-        choices = answer_choices(asked.view, partial(self._answer, asked, picture, advice))
+        place, picture, advice = (
+            self._session.place(self._session.asking_table),
+            self._picture_of(asked),
+            self._advice(asked),
+        )
+        choices = answer_choices(asked.view, partial(self._answer, asked, place, picture, advice))
         if not self._blind:
             proposal = choices[asked.proposal]
             choices[asked.proposal] = proposal._replace(label=f"Keep: {proposal.label}", highlighted=True)
-        self._show(picture, choices.values(), self._last_hand() + ("" if self._blind else advice), take_back)
+        details = self._last_hand() + ("" if self._blind else advice)
+        self._show(self._heading(*place) + picture, choices.values(), details, take_back)
 
-    def _answer(self, asked: Consultation, picture: str, advice: str, word: str) -> None:
+    def _answer(self, asked: Consultation, place: tuple[int, int], picture: str, advice: str, word: str) -> None:
         # An answer given again after the advice was shown is no longer blind.
         is_blind = self._blind and not self._session.is_asked_again
         self._session.answer([asked.resolve(word)], blind=is_blind)
         if self._blind:
-            self._show(f"{picture}<p>Saved: <b>{word}</b>.</p>", [going_on("Next", self._ask)], advice, self._take_back)
+            saved = f"{self._heading(*place)}{picture}<p>Saved: <b>{word}</b>.</p>"
+            self._show(saved, [going_on("Next", self._ask)], advice, self._take_back)
         else:
             self._ask()
 
@@ -77,15 +83,17 @@ class TeachScreen(Screen):
         self._session.transcript.take_back()
         self._open()
 
+    def _heading(self, match: int, hand: int) -> str:
+        session = self._session
+        return (
+            f"<p>Match {match + 1} of {session.matches}, hand {hand + 1}. Answers saved: {session.consultations}. "
+            f"Expert: {escape(session.expert)}. Data: {escape(session.base.data)}. Seed: {session.seed}.</p>"
+        )
+
     def _picture_of(self, asked: Consultation) -> str:
         session, table = self._session, self._session.asking_table
-        match, hand = session.place(table)
-        return (
-            f"<p>Match {match + 1} of {session.matches}, hand {hand + 1}. "
-            f"Answers saved: {session.consultations}. Expert: {escape(session.expert)}. "
-            f"Data: {escape(session.base.data)}. Seed: {session.seed}.</p>{self._news()}"
-            f"{_table(session.tables.states[[table]], match, hand)}<p><b>{PROMPTS[asked.question]}</b></p>"
-        )
+        cards = _table(session.tables.states[[table]], *session.place(table))
+        return f"{self._news()}{cards}<p><b>{PROMPTS[asked.question]}</b></p>"
 
     def _news(self) -> str:
         """How the last hand ended, and the last match if that was an earlier hand."""

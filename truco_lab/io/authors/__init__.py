@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from truco_lab._util.checks import FileError
-
 DUMP, LOG, ACTIVE = "baselineOficial.sql", "Logs_Treino_Ativo.txt", "dbaprendizadoativo_maos.csv"
 _GITHUB = "https://raw.githubusercontent.com"
 _AUTHORS = f"{_GITHUB}/dpinheiro2/clusterbasedgamer/5cccc868d3e06ce8dfa7beb210a320d622fa09dd"
@@ -41,4 +39,4 @@ def fetch(name: str, folder: Path) -> None:
             return
         except (OSError, ValueError) as error:
             failures.append(f"{address}: {error}")
-    raise FileError(f"could not download {'; nor '.join(failures)}")
+    raise ValueError(f"could not download {'; nor '.join(failures)}")

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import FileError
 from truco_lab.cases.spelling import column_key, whole_number
 from truco_lab.game.engine import STANDARD
 from truco_lab.io.authors.row import ENVIDO_CALLS, PLACES, PLAYERS, TRICKS, TRUCO_CALLS, Recorder, Row
@@ -43,7 +42,7 @@ def read_records(cells: pd.DataFrame, origin: object) -> tuple[Records, list[str
     found = {column_key(name): place for place, name in enumerate(cells)}
     missing = [name for name in AUTHORS_COLUMNS if column_key(name) not in found]
     if needed := [name for name in missing if name not in _WITHOUT]:
-        raise FileError(f"{origin}: this copy of the authors' table lacks the columns {', '.join(needed)}")
+        raise ValueError(f"{origin}: this copy of the authors' table lacks the columns {', '.join(needed)}")
     wanted = [
         name for name in (*AUTHORS_COLUMNS, *LEARNING_COLUMNS, "pontosFlorHumano", *_IDS) if column_key(name) in found
     ]
@@ -64,7 +63,7 @@ def _values(cells: pd.Series, name: str, origin: object) -> list[Any]:
             return "" if is_suit else None if name == "quemContraFlor" else 0
         if (parsed := _SUITS.get(word) if is_suit else whole_number(word)) is None:
             row, wanted = text.index[text == cell][0], "a suit" if is_suit else "a whole number"
-            raise FileError(f"{origin}, row {row}, column {name}: {cell[:40]!r} is not {wanted}")
+            raise ValueError(f"{origin}, row {row}, column {name}: {cell[:40]!r} is not {wanted}")
         return parsed
 
     text = cells.astype("string").fillna("").str.strip()
@@ -86,7 +85,7 @@ def in_playing_order(records: Records, origin: object) -> Records:
             orders.append({ids[number]: records[ids[number]] for number in sorted(ids)})  # type: ignore[type-var]
     order = min([*orders, records], key=_misplaced)
     if (misplaced := _misplaced(order)) > _MOST_MISPLACED * len(records):
-        raise FileError(
+        raise ValueError(
             f"{origin}: the rows are not in playing order (the scores of {misplaced:,} go on in a row elsewhere), "
             "and no id column restores it; export the table again with its column id, or sorted by it"
         )
@@ -162,9 +161,9 @@ def parse_dump(text: str, origin: object) -> pd.DataFrame:
     rows: list[list[str]] = []
     end, copies = 0, False
 
-    def error(cause: str) -> FileError:
+    def error(cause: str) -> ValueError:
         line = text.count("\n", 0, end) + 1
-        return FileError(f"{origin}, line {line}, row {len(rows) + 1} of the table maos: {cause}")
+        return ValueError(f"{origin}, line {line}, row {len(rows) + 1} of the table maos: {cause}")
 
     while insert := _INSERT.search(text, end):
         end, listed = insert.end(), re.findall(r"\w+", insert[1] or "")
@@ -185,9 +184,9 @@ def parse_dump(text: str, origin: object) -> pd.DataFrame:
             rows.append([value.strip().strip("'") for value in values])
             end, separator = row.end(), row[2]
     if copies and not rows:
-        raise FileError(f"{origin}: a script that copies the table maos and holds no rows; dump the table itself")
+        raise ValueError(f"{origin}: a script that copies the table maos and holds no rows; dump the table itself")
     if not rows:
-        raise FileError(f"{origin}: no rows of the table maos; the dump is cut off, or holds other tables")
+        raise ValueError(f"{origin}: no rows of the table maos; the dump is cut off, or holds other tables")
     if _OPENING.search(text, 0, end) and not _CLOSING.search(text, end):
         raise error("the dump is cut off here")
     return pd.DataFrame(rows, index=range(1, len(rows) + 1), columns=names, dtype=object)

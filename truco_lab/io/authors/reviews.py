@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import FileError, PathLike
+from truco_lab._util.checks import PathLike
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
 from truco_lab.cases.replay import review_table
 from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, envido_value, is_flor, parse_holding
 from truco_lab.game.engine import STANDARD, match_winner
 from truco_lab.game.hand import Hand
-from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer, allows
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, Answer
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN
+from truco_lab.game.words import allows
 from truco_lab.io.files import note_files, read_text
 
 DISMISSED = "dismissed"
@@ -79,7 +80,7 @@ def parse_transcript(text: str, origin: object) -> list[LoggedHand]:
 
     def word(logged: str) -> str:
         if (known := _WORDS.get(logged.partition(":")[0].strip().lower())) is None:
-            raise FileError(f"{origin}, line {number}: {logged.strip()[:40]!r} is not a move")
+            raise ValueError(f"{origin}, line {number}: {logged.strip()[:40]!r} is not a move")
         return known
 
     for number, line in enumerate(text.splitlines(), 1):
@@ -91,7 +92,7 @@ def parse_transcript(text: str, origin: object) -> list[LoggedHand]:
             hands.append(LoggedHand(max(match, 0), int(found["mao"])))
             waiting = None
         elif not hands:
-            raise FileError(f"{origin}, line {number}: play before the first START_HAND line")
+            raise ValueError(f"{origin}, line {number}: play before the first START_HAND line")
         elif found["score"]:
             hands[-1].score = tuple(map(int, found["score"].split(" vs ")))
         elif found["cards"]:
@@ -101,7 +102,7 @@ def parse_transcript(text: str, origin: object) -> list[LoggedHand]:
             hands[-1].consultations.append(waiting)
         elif found["answer"] is not None:
             if waiting is None:
-                raise FileError(f"{origin}, line {number}: an expert's move without a proposal")
+                raise ValueError(f"{origin}, line {number}: an expert's move without a proposal")
             waiting.answer = word(found["answer"])
         elif found["family"] and not line.endswith("Accept: Flor"):  # a mere acknowledgement
             family = found["family"].lower() if found["family"] in ("ENVIDO", "TRUCO") else "card"
@@ -116,7 +117,7 @@ def parse_transcript(text: str, origin: object) -> list[LoggedHand]:
         elif found["end"]:
             hands[-1].finished = True
     if not hands:
-        raise FileError(f"{origin}: no START_HAND line, so this is not the expert's log")
+        raise ValueError(f"{origin}: no START_HAND line, so this is not the expert's log")
     return hands
 
 

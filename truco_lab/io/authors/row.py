@@ -151,11 +151,8 @@ class Row:
                 yield hand
             return
         for word, rest in self._moves(hand, self.players[SEATS.index(hand.to_act)], pending):
-            try:
-                after = hand.play(word)
-            except ValueError:
-                continue
-            yield from self._search(after, rest)
+            if after := hand.after(word):
+                yield from self._search(after, rest)
 
     def _moves(self, hand: Hand, player: int, pending: _Pending) -> Iterator[tuple[str, _Pending]]:
         side_bet, calls, played, must_reply = pending

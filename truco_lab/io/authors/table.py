@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import FileError
 from truco_lab.cases.hands import table_of
 from truco_lab.cases.spelling import column_key
 from truco_lab.game.engine import SEATS, STANDARD, STATE
@@ -35,7 +34,7 @@ def recover_learning(cells: pd.DataFrame, origin: object, logged: Iterable[Logge
     records, _ = read_records(cells, origin)
     places = [place for place, record in records.items() if _is_learning(record)]
     if not places:
-        raise FileError(f"{origin}: no row's idPartida is aprendizado_ativo, so this is not the ACTIVE base")
+        raise ValueError(f"{origin}: no row's idPartida is aprendizado_ativo, so this is not the ACTIVE base")
     return recover_hands(cells.iloc[places], origin, logged)
 
 

@@ -1,0 +1,180 @@
+"""Clusters as an index, against a plain version, and the clusterers that must work in both roles."""
+
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import views_from
+from scipy.spatial.distance import cdist
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.manifold import Isomap
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+import truco_lab as tl
+from truco_lab.game.words import readable
+
+MAJORITY = tl.Policy(None, "majority")
+FEATURES = ["p", "score"]
+
+
+class Thirds:
+    """It has no fit_predict."""
+
+    def fit(self, X):
+        self.edges_ = np.quantile(X[:, 0], [1 / 3, 2 / 3]) + 1e-6
+        return self
+
+    def predict(self, X):
+        return np.digitize(X[:, 0], self.edges_)
+
+
+@pytest.fixture(scope="module")
+def queries(base):
+    table = tl.with_derived(readable(views_from(base, 8)), "p")
+    return table.loc[tl.CBRAgent(base, "NPS").votes(table).decision.unique()]
+
+
+def plain_members(model, cases, asked):
+    """For each query, the cases of the cluster that it joins."""
+    known, new = (np.ascontiguousarray(table[FEATURES], float) for table in (cases, asked))
+    known, new = [(points - known.mean(axis=0)) / known.std(axis=0) for points in (known, new)]
+    model.fit(known)
+    if hasattr(model, "predict"):
+        labels, joined = model.predict(known), model.predict(new)
+    else:
+        labels, joined = model.labels_, model.labels_[cdist(new, known).argmin(axis=1)]
+    return [cases[labels == cluster] for cluster in joined]
+
+
+@pytest.mark.parametrize("threshold", [0, 0.98])
+@pytest.mark.parametrize(
+    "model",
+    [Thirds(), KMeans(3, init=np.array([[-1, 0], [1, -1], [1, 1]])), AgglomerativeClustering(9)],
+    ids=["predict", "centres", "nearest case"],
+)
+def test_an_indexed_agent_answers_as_a_plain_one_does(base, queries, model, threshold):
+    scenarios, fallbacks = ["envido_call/mao", "truco_reply/2", "card/1"], 0
+    index = dict.fromkeys(scenarios, tl.Scheme(model, FEATURES))
+    agent = tl.CBRAgent(base, MAJORITY, index=index, threshold=threshold, min_cases=12)
+    for scenario in scenarios:
+        cases, asked = (table[table.scenario == scenario] for table in (base.cases, queries))
+        found, answers = agent.neighbours(asked), agent.answer(asked, None)
+        for (label, query), members, answer in zip(
+            asked.iterrows(), plain_members(model, cases, asked), answers, strict=True
+        ):
+            legal = set(query.legal.split()) - {"face_down"}
+            falls_back = members.answer.isin(legal).sum() < 12
+            rivals = (cases if falls_back else members).loc[lambda own, legal=legal: own.answer.isin(legal)]
+            similarity, bar = 1 - agent.similarity.distances(query, rivals)[0], threshold
+            while (similarity >= bar - 1e-9).sum() < 12 and bar > 0:
+                bar -= 0.02
+            retrieved, fallbacks = rivals[similarity >= bar - 1e-9], fallbacks + falls_back
+            assert sorted(found.case[found.decision == label]) == list(retrieved.index)
+            assert tl.Answer(answer).name.lower() == retrieved.answer.value_counts(sort=False).idxmax()
+    assert fallbacks or not isinstance(model, AgglomerativeClustering)
+
+
+def one_hot(cases):
+    return OneHotEncoder().fit_transform(cases[["high_bin", "is_mao"]])
+
+
+def manhattan(cases):
+    return cdist(cases[["high", "low"]], cases[["high", "low"]], "cityblock")
+
+
+PRECOMPUTED = AgglomerativeClustering(3, metric="precomputed", linkage="average")
+ORDINARY = {
+    "fit, then predict": tl.Scheme(Thirds(), ["p"]),
+    "mixture": GaussianMixture(3),
+    "noise": HDBSCAN(min_cluster_size=8),
+    "the paper's": tl.Scheme(None, ["high", "low"]),
+    "sparse, and fitted inside": tl.Scheme(KMeans(3), one_hot, scale=False),
+    "categories": tl.Scheme(KMeans(3), ["high_bin", "p"], categorical=["high_bin"]),
+    "derived": tl.Scheme(KMeans(3), lambda cases: cases[["solved_p", "left_1"]]),
+    "a reducer that needs many": tl.Scheme(make_pipeline(Isomap(n_neighbors=40), AgglomerativeClustering(3)), FEATURES),
+    "the agent's distances": PRECOMPUTED,
+    "own distances": tl.Scheme(PRECOMPUTED, manhattan),
+    "leaves": tl.Scheme(DecisionTreeClassifier(max_leaf_nodes=4), target="answer"),
+    "forest": tl.Scheme(RandomForestClassifier(2, max_leaf_nodes=2), ["p"], outcomes=True, target="won"),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Scheme")
+@pytest.mark.parametrize("scheme", ORDINARY.values(), ids=ORDINARY)
+def test_an_ordinary_clusterer_works_in_both_roles_and_a_case_joins_its_own_cluster(base, scheme):
+    own = base[base.cases.scenario.isin(["truco_reply/0", "truco_reply/2"])]
+    agent = tl.CBRAgent(own, clusterer=scheme, index=scheme, threshold=0, min_cases=1)
+    assert agent.clusters.max() > 0 and agent.index_clusters.max() > 0
+    found = agent.neighbours(own.cases[::3])
+    assert (found.index_cluster == agent.index_clusters[found.decision]).all()
+    assert found.decision.nunique() == len(own.cases[::3])
+
+
+def test_an_answer_does_not_depend_on_the_rest_of_the_batch(base, queries):
+    asked = queries[queries.scenario == "card/0"][:20]
+    for scheme in ORDINARY["sparse, and fitted inside"], tl.Scheme(KMeans(9), lambda cases: cases.high.rank()):
+        together, alone = (tl.CBRAgent(base, MAJORITY, index={"card/0": scheme}, threshold=0) for _ in range(2))
+        singly = pd.concat(alone.votes(asked.iloc[[row]]) for row in range(len(asked)))
+        assert together.votes(asked)["count"].tolist() == singly["count"].tolist()
+
+
+def test_an_index_combines_with_the_rest(base, queries):
+    agent = tl.CBRAgent(base, index={"envido": tl.Scheme(Thirds(), ["p"])}, threshold=0.9)
+    tricks = queries[~queries.question.str.startswith("envido")]
+    assert (agent.answer(tricks, None) == tl.CBRAgent(base, threshold=0.9).answer(tricks, None)).all()
+    cases = base.cases.query("scenario == 'envido_call/mao'")[:50]
+    found = agent.neighbours(cases, leave_out_match=True)
+    assert (base.cases.match[found.case].to_numpy() != cases.match[found.decision].to_numpy()).all()
+    assert (
+        found.groupby("decision").index_cluster.nunique().max() == 1 < found.groupby("decision").cluster.nunique().max()
+    )
+    assert "of the index" in repr(agent.explain(tl.Hand("3c 4c 12o", "1e 5b 6b")).steps[0])
+    assert len(tl.cluster_profile(agent, "envido_call/mao")) == 3
+    papers = tl.cluster_profile(tl.CBRAgent(base), "envido_call/mao")
+    assert tl.cluster_profile(agent, "envido_call/mao", role="clusterer").equals(papers)
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        (tl.Scheme(KMeans(2), ["answer", "p"]), "a query has no answer"),
+        (tl.Scheme(KMeans(2), ["won"], outcomes=True), "a query has no answer"),
+        (tl.Scheme(KMeans(2), lambda cases: cases.answer), "a query has no answer"),
+        (tl.Scheme(KMeans(2), lambda cases: cases[["p", "points"]], outcomes=True), "a query has no answer"),
+        (np.zeros(3), "labels cannot tell"),
+        (DecisionTreeClassifier(), "needs a Scheme's target"),
+    ],
+)
+def test_what_a_query_cannot_have_is_refused(base, index, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        tl.CBRAgent(base, MAJORITY, index=index).prepare()
+
+
+def test_a_tally_says_what_each_group_is_and_still_unpacks_as_four(base, queries):
+    seen = []
+
+    def noted(tally, rng):
+        count, _, _, _ = tally
+        seen.append(sorted(zip(tally.decision, tally.cluster, tally.answer, count, strict=True)))
+        return count
+
+    votes = tl.CBRAgent(base, tl.Policy("PV", noted)).votes(queries.reset_index()).query("stage == 'answer'")
+    assert seen == [list(zip(votes.decision, votes.cluster, votes.answer.cat.codes, votes["count"], strict=True))]
+
+
+def test_a_matrix_of_distances_is_built_in_its_own_room_or_refused(base, monkeypatch):
+    cases = base.cases.query("scenario == 'card/0'")
+    tracemalloc.start()
+    size, peak = tl.Similarity().distances(cases).nbytes, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.6 * size
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=size - 1))
+    for role in ("clusterer", "index"):
+        with pytest.raises(ValueError, match=f"{len(cases)} by {len(cases)} distances takes .* GB"):
+            tl.CBRAgent(base, **{role: {"card/0": PRECOMPUTED}})

@@ -1,0 +1,232 @@
+"""A scheme is a clusterer, and the features that it sees of a scenario's cases. By default both are the paper's."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truco_lab.cases.decisions import OUTCOME_FIELDS
+from truco_lab.cbr.similarity import DERIVED, Similarity
+from truco_lab.game.questions import SCENARIOS, Answer
+from truco_lab.game.views import VIEW_FIELDS, as_views, views_for
+
+# The authors' numbers: a bet by its place among the answers, and cards by typical codes, or by bins of codes.
+_ANSWER_VALUES = np.zeros(len(Answer), int)
+_ANSWER_VALUES[[Answer.ACCEPT, Answer.FACE_DOWN]] = 1
+_ANSWER_VALUES[Answer.ENVIDO : Answer.FLOR + 1] = 2, 3, 4, 5
+_ANSWER_VALUES[Answer.TRUCO : Answer.VALE4 + 1] = 2, 3, 4
+_ANSWER_VALUES[Answer.LOW :] = 4, 16, 46
+_BIN_EDGES, _BIN_VALUES = [1, 6, 12, 16, 40, 50], np.array([0, 3, 7, 12, 20, 41, 51])
+_HAND_BINS = ["high_bin", "middle_bin", "low_bin"]
+_BINS = (*_HAND_BINS, "to_beat_bin")
+
+
+def binned(codes: np.ndarray) -> np.ndarray:
+    return _BIN_VALUES[np.digitize(codes, _BIN_EDGES)]
+
+
+def paper_features(scenario: str) -> list[str]:
+    """They include the answer, so a cluster is a way of playing, and often holds a single answer."""
+    question, _, variant = scenario.partition("/")
+    if question == "card":
+        return ["answer"] + ["to_beat_bin"] * (int(variant) % 2) + _HAND_BINS * (int(variant) < 2)
+    return ["answer", *_HAND_BINS] if question.startswith("truco") else ["answer", "envido"]
+
+
+def feature(records: np.ndarray, name: str) -> np.ndarray:
+    """Its value for each case or view."""
+    if name in _BINS:
+        return binned(feature(records, name.removesuffix("_bin")))
+    if name not in (records.dtype.fields or ()):
+        return DERIVED[name](as_views(records))
+    return _ANSWER_VALUES[records[name]] if name == "answer" else records[name]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A `clusterer` (the paper's k-means if None) on `features` (the paper's, or for an index the agent's attributes).
+
+    - `features` lists columns, or is a function from a DataFrame of them to an array. A clusterer whose `metric` or
+      `affinity` is "precomputed" gets the function's matrix untouched, and by default the agent's own.
+    - `outcomes` allows columns that tell how a hand ended.
+    - `scale` z-scores the features.
+    - `categorical` names the features that are categories. They go as they are to a clusterer whose `fit_predict`
+      takes `categorical`, as KPrototypes' does, and one-hot to any other.
+    - `fit` holds further arguments of the fit.
+    - `target` is a column for a supervised model to predict, by default from the agent's attributes. The clusters
+      are its leaves if it has `apply`, and else its predictions.
+    """
+
+    clusterer: Any = None
+    features: Sequence[str] | Callable[[pd.DataFrame], Any] | None = None
+    outcomes: bool = False
+    _: KW_ONLY
+    scale: bool = True
+    categorical: Sequence[str] = ()
+    fit: Mapping[str, Any] | None = None
+    target: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self._can_fit():
+            raise TypeError(
+                "a clusterer is an object with fit_predict or with fit and predict, such as KMeans(4), and a "
+                f"supervised one needs a Scheme's target; not {self.clusterer!r}"
+            )
+        if self.precomputed and self.listed:
+            raise ValueError("a precomputed matrix comes from a function in features, or else from the agent")
+        if unlisted := set(_as_list(self.categorical)) - set(self.listed):
+            raise ValueError(f"the categorical {unlisted.pop()!r} is not in a list of features")
+
+    def _can_fit(self) -> bool:
+        if isinstance(self.clusterer, type) or self.target:
+            return not isinstance(self.clusterer, type) and hasattr(self.clusterer, "fit")
+        if hasattr(self.clusterer, "fit") and hasattr(self.clusterer, "predict"):
+            y = inspect.signature(self.steps[-1].fit).parameters.get("y")
+            return y is None or y.default is not y.empty or hasattr(self.clusterer, "fit_predict")
+        return self.clusterer is None or hasattr(self.clusterer, "fit_predict")
+
+    @property
+    def listed(self) -> list[str]:
+        return [] if self.features is None or callable(self.features) else _as_list(self.features)
+
+    @property
+    def steps(self) -> list[Any]:
+        """Those of a pipeline, or the clusterer alone."""
+        return [step for _, step in getattr(self.clusterer, "steps", [("", self.clusterer)])]
+
+    @property
+    def precomputed(self) -> str | None:
+        """Whether the clusterer wants distances ("metric") or similarities ("affinity")."""
+        if getattr(self.steps[0], "affinity", None) == "precomputed":
+            return "affinity"
+        settings = (str(getattr(self.steps[0], name, "")) for name in ("metric", "affinity"))
+        return "metric" if any(setting.startswith("precomputed") for setting in settings) else None
+
+    @property
+    def has_paper_features(self) -> bool:
+        return self.features is None and self.scale and not self.target and not self.precomputed
+
+    @property
+    def category_argument(self) -> dict[str, list[int]]:
+        """For a clusterer that takes its categories as they are."""
+        method = getattr(self.clusterer, "fit_predict", None)
+        is_taken = self.categorical and method and "categorical" in inspect.signature(method).parameters
+        return {"categorical": [self.listed.index(name) for name in _as_list(self.categorical)]} if is_taken else {}
+
+    def least(self, *parameters: str) -> int:
+        """The most cases that any step asks for by these parameters. A step that transforms needs one more."""
+        sizes = [(getattr(step, name, None), step is not self.steps[-1]) for step in self.steps for name in parameters]
+        return max([2, *(int(size) + more for size, more in sizes if isinstance(size, Integral))])
+
+    def known_features(self, is_index: bool) -> list[str]:
+        of_a_case = [] if is_index else [*OUTCOME_FIELDS * self.outcomes, "answer"]
+        return list(dict.fromkeys([*VIEW_FIELDS, "p", *of_a_case, "to_beat", *_BINS, *DERIVED]))
+
+    def check_features(self, is_index: bool) -> None:
+        known, targets = self.known_features(is_index), self.known_features(False)
+        unknown = [name for name in self.listed if name not in known]
+        for name in unknown + [name for name in [self.target] if name and name not in targets]:
+            if is_index and name in unknown and name in ("answer", *OUTCOME_FIELDS):
+                raise ValueError(_NOT_FOR_AN_INDEX.format(name))
+            hint = "it is an outcome, so pass outcomes=True" if name in OUTCOME_FIELDS else f"use {', '.join(known)}"
+            raise ValueError(f"{name!r} is not a feature: {hint}")
+
+
+_NOT_FOR_AN_INDEX = "an index cannot have the feature {!r}, since a query has no answer or outcome yet"
+
+
+def _as_list(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+class Space:
+    """Where a scheme puts the cases of one scenario. For an index it looks only at their views, as at a query's."""
+
+    def __init__(self, scheme: Scheme, scenario: int, similarity: Similarity, is_index: bool = False) -> None:
+        self.scheme, self.similarity, self._is_index = scheme, similarity, is_index
+        if scheme.features is None and (is_index or scheme.target or scheme.precomputed):
+            attributes = [term.attribute for term in similarity.terms(scenario)]
+            self.names, self._columns = [a.name for a in attributes], [a.values for a in attributes]
+        else:
+            listed = scheme.listed or paper_features(SCENARIOS[scenario])
+            self.names = scheme.known_features(is_index) if callable(scheme.features) else listed
+            self._columns = [partial(feature, name=name) for name in self.names]
+
+    def columns(self, records: np.ndarray) -> np.ndarray:
+        """The values of `names`, which are the features, or else what their function is given."""
+        records = views_for(records, self.similarity.uses_counters) if self._is_index else records
+        return np.array([column(records) for column in self._columns], float).T
+
+    def features(self, columns: np.ndarray) -> Any:
+        if not callable(self.scheme.features):
+            return np.ascontiguousarray(columns)
+        try:
+            found = self.scheme.features(pd.DataFrame(columns, columns=self.names))
+        except (KeyError, AttributeError) as error:
+            lacking = [name for name in ("answer", *OUTCOME_FIELDS) if f"'{name}'" in str(error)]
+            raise ValueError(_NOT_FOR_AN_INDEX.format(lacking[0])) if self._is_index and lacking else error from None
+        found, cases = dense(found), len(columns)
+        shape = np.shape(found)
+        if len(shape) not in (1, 2) or shape[0] != cases or (self.scheme.precomputed and shape != (cases, cases)):
+            raise ValueError(
+                f"features must give a row for each of {cases} cases, and for a precomputed matrix a column too, "
+                f"not the shape {shape}; join columns with np.column_stack"
+            )
+        return found if len(shape) == 2 else np.reshape(np.asarray(found), (cases, 1))
+
+    def fit(self, cases: np.ndarray) -> Any:
+        """What the clusterer gets for these cases. They set the scale and the categories for any queries too."""
+        scheme, self._scale, self._one_hot = self.scheme, None, {}
+        if scheme.precomputed and not scheme.features:
+            self.is_square, distances = True, self.similarity.distances(cases)
+            return np.subtract(1, distances, out=distances) if scheme.precomputed == "affinity" else distances
+        found = self.features(self.columns(cases))
+        self.is_square = bool(scheme.precomputed) or (callable(scheme.features) and _are_distances(found))
+        places = sorted(scheme.listed.index(name) for name in _as_list(scheme.categorical))
+        if scheme.scale and not self.is_square:
+            values = np.asarray(found, float)
+            centre, spread = values.mean(axis=0), values.std(axis=0)
+            centre[places], spread[places] = 0, 1
+            self._scale = centre, np.where(spread > 1e-12, spread, 1)
+        if not scheme.category_argument:
+            self._one_hot = {place: np.unique(found[:, place]) for place in places}
+        return self.scaled(found)
+
+    def scaled(self, features: Any) -> Any:
+        matrix = (np.asarray(features, float) - self._scale[0]) / self._scale[1] if self._scale else features
+        if not self._one_hot:
+            return matrix
+        one_hot = [matrix[:, [place]] == values for place, values in self._one_hot.items()]
+        return np.hstack([np.delete(matrix, list(self._one_hot), axis=1), *one_hot])
+
+    def table(self, cases: np.ndarray) -> pd.DataFrame:
+        """The features by name, for a person to read. A matrix of distances has none, so the attributes stand in."""
+        found = self.features(self.columns(cases))
+        if not callable(self.scheme.features):
+            return pd.DataFrame(found, columns=self.names).loc[:, ~pd.Index(self.names).duplicated()]
+        if self.scheme.precomputed or _are_distances(found):
+            return Space(Scheme(), cases["scenario"][0], self.similarity, is_index=True).table(cases)
+        names = getattr(found, "columns", [f"feature {place + 1}" for place in range(np.shape(found)[1])])
+        return pd.DataFrame(as_numbers(found), columns=list(map(str, names)))
+
+
+def dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
+
+
+def as_numbers(matrix: Any) -> np.ndarray:
+    if (values := np.asarray(dense(matrix))).dtype.kind in "biuf":
+        return values.astype(float, copy=False)
+    return np.column_stack([pd.factorize(column)[0] for column in values.T]).astype(float)
+
+
+def _are_distances(found: Any) -> bool:
+    """A clusterer may take a distance matrix without saying so."""
+    values = np.asarray(found)
+    is_square = values.shape == (len(values), len(values)) and len(values) > 2 and values.dtype.kind == "f"
+    return is_square and np.allclose(values, values.T) and np.allclose(values.diagonal(), 0, atol=1e-6)
