@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact --quiet
 READY := .venv/ready
+SHIPPED := truco_lab/extras/balanced-24-loser-flor-seed0-7000.parquet
 PYTEST := TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # tests/paper/test_study.py runs notebooks 4 to 6, and compares their numbers with those of reproduce.
 NOTEBOOKS := $(wildcard notebooks/further/*.ipynb notebooks/0[1237]_*.ipynb)
@@ -11,7 +12,7 @@ override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || 
 export TRUCO_LAB_DATA
 endif
 
-.PHONY: reproduce setup test test-all lint lab bench figures notebooks
+.PHONY: reproduce setup test test-all lint lab bench figures notebooks leaderboard balanced
 
 reproduce: $(READY)
 	$(BIN)/truco-lab reproduce $(ARGS)
@@ -38,7 +39,9 @@ bench: $(READY)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/release.py
+	$(BIN)/python benchmarks/index.py
 	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/kappa.py
 	$(BIN)/python benchmarks/luck.py
 	$(BIN)/python benchmarks/balanced.py
 
@@ -47,6 +50,12 @@ figures: $(READY)
 
 notebooks: $(READY)
 	$(BIN)/python figures/refresh.py notebooks $(ARGS)
+
+leaderboard: $(READY)
+	$(BIN)/python figures/leaderboard.py
+
+balanced: $(READY)
+	$(BIN)/python -c "import pathlib, truco_lab as tl; tl.BalancedAgent().train_into(pathlib.Path('$(SHIPPED)'))"
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || \

@@ -5,7 +5,8 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - numba
+  - jupyterlab
+  - numba<0.69
   - pip
   - pip:
       - --editable .[dask,pettingzoo]

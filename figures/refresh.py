@@ -36,8 +36,15 @@ def refresh_figures(data) -> None:
     for pattern in COMMITTED:
         for path in out.glob(pattern):
             shutil.copy(path, ROOT / "figures")
+    draw_strategy(data)
     put_tables(ROOT / "README.md", verdicts(study.claims_by_reading, "reading", READING_HEADS), wins(study))
     put_tables(ROOT / "docs/results.md", verdicts(study.claims, "expert", SOURCE_HEADS))
+
+
+def draw_strategy(data) -> None:
+    base = tl.CaseBase(data.hands)
+    agents = {"BASELINE": tl.CBRAgent(base), "ACTIVE": tl.CBRAgent(base + tl.CaseBase(data.learning))}
+    tl.plot_strategy(agents, "envido_call", "envido", "opponent_score").savefig(ROOT / "figures/strategy.png", dpi=130)
 
 
 def verdicts(contrasts, by: str, heads: dict[str, str]) -> list[list[str]]:

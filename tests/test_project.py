@@ -86,7 +86,7 @@ def test_the_examples_run(page, hands, monkeypatch):
         monkeypatch.setattr(
             tl, name, lambda *arguments, small=small, n_jobs=None, **options: small(*arguments, **options)
         )
-    monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10]))
+    monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10], learning=hands[:50]))
     names = {"__name__": "__main__"}
     exec(code, names)
     assert isinstance(names["base"], tl.CaseBase)

@@ -112,7 +112,7 @@ def test_a_position_whose_line_was_deleted_is_asked_again(base):
     assert sorted(tl.read_surveys(journal).position) == list(range(6))
 
 
-@pytest.mark.parametrize(("raters", "positions"), [(2, 2), (2, 10), (3, 10)])
+@pytest.mark.parametrize(("raters", "positions"), [(2, 10), (3, 10)])
 def test_kappas_interval_holds_for_few_answers(raters, positions):
     """Each gives the position's own answer four times in five, and else one by lot, so kappa is 0.8 squared."""
     rng, holds = np.random.default_rng(0), []
@@ -123,6 +123,11 @@ def test_kappas_interval_holds_for_few_answers(raters, positions):
         holds += [low <= 0.64 <= high] if answers.std() else []
     assert np.mean(holds) > 0.9
     assert raters == 2 or estimate == pytest.approx(fleiss_kappa(aggregate_raters(answers)[0]))
+
+
+def test_two_answers_that_agree_leave_kappa_in_doubt():
+    estimate, low, high, _ = kappa_of(np.array([[0, 0], [1, 1]]), 0)
+    assert estimate == high == 1 and low < 0
 
 
 def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():

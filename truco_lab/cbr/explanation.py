@@ -76,7 +76,11 @@ class Step:
     def _votes(self) -> dict[str, pd.DataFrame]:
         """A vote's `score` is shown by another name, so that the word is left for the score of the match."""
         votes = {"Vote among clusters": self.cluster_vote, "Vote among answers": self.answer_vote}
-        return {title: v.rename(columns={"score": "merit"}) for title, v in votes.items() if v is not None and len(v)}
+        return {
+            title: vote.rename(columns={"score": "merit"}).assign(why=vote["why"].str.replace("score", "merit"))
+            for title, vote in votes.items()
+            if vote is not None and len(vote)
+        }
 
     def _repr_html_(self) -> str:
         tables = self._votes()
