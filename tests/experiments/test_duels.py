@@ -107,3 +107,7 @@ def test_bad_duels_are_refused(options, message):
 def test_agents_whose_names_clash_are_all_kept():
     named = type("Named", (tl.RandomAgent,), {"name": "random (2)"})
     assert len(tl.round_robin([tl.RandomAgent(), tl.RandomAgent(), named()], 2).table) == 3
+
+
+def test_an_end_that_one_pair_leaves_unknown_is_not_printed():
+    assert "nan" not in repr(tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 2))

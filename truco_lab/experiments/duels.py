@@ -13,7 +13,7 @@ import pandas as pd
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import PathLike, require_count
-from truco_lab._util.statistics import SHARE, Unit, averaged, holm, mean_estimate, mean_share, mean_test
+from truco_lab._util.statistics import SHARE, Unit, averaged, holm, interval_text, mean_estimate, mean_share, mean_test
 from truco_lab._util.workers import derive, generator, run_jobs
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import seats_of
@@ -149,7 +149,7 @@ class DuelResult:
         return [
             f"{self.names[0]} won {win[0]:.1%} (95% interval {win[1]:.1%} to {win[2]:.1%}) "
             f"of {len(self._matches):,} duplicate matches against {self.names[1]}.",
-            f"A match lasted {hands[0]:.1f} hands ({hands[1]:.1f} to {hands[2]:.1f}), "
+            f"A match lasted {interval_text(hands[0], hands[1], hands[2], Unit(), 1)} hands, "
             f"and a falta decided {falta[0]:.1%} ({falta[1]:.1%} to {falta[2]:.1%}).",
             f"Data: {self.data}. Seed: {self.seed}.",
         ]

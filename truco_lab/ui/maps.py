@@ -47,7 +47,7 @@ from truco_lab.ui.style import (
 
 _SHADES = sns.color_palette("viridis_r", as_cmap=True)  # ever darker, so that they differ in grey too
 _OF_ANSWER = {"pass": 0.0, "refuse": 0.13, "accept": 0.36, "deck": 0.0, "face_down": 0.15, "low": 0.33, "middle": 0.64}
-_OF_ANSWER |= {"envido": 0.52, "truco": 0.52, "real_envido": 0.76, "retruco": 0.76}  # the boldest are darkest of all
+_OF_ANSWER |= {"envido": 0.52, "truco": 0.52, "real_envido": 0.76, "retruco": 0.76, "flor": 0.25}  # the boldest get 1
 _OF_COUNT = {"1 to 4": 0.0, "5 to 19": 0.33, "20 to 99": 0.66, "100 or more": 1.0}
 _MOST_LISTED = 12
 
