@@ -1,7 +1,8 @@
 """The files in stored/ were written in format 1 from simulated play, the agents cut down to the positions of its hands.
 
 Those in stored/2/ are in format 2: the made-up LEARNING rows, and a journal and a base from the same simulated play.
-The exploiter there is a barely trained network. The survey and `balanced` there are in their own first formats.
+The exploiter there is a barely trained network. The survey, the play journal and `balanced` there are in their
+own first formats.
 They must open in every later release, so never remake them.
 """
 
@@ -133,3 +134,10 @@ def test_a_damaged_or_mistaken_file_is_named():
         tl.read_hands("cut.parquet")
     with pytest.raises(ValueError, match="holds a case base, not a hand log"):
         tl.read_hands(STORED / "learning.parquet")
+
+
+def test_a_stored_match_goes_on():
+    for path in (STORED / "2").glob("*games.csv*"):
+        shutil.copy(path, ".")
+    agent = tl.CBRAgent(tl.CaseBase(tl.read_hands(STORED / "hands.csv")))
+    assert tl.PlayScreen(agent, "ana", "games.csv", seed=1)._hand.score == (0, 4)

@@ -145,7 +145,8 @@ def notebooks(folder: Annotated[Path, Argument(help="Where to put them.")] = Pat
         print(f"wrote {target}" if is_written else f"kept your {target}")
     # The manual goes with them, and the links between the two are made to follow.
     for page in (path for pattern in _MANUAL for path in root.glob(pattern)):
-        _copy(page.read_bytes().replace(b"](../notebooks/", b"](../../"), folder / "manual" / page.relative_to(root))
+        linked = page.read_bytes().replace(b"](../notebooks/", b"](../../").replace(b"](notebooks/", b"](../")
+        _copy(linked, folder / "manual" / page.relative_to(root))
 
 
 def _copy(content: bytes, target: Path) -> bool:

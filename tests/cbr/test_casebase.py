@@ -70,9 +70,18 @@ def test_a_series_finds_its_own_rows_or_is_refused(base):
     assert made[strong].cases.p.min() > 0.5 and made[made.cases.p > 0.5].cases.p.min() > 0.5
     assert (tl.CBRAgent(made, clusterer=strong).clusters == (made.cases.p > 0.5)).all()
     assert base[table.index.to_numpy()][strong].cases.p.min() > 0.5
-    for own, unclear in ((made, table.sort_values("score")), (base + base, pd.concat([table, table]))):
-        with pytest.raises(ValueError, match="do not tell which case"):
-            own[unclear.p > 0.5]
+    unclear = [
+        (made, table.sort_values("score")),
+        (base + base, pd.concat([table, table])),
+        (made[strong], table[strong]),
+        (made + base[:0], table),
+        (base, table.head(9)),
+    ]
+    for own, other in unclear:
+        with pytest.raises(ValueError, match="take it from this base's cases"):
+            own[other.won == 1]
+    with pytest.raises(ValueError, match="missing values"):
+        base[base.cases.deception.astype("string") == "bluff"]
 
 
 def test_flor_stays_off_through_a_merge_and_another_program():
@@ -80,6 +89,7 @@ def test_flor_stays_off_through_a_merge_and_another_program():
     for table in (tl.CaseBase(hands).cases, tl.replay(hands)):
         merged = table.merge(pd.DataFrame({"match": range(4), "group": "pilot"}))
         merged.to_parquet("rewritten.parquet")
+        assert not tl.CaseBase(merged.merge(hands[["match", "rules"]].drop_duplicates(), on="match")).rules.flor
         assert tl.CaseBase(merged).rules == tl.CaseBase.load("rewritten.parquet").rules == tl.Rules(flor=False)
     tl.SurveyScreen(merged.head(3), "ana", "ana.jsonl").stand_in(tl.RandomAgent())
     assert not tl.CaseBase(tl.read_surveys("ana.jsonl").copy()).rules.flor

@@ -10,6 +10,7 @@ from helpers import views_from
 from scipy.spatial.distance import cdist
 from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import Isomap
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
@@ -178,3 +179,35 @@ def test_a_matrix_of_distances_is_built_in_its_own_room_or_refused(base, monkeyp
     for role in ("clusterer", "index"):
         with pytest.raises(ValueError, match=f"{len(cases)} by {len(cases)} distances takes .* GB"):
             tl.CBRAgent(base, **{role: {"card/0": PRECOMPUTED}})
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        lambda table: table.p / table.p.max(),
+        lambda table: table.score.astype("category").cat.codes,
+        lambda table: pd.get_dummies(table.truco_level),
+        lambda table: table.sort_values("p").p,
+    ],
+)
+def test_a_case_as_a_query_joins_its_own_cluster_whatever_the_function_does_with_other_rows(base, features):
+    agent = tl.CBRAgent(base, MAJORITY, index={"truco_reply": tl.Scheme(KMeans(3), features)}, threshold=0, min_cases=1)
+    for case in np.flatnonzero(base.cases.scenario == "truco_reply/1")[:12]:
+        assert case in agent.neighbours(base.cases.iloc[[case]]).case.tolist()
+
+
+def test_features_that_come_back_sorted_keep_their_cases(base):
+    plain, reordered = (
+        tl.CBRAgent(base, clusterer=tl.Scheme(KMeans(3), features)).clusters
+        for features in (lambda table: table.p, lambda table: table.sort_values("p").p)
+    )
+    assert (plain == reordered).all()
+
+
+def test_nested_steps_and_a_target_of_one_value_suit_small_scenarios(base):
+    nested = tl.Scheme(make_pipeline(make_pipeline(Isomap(n_components=1)), make_pipeline(KMeans(9))), FEATURES)
+    assert tl.CBRAgent(base[:150], index=nested).index_clusters.max() > 0
+    lost = base[base.cases.won == 0]
+    assert not tl.CBRAgent(
+        lost, index=tl.Scheme(LogisticRegression(), FEATURES, True, target="won")
+    ).index_clusters.any()

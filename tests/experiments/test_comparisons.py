@@ -137,6 +137,7 @@ def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(b
     table = found.table.set_index("scheme")
     assert table.index.tolist() == ["by p", "no index", "random clusters"] and "against PVCNPS" in repr(found)
     assert table.clusters["by p"] == table.clusters["random clusters"] > table.clusters["no index"] == 1
+    assert table.clusters["by p"] > 4 and table.stability["random clusters"] < 0.1  # only the envido counts
     assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
     wins = found.by_family().table.set_index("family").estimate
     assert wins["envido"] > wins["truco"] + 0.1

@@ -112,6 +112,15 @@ def test_a_position_whose_line_was_deleted_is_asked_again(base):
     assert sorted(tl.read_surveys(journal).position) == list(range(6))
 
 
+def test_a_deleted_line_never_revives_an_answer_that_was_taken_back(base):
+    journal = Path("ana.jsonl")
+    tl.SurveyScreen(base.cases.head(3), "ana", journal).stand_in(STEADY)
+    header, _, *others = journal.read_text().splitlines(keepends=True)
+    journal.write_text("".join([header, *others, '{"take_back": 3}\n']))
+    with pytest.raises(ValueError, match=r"entry 3: .* was a line deleted"):
+        tl.read_surveys(journal)
+
+
 @pytest.mark.parametrize(("raters", "positions"), [(2, 10), (3, 10)])
 def test_kappas_interval_holds_for_few_answers(raters, positions):
     """Each gives the position's own answer four times in five, and else one by lot, so kappa is 0.8 squared."""
@@ -142,3 +151,15 @@ def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():
     assert adjusted.matches.to_dict() == {"agent": 8, "bia": 1} and adjusted.note.tolist() == ["", "too few matches"]
     assert adjusted.luck_taken_out.tolist() == ["the deals' and the opponent's", "the deals'"]
     assert (table.low >= 0).all() and table.estimate.between(table.low, table.high).all()
+
+
+def test_an_erratic_agent_is_not_taken_for_every_opponent():
+    players = {"ana": tl.ScriptedAgent(), "RandomAgent": tl.RandomAgent(), "steady": STEADY}
+    duels = tl.round_robin(players, 6).duels[:2]
+    hands = pd.concat(duel.hands.assign(match=duel.hands.match + 10 * n) for n, duel in enumerate(duels))
+    hands = hands.replace("RandomAgent", tl.RandomAgent().name)
+    table = tl.adjusted_win_rate(hands, "ana", tl.RandomAgent()).loc["adjusted"].set_index("opponent")
+    assert table.luck_taken_out.to_dict() == {
+        tl.RandomAgent().name: "the deals' and the opponent's",
+        "steady": "the deals'",
+    }

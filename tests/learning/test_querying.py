@@ -204,3 +204,10 @@ def test_a_journal_with_a_stale_click_opens_up_to_its_last_good_answer(base, age
     Path("whole.jsonl").write_text(json.dumps(header) + '\n{"match": 0, "hand": 0, "answers": "accept pass"}\n')
     with pytest.raises(ValueError, match="entry 1: match 0, hand 0 holds an illegal answer"):
         tl.learn(base, boldest, 1, agents=agents, journal="whole.jsonl")
+
+
+def test_scores_that_come_back_sorted_keep_their_candidates(base, agents):
+    def strategy(batch):
+        return batch.decisions.sort_values("p").p > 0.7
+
+    assert tl.learn(base, boldest, 6, in_step=6, agents=agents, strategy=strategy).reviews.p.min() > 0.7

@@ -144,7 +144,8 @@ def test_agents_of_other_rules_are_refused_unless_the_rules_are_chosen(base):
 
 def test_each_learner_judges_coverage_by_its_own_similarity(base):
     coarse = tl.CBRAgent(base, "PVS", similarity=tl.Similarity(attributes=lambda scenario: ["is_mao"]))
-    for agents in ([coarse, tl.CBRAgent(base, "NPS")], [tl.CBRAgent(base, "NPS"), coarse]):
+    fine = tl.CBRAgent(base, "NPS")
+    for agents in ({"PVS": coarse, "NPS": fine}, {"NPS": fine, "PVS": tl.MixedAgent(coarse, {})}):
         totals = tl.learn(base, tl.ScriptedAgent(), 24, agents=agents).matches.groupby("policy").sum(numeric_only=True)
         covered = totals.covered / totals.opportunities
         assert covered["PVS"] > 1.5 * covered["NPS"]

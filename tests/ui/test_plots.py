@@ -157,3 +157,29 @@ def test_a_plot_is_whole_in_one_column_and_follows_the_font(base, name):
             boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
             assert ax.bbox.width > 0.25 * figure.bbox.width and not any(a.overlaps(b) for a, b in pairwise(boxes))
             assert not any(legend.get_window_extent().overlaps(ax.bbox) for legend in figure.findobj(Legend))
+
+
+def test_a_cluster_map_draws_any_number_of_points_and_a_profile_says_what_it_leaves_out(base):
+    agent = tl.CBRAgent(base, index=tl.Scheme(KMeans(20), ["p", "score"]))
+    for cases in range(2, 7):
+        few = tl.CBRAgent(base[np.flatnonzero(base.cases.scenario == "card/0")[:cases]])
+        ax = tl.plot_cluster_map(few, "card/0", "p", "envido", "source")
+        assert len(ax.collections[0].get_offsets()) == len(few.base.cases[["p", "envido"]].drop_duplicates())
+    assert "12 largest of 20" in tl.plot_cluster_profile(agent, "card/0").get_title("left")
+    assert "16 of 20" in tl.plot_cluster_map(agent, "card/0").get_legend().get_title().get_text()
+
+
+def test_differences_are_drawn_in_points_under_their_grid_values(base):
+    results = tl.experiment(lambda rep, k: {"win_rate": k / 100}, base, {"k": [10, 30, 50]}, replicates=2, n_jobs=1)
+    ax = tl.plot_intervals(results.differences().table)
+    assert "in points" in ax.get_xlabel() and [tick.get_text() for tick in ax.get_yticklabels()] == ["30", "50"]
+
+
+def test_two_plots_in_one_figure_keep_their_legends_apart(base):
+    figure, (upper, lower) = plt.subplots(2, 2, figsize=(7, 7))
+    with_rules = base.cases.assign(rules=str(base.rules))
+    tl.plot_coverage({"one": with_rules, "other": base}, "envido_call", "envido", "score", ax=upper)
+    tl.plot_strategy([RANDOM, tl.ScriptedAgent()], "envido_call", "envido", "score", positions=base, ax=lower)
+    figure.canvas.draw()
+    first, second = (legend.get_window_extent() for legend in figure.findobj(Legend))
+    assert not first.overlaps(second) and "positions: simulated" in figure.get_supxlabel()

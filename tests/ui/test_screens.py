@@ -167,6 +167,16 @@ def test_a_match_that_cannot_go_on_says_so():
     assert "unfinished at 0 to 1" in text(tl.PlayScreen(agent, "ana", "pilot.csv", seed=1))
 
 
+def test_any_change_of_the_opponent_starts_a_new_match(base):
+    def opponents():
+        changes = [{}, {"refusal": 0.5}, {"similarity": tl.Similarity({"is_mao": 2})}, {"base": base[::-1]}]
+        return [tl.MixedAgent(tl.RandomAgent(), {"truco": tl.CBRAgent(**{"base": base} | own)}) for own in changes]
+
+    buttons(tl.PlayScreen(opponents()[0], "ana", "games.csv", seed=1))["deck"].click()
+    notices = [text(tl.PlayScreen(agent, "ana", "games.csv", seed=1)) for agent in opponents()]
+    assert ["new match" in notice for notice in notices] == [False, True, True, True]
+
+
 def test_card_buttons_lie_as_the_cards_do(base):
     cards = base.cases.query("scenario == 'card/0'").head(1)
     for screen in (

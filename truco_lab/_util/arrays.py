@@ -1,6 +1,11 @@
 """Moving structured arrays as bytes, which NumPy does many times faster than field by field."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
+
+_ROW = "row"
 
 
 def blank(count: int, dtype: np.dtype) -> np.ndarray:
@@ -32,3 +37,14 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
     row_of[order] = is_new.cumsum() - 1
     return ordered[is_new], row_of, np.bincount(row_of)
+
+
+def numbered_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """A table for a user's function, with labels that `in_row_order` knows again."""
+    return table.rename_axis(_ROW)
+
+
+def in_row_order(returned: Any) -> Any:
+    """What that function returned, put back in order if it has sorted or grouped the rows."""
+    has_our_labels = isinstance(returned, pd.Series | pd.DataFrame) and _ROW in returned.index.names
+    return returned.sort_index(level=_ROW) if has_our_labels else returned

@@ -103,8 +103,9 @@ def with_flor_rule(decisions: pd.DataFrame, rules: Rules) -> pd.DataFrame:
 
 
 def noted_rules(decisions: pd.DataFrame, origin: object) -> Rules:
-    """What a table says of its rules: in that column, or else in its `attrs`."""
-    stated = decisions.reindex(columns=["rules"])["rules"].astype("string").fillna("")
+    """What a table says of its rules: in that column, to which a merge may add a suffix, or else in its `attrs`."""
+    column = next(iter(decisions.filter(regex="^rules(_|$)")), "rules")
+    stated = decisions.reindex(columns=[column])[column].astype("string").fillna("")
     is_off = stated.str.contains("flor=off").to_numpy(bool)
-    refuse_rows(decisions, is_off != is_off[:1], origin, "rules", "differs from the first row's in its flor:")
+    refuse_rows(decisions, is_off != is_off[:1], origin, column, "differs from the first row's in its flor:")
     return Rules.parse(stated.iloc[0] if is_off.any() else decisions.attrs.get("rules", str(STANDARD)))

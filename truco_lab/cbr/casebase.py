@@ -43,6 +43,7 @@ class CaseBase:
 
     provenance = Provenance({}, False)
     _labels: pd.Index | None = None  # those of its rows in the table or the base that it was made from
+    _is_reordered = False  # whether sorting any such labels, back to the first table, would move its rows
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER
@@ -65,6 +66,7 @@ class CaseBase:
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
         self._fill(decisions[keep], counters[keep], origin[keep], rules)
         self.provenance, self._labels = _provenance_of(hands), origin.index[keep]
+        self._is_reordered = not self._labels.is_monotonic_increasing
 
     def _fill(self, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
         self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
@@ -133,7 +135,7 @@ class CaseBase:
         return self._paper_clusters[seed]
 
     def resample(self, seed: int) -> "CaseBase":
-        """A bootstrap: as many matches, drawn with replacement. `seed` decides which."""
+        """A bootstrap: as many matches, drawn with replacement. `seed` and their order decide which."""
         match, ids = pd.factorize(self.origin["match"])
         return self[np.arange(len(self)).repeat(times_drawn(len(ids), seed)[match])]
 
@@ -143,6 +145,8 @@ class CaseBase:
     def __getitem__(self, rows: Any) -> "CaseBase":
         """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`."""
         if not isinstance(rows, slice):
+            if np.any(pd.isna(rows)):
+                raise ValueError("the selection has missing values; fill them, as with fillna(False)")
             values = np.asarray(rows, None if np.size(rows) else int)
             is_mask = values.dtype == bool or (values.shape == (len(self),) and len(self) > 2 and set(values) <= {0, 1})
             if is_mask and isinstance(rows, pd.Series):
@@ -152,18 +156,19 @@ class CaseBase:
         part = self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
         is_part = self.provenance.is_part or len(set(positions.tolist())) < len(self)
         part.provenance, part._labels = Provenance(self.provenance.files, is_part), pd.Index(positions)
+        part._is_reordered = self._is_reordered or not part._labels.is_monotonic_increasing
         return part
 
     def in_order(self, values: pd.Series) -> pd.Series:
         """Internal: a value for each case. It may come from the table that made the base, or a sorted `cases`."""
-        index, numbers = values.index, pd.RangeIndex(len(self))
-        labels = numbers if self._labels is None else self._labels
-        if index.equals(labels) or index.equals(numbers):
+        index = values.index
+        if len(index) != len(self):
+            raise ValueError(f"the Series has {len(index)} rows for {len(self)} cases; take it from this base's cases")
+        if index.equals(self._labels) or index.is_monotonic_increasing:
             return values
-        may_be_either = not labels.is_monotonic_increasing and index.sort_values().equals(labels.sort_values())
-        if may_be_either or not (index.is_unique or index.is_monotonic_increasing):
+        if self._is_reordered or not index.is_unique:
             raise ValueError("the Series' labels do not tell which case each row is; take it from this base's cases")
-        return values.sort_index(kind="stable")
+        return values.sort_index()
 
     def given_clusters(self, clustering: Clustering) -> np.ndarray | None:
         """Internal: the user's own labels, numbered, if that is what `clustering` is."""
@@ -180,6 +185,7 @@ class CaseBase:
         labels = dict.fromkeys(("match", "player", "source"), "category")
         counters = np.concatenate([self.counters, other.counters])
         both = self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
+        both._is_reordered = self._is_reordered or other._is_reordered
         both.provenance = Provenance(
             self.provenance.files | other.provenance.files, self.provenance.is_part or other.provenance.is_part
         )

@@ -26,6 +26,7 @@ Clustering: TypeAlias = Any
 """A clusterer, a Scheme, a dict of either by scenario, question or family, or a label for each case."""
 LABELS = (np.ndarray, pd.Series, pd.Categorical, list)
 _MOST_REMEMBERED = 20_000  # positions in a scenario
+_MOST_CHECKED = 12  # features
 
 
 def elbow(inertias: list[float]) -> int:
@@ -66,6 +67,8 @@ class Clusters:
         is_short = len(cases) < scheme.least("min_samples", "min_cluster_size", "n_neighbors")
         if is_short or distinct < scheme.least("n_clusters", "n_components"):
             found = distinct_rows(as_numbers(matrix))[1]
+        elif scheme.target and np.ptp(feature(cases, scheme.target).astype(float)) == 0:
+            found = np.zeros(len(cases), int)
         else:
             self.model, arguments = _seeded(scheme.clusterer, seed), {**(scheme.fit or {}), **scheme.category_argument}
             if hasattr(self.model, "fit_predict") and not scheme.target:
@@ -190,11 +193,15 @@ class _Joining:
             fit.model = None  # it may hold a whole matrix
 
     def _is_row_by_row(self) -> bool:
-        """Whether a few cases alone get the features that they get among all."""
+        """Whether the cases with the most extreme features get the same ones alone as among all."""
         features = self._fit.space.features
-        with suppress(Exception):  # a function that fits something may fail on so few
-            few, among_all = np.asarray(features(self._columns[-2:])), np.asarray(features(self._columns))[-2:]
-            return np.allclose(few, among_all) if few.dtype.kind == "f" else np.array_equal(few, among_all)
+        with suppress(Exception):  # a function that fits something may fail on one row
+            among_all = np.asarray(features(self._columns))
+            numbers = as_numbers(among_all)[:, :_MOST_CHECKED]
+            rows = np.union1d(numbers.argmin(axis=0), numbers.argmax(axis=0))
+            alone, expected = np.vstack([features(self._columns[[row]]) for row in rows]), among_all[rows]
+            is_same = np.allclose if alone.dtype.kind == "f" else np.array_equal
+            return alone.shape == expected.shape and is_same(alone, expected)
         return False
 
     def clusters_of(self, views: np.ndarray) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.arrays import in_row_order, numbered_rows
 from truco_lab.cases.decisions import OUTCOME_FIELDS
 from truco_lab.cbr.similarity import DERIVED, Similarity
 from truco_lab.game.questions import SCENARIOS, Answer
@@ -120,7 +121,8 @@ class Scheme:
 
     def least(self, *parameters: str) -> int:
         """The most cases that any step asks for by these parameters. A step that transforms needs one more."""
-        sizes = [(getattr(step, name, None), step is not self.steps[-1]) for step in self.steps for name in parameters]
+        steps = [*self.steps, *getattr(self.clusterer, "get_params", dict)().values()]  # the nested ones too
+        sizes = [(getattr(step, name, None), step is not self.steps[-1]) for step in steps for name in parameters]
         return max([2, *(int(size) + more for size, more in sizes if isinstance(size, Integral))])
 
     def known_features(self, is_index: bool) -> list[str]:
@@ -166,11 +168,11 @@ class Space:
         if not callable(self.scheme.features):
             return np.ascontiguousarray(columns)
         try:
-            found = self.scheme.features(pd.DataFrame(columns, columns=self.names))
+            found = self.scheme.features(numbered_rows(pd.DataFrame(columns, columns=self.names)))
         except (KeyError, AttributeError) as error:
             lacking = [name for name in ("answer", *OUTCOME_FIELDS) if f"'{name}'" in str(error)]
             raise ValueError(_NOT_FOR_AN_INDEX.format(lacking[0])) if self._is_index and lacking else error from None
-        found, cases = dense(found), len(columns)
+        found, cases = dense(in_row_order(found)), len(columns)
         shape = np.shape(found)
         if len(shape) not in (1, 2) or shape[0] != cases or (self.scheme.precomputed and shape != (cases, cases)):
             raise ValueError(

@@ -267,6 +267,10 @@ class _Trial:
             return base.paper_clusters(seed)
         return fit_schemes(base.records_for(similarity), self.scheme, seed, similarity, name=self.name)[0]
 
+    def is_clustered(self, cases: np.ndarray) -> np.ndarray:
+        """An index may leave scenarios alone, and those say nothing of its shape."""
+        return np.isin(cases["scenario"], list(schemes_of(self.scheme, self.setup.is_index)))
+
     def duels(self, rep: Replicate, agent: CBRAgent) -> list[DuelResult]:
         """Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
         if self.name in _CONTROLS[self.setup.role]:
@@ -295,7 +299,8 @@ def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, An
         measures |= _on_held_out(rep, agent, rep.once(setup.rival))
     if rep.is_bootstrap and rep.number < _SHAPE_REPLICATES:
         drawn, once = np.unique(rep.drawn_rows(rep.whole_base.origin["match"]), return_index=True)
-        measures["stability"] = _stability(rep.base.records[once], labels[once], whole_labels[drawn])
+        own = trial.is_clustered(rep.base.records[once])
+        measures["stability"] = _stability(rep.base.records[once[own]], labels[once[own]], whole_labels[drawn[own]])
     return {
         **measures,
         **{name: played[name] for name in MATCH_MEASURES},
@@ -326,11 +331,11 @@ def _shape(rep: Replicate, trial: _Trial, agent: CBRAgent) -> dict[str, float]:
         np.add.at(counts, (labels[own], cases["answer"][own]), 1)
         return counts.max(axis=1).sum() / len(own)
 
-    clusters = float(np.mean([len(set(labels[own])) for _, own in by_scenario(cases)]))
+    counts = [len(set(labels[own])) for _, own in by_scenario(cases) if trial.is_clustered(cases[own[:1]])[0]]
     is_measured = not rep.is_bootstrap and rep.number < _SHAPE_REPLICATES  # it is slow, and gets no interval
     with one_thread():
         return {
-            "clusters": clusters,
+            "clusters": float(np.mean(counts or 1)),
             "silhouette": over_scenarios(cases, silhouette) if is_measured else np.nan,
             "purity": over_scenarios(cases, purity),
         }

@@ -173,19 +173,22 @@ def _skill(
 def _played_by(agent: Agent, against: dict[str, _Played], seed: int) -> list[str]:
     """The opponents that this agent may have been. Another agent's chances would bias the estimate."""
     unexplained = {name: _unexplained(played, agent, seed) for name, played in against.items()}
-    allowed = 3 if len(against) == 1 else 0  # a few odd moves pass only where nobody else can be meant
-    fitting = [
-        name
-        for name, moves in unexplained.items()
-        if moves.sum() <= max(_MOST_UNEXPLAINED * len(moves), allowed) and not against[name].against_a_person
-    ]
+    if len(against) == 1:  # a few odd moves pass only where nobody else can be meant
+        fitting = [name for name, moves in unexplained.items() if moves.sum() <= max(_MOST_UNEXPLAINED * len(moves), 3)]
+    else:
+        shares = {name: moves.mean() for name, moves in unexplained.items() if not against[name].against_a_person}
+        least = min([*shares.values(), _MOST_UNEXPLAINED])
+        fitting = [name for name, share in shares.items() if share == least]
     if not fitting:
-        shares = ", and ".join(f"{moves.mean():.0%} of the moves of {name}" for name, moves in unexplained.items())
+        odd = ", and ".join(f"{moves.mean():.0%} of the moves of {name}" for name, moves in unexplained.items())
         raise ValueError(
-            f"{agent.name} would not have made {shares}; pass the very agent that was played, with the cases that it "
+            f"{agent.name} would not have made {odd}; pass the very agent that was played, with the cases that it "
             "had then, or leave out the opponent, as for a person"
         )
-    return fitting
+    namesakes = [name for name in fitting if name.startswith(agent.name)]
+    if len(fitting) > 1 and not namesakes:  # an erratic agent could have made anyone's moves
+        raise ValueError(f"{agent.name} could have been {' or '.join(fitting)}; keep the hands against one of them")
+    return namesakes or fitting
 
 
 def _unexplained(played: _Played, agent: Agent, seed: int) -> np.ndarray:

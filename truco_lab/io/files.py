@@ -226,6 +226,8 @@ class Journal:
         kept: dict[int, dict[str, Any]] = {}
         for number, entry in enumerate(self.entries, 1):
             if isinstance(first_void := entry.get("take_back"), int):
+                if first_void >= number:
+                    raise ValueError(f"{self.path}, entry {number}: takes back no earlier one; was a line deleted?")
                 kept = {earlier: kept[earlier] for earlier in kept if earlier < first_void}
             else:
                 kept[number] = entry

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.arrays import take
+from truco_lab._util.arrays import numbered_rows, take
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import Labelling
 from truco_lab.cbr.casebase import CaseBase
@@ -61,7 +61,7 @@ class Candidates:
     @property
     def decisions(self) -> pd.DataFrame:
         """The views in words, with `p` and the `proposal`."""
-        return readable(self.views).assign(p=self.p, proposal=words_for("answer", self.proposals))
+        return numbered_rows(readable(self.views).assign(p=self.p, proposal=words_for("answer", self.proposals)))
 
     @property
     def proposals(self) -> np.ndarray:

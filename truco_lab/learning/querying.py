@@ -1,14 +1,18 @@
 """When the expert is asked. A strategy scores a batch of candidates, and a budget decides which scores are enough."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.arrays import in_row_order
 from truco_lab._util.checks import require_count, require_function
 from truco_lab._util.compiled import compiled
-from truco_lab.cbr.similarity import Similarity
+from truco_lab.cbr.explanation import CaseAgent
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
+from truco_lab.game.agent import Agent
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, field_matrix, with_counters
 from truco_lab.learning.consultation import Candidates, Consultation
@@ -68,6 +72,18 @@ class Coverage:
             yield (scenario, family.tobytes() if self._farthest[scenario] < 1 else None), values[row], family
 
 
+def coverages_of(agents: Sequence[Agent]) -> dict[tuple[int, int], Coverage]:
+    """By an agent's place and a scenario. Each goes by the similarity of whoever plays there."""
+    coverages, shared = {}, {}
+    for (place, agent), scenario in product(enumerate(agents), SCENARIOS):
+        player = agent.in_charge(scenario) if isinstance(agent, CaseAgent) else agent
+        similarity = getattr(player, "similarity", PAPER_SIMILARITY)
+        if id(similarity) not in shared:
+            shared[id(similarity)] = Coverage(similarity)
+        coverages[place, scenario] = shared[id(similarity)]
+    return coverages
+
+
 @compiled
 def _nearest(values: np.ndarray, family: np.ndarray, cases: np.ndarray, gaps: np.ndarray, weights: np.ndarray) -> float:
     least = np.inf
@@ -116,7 +132,7 @@ def _truth(verdict: Any) -> bool:
 
 
 def scores_of(strategy: Strategy, batch: Candidates) -> np.ndarray:
-    scores = np.asarray(strategy(batch))
+    scores = np.asarray(in_row_order(strategy(batch)))
     if scores.shape != (len(batch),) or scores.dtype.kind not in "biuf":
         raise ValueError(f"a strategy must give one number for each of {len(batch)} candidates, not {scores!r}")
     if scores.dtype.kind == "f" and np.isnan(scores).any():

@@ -15,13 +15,12 @@ from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.game.agent import Agent, by_name, require_same_rules
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.questions import Answer
 from truco_lab.game.views import as_views
 from truco_lab.learning.consultation import Candidates, Consultation, is_candidate
-from truco_lab.learning.querying import Budget, Coverage, Strategy, Trigger, as_strategy, scores_of
+from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, coverages_of, scores_of
 from truco_lab.learning.run import NOTE, LearningRun, Lessons, PlayedHand, Retention
 from truco_lab.learning.transcript import LEARNER, NOT_REVIEWED, Transcript, entry, learning_tables
 
@@ -121,9 +120,7 @@ class Session:
             if others := [agent.name for agent in self._opponents if "base" not in agent.get_params()]:
                 raise ValueError(f"refit_every adds cases to each agent's base, but {others[0]} has none")
         self.lessons = Lessons(expert, base.rules, retention, labelling)
-        similarities = [getattr(agent, "similarity", PAPER_SIMILARITY) for agent in self._opponents]
-        shared = {id(similarity): Coverage(similarity) for similarity in {id(s): s for s in similarities}.values()}
-        self._coverages = [shared[id(similarity)] for similarity in similarities]  # by agent
+        self._coverages = coverages_of(self._opponents)
         self.transcript = Transcript(journal, expert, seed, base.data, base.rules) if journal else None
         self.consultations = self.transcript.consultations if self.transcript else 0
         self._saved = self.transcript.hands if self.transcript else {}
@@ -222,9 +219,10 @@ class Session:
         tables, first = np.array([move.table for move in moves]), moves[0].table
         views, counters = self.tables.views(tables), self.tables.counters[:, LEARNER].take(tables, axis=0)
         learners = [self._seated[move.table][LEARNER] for move in moves]
-        covered = {own: own.covers(views, counters) for own in {self._coverages[learner] for learner in learners}}
-        for row, (move, learner) in enumerate(zip(moves, learners, strict=True)):
-            move.is_covered = covered[self._coverages[learner]][row]
+        judges = [self._coverages[pair] for pair in zip(learners, views["scenario"].tolist(), strict=True)]
+        covered = {judge: judge.covers(views, counters) for judge in set(judges)}
+        for row, (move, judge) in enumerate(zip(moves, judges, strict=True)):
+            move.is_covered = covered[judge][row]
         batch = Candidates(
             views,
             counters,
@@ -289,7 +287,7 @@ class Session:
         decisions = take(self._labelling.decisions(final), np.array(own, int))
         notes = np.array([(counters, moves[step].proposal, moves[step].is_covered, False) for step in own], NOTE)
         cases = self.lessons.add(PlayedHand(match, hand, int(winner), final, decisions, notes))
-        for coverage in set(self._coverages) if len(cases) else ():
+        for coverage in set(self._coverages.values()) if len(cases) else ():
             coverage.add(as_views(take(decisions, cases)), notes["counters"][cases])
         self._moves[table], self._hands_played[table] = [], hand + 1
         self.finished_matches += int(winner != NOBODY)

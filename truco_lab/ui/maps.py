@@ -27,7 +27,7 @@ from truco_lab.cbr.explanation import CaseAgent, cluster_profile, clustered
 from truco_lab.cbr.schemes import Space
 from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import duel
-from truco_lab.game.agent import UNDECIDED, Agent, by_name, common_rules, routine_answers
+from truco_lab.game.agent import UNDECIDED, Agent, by_name, require_same_rules, routine_answers
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.players import RandomAgent, ScriptedAgent
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, scenarios_in
@@ -49,7 +49,7 @@ _SHADES = sns.color_palette("viridis_r", as_cmap=True)  # ever darker, so that t
 _OF_ANSWER = {"pass": 0.0, "refuse": 0.13, "accept": 0.36, "deck": 0.0, "face_down": 0.15, "low": 0.33, "middle": 0.64}
 _OF_ANSWER |= {"envido": 0.52, "truco": 0.52, "real_envido": 0.76, "retruco": 0.76, "flor": 0.25}  # the boldest get 1
 _OF_COUNT = {"1 to 4": 0.0, "5 to 19": 0.33, "20 to 99": 0.66, "100 or more": 1.0}
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_NAMED = 12, 16  # clusters in a profile, and in a legend
 
 
 def strategy_table(
@@ -59,12 +59,16 @@ def strategy_table(
 
     `agents` is a dict by name of agents, or of recorded decisions. In this `scenario`, the cells cut `x` and `y` into
     at most `bins` ranges. Every agent answers the same `positions`: by default the recorded ones, or without any those
-    of simulated play. `seed` decides that play, and any lots that an agent draws.
+    of simulated play. Recorded decisions keep their own. `seed` decides that play, and any lots that an agent draws.
     """
     named = _named(agents)
     tables = {name: _asked(own, scenario) for name, own in named.items() if not isinstance(own, Agent)}
-    if positions is None:
-        positions = pd.concat(tables.values()) if tables else _met_in_play(common_rules(named.values()), seed)
+    if positions is None and tables:
+        positions = pd.concat(tables.values())
+    elif positions is None:
+        rules = next((agent.rules for agent in named.values() if agent.rules), STANDARD)
+        require_same_rules(named.values(), rules, "pass the positions that they should answer")
+        positions = _met_in_play(rules, seed)
     asked = _asked(positions, scenario)
     for name in named.keys() - tables.keys():
         answers = named[name].checked_answer(as_batch(asked, named[name].uses_counters), generator(seed, "strategy"))
@@ -98,8 +102,7 @@ def plot_strategy(
     if rank.any():
         entries["mixed"] = Line2D([], [], marker="s", linestyle="", color="#555", markeredgecolor="#bbb", mew=3, ms=8)
     set_legend(axes, f"Commonest answer in {scenario}", entries)
-    is_simulated = options.get("positions") is None and all(isinstance(own, Agent) for own in _named(agents).values())
-    about = f"{_data_of(agents)} {'Positions: simulated play. ' * is_simulated}Seed: {options.get('seed', 0)}."
+    about = f"{_data_of(agents)} {_positions_of(agents, options.get('positions'))}Seed: {options.get('seed', 0)}."
     set_caption(axes, about if caption else "")
     return axes[0].figure.figure
 
@@ -113,7 +116,7 @@ def plot_coverage(
     `seed`, or another base has. It draws on the axes `ax`, one a panel, or on new ones. The `caption` names the data.
     """
     named = _named(bases)
-    in_play = _met_in_play(getattr(next(iter(named.values())), "rules", STANDARD), seed)
+    in_play = _met_in_play(next((own.rules for own in named.values() if isinstance(own, CaseBase)), STANDARD), seed)
     cells = _in_cells({name: _asked(own, scenario) for name, own in (*named.items(), ("", in_play))}, x, y, bins)
     counts = pd.crosstab([cells[x], cells[y]], cells["agent"]).reindex(columns=list(named), fill_value=0)
     table = counts.melt(var_name="agent", ignore_index=False).reset_index()
@@ -130,6 +133,8 @@ def plot_coverage(
 
 def _named(given: Any) -> dict[str, Any]:
     if isinstance(given, list | tuple):
+        if not all(isinstance(own, Agent) for own in given):
+            raise TypeError("only agents have names of their own, so pass a dict, as in {'people': base}")
         return by_name(given)
     if isinstance(given, Mapping) and given:
         return {str(name): own for name, own in given.items()}
@@ -143,6 +148,12 @@ def _data_of(given: Any) -> str:
         names[data_in(own) if is_table else own.data or "no cases"].append(name)
     words = [data if len(names) == 1 else f"{data} for {', '.join(own)}" for data, own in names.items()]
     return f"Data: {'; '.join(words)}."
+
+
+def _positions_of(agents: Any, given: Any) -> str:
+    if given is not None:
+        return f"Agents' positions: {given.data if isinstance(given, CaseBase) else data_in(given)}. "
+    return "Positions: simulated play. " if all(isinstance(own, Agent) for own in _named(agents).values()) else ""
 
 
 @lru_cache(maxsize=1)
@@ -248,12 +259,12 @@ def plot_cluster_map(
         see_through = {"facecolor": to_rgba(look["color"], 0.3), "edgecolor": look["color"], "linewidth": 0.8}
         for name, shown in rows.groupby("agent"):
             sizes = 12 + 300 * shown["cases"] / points["cases"].max()
-            sns.scatterplot(shown, x="x", y="y", s=sizes, marker=look["marker"], ax=axes[name], **see_through)
+            axes[name].scatter(shown["x"], shown["y"], sizes, marker=look["marker"], **see_through)
     for name, own in axes.items():
         finish(own, f"{name}: {scenario}", spoken(str(across.name)), spoken(str(up.name)))
         own.margins(0.08)
-    if len(entries) <= _MOST_LISTED:
-        set_legend(list(axes.values()), spoken(color), entries)
+    title = spoken(color) + (f", the first {_MOST_NAMED} of {len(entries)}" if len(entries) > _MOST_NAMED else "")
+    set_legend(list(axes.values()), title, dict(list(entries.items())[:_MOST_NAMED]))
     seeds = ", ".join(dict.fromkeys(str(own.seed) for own in named.values()))
     set_caption(list(axes.values()), f"{_data_of(agent)} Seed: {seeds}." if caption else "")
     return own if isinstance(agent, Agent) else own.figure.figure
@@ -294,7 +305,8 @@ def plot_cluster_profile(
 
     It draws on the axes `ax`, or on new ones. The `caption` names the data.
     """
-    profile = cluster_profile(agent, scenario, role=role).nlargest(_MOST_LISTED, "cases").sort_index()
+    whole = cluster_profile(agent, scenario, role=role)
+    profile = whole.nlargest(_MOST_LISTED, "cases").sort_index()
     names = pd.Series([f"{' '.join(map(str, np.atleast_1d(key)))}: {label}" for key, label in profile["label"].items()])
     (ax,), left = panels(1, lines_for(names), ax), np.zeros(len(profile))
     for word in profile.filter(ANSWER_WORDS):
@@ -303,7 +315,8 @@ def plot_cluster_profile(
         )
         left = left + profile[word].to_numpy()
     name_places(ax.yaxis, pd.Index(names))
-    finish(ax, f"Clusters of {scenario}", "Cases")
+    which = "Clusters" if len(profile) == len(whole) else f"The {len(profile)} largest of {len(whole)} clusters"
+    finish(ax, f"{which} of {scenario}", "Cases")
     set_legend([ax], "answer")
     set_caption([ax], f"{_data_of(agent)} Seed: {agent.seed}." if caption else "")
     return ax

@@ -1,13 +1,16 @@
 """The play screen: a person's matches against one opponent, kept on disk move by move."""
 
 import inspect
+import re
 import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import is_dataclass
 from functools import partial
 from html import escape
 from numbers import Number
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -49,8 +52,11 @@ class Sitting:
         require_own_log(log)
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
         settings = {"players": names, "seed": None if seed is None else int(seed), "rules": str(rules)}
-        settings["opponent"] = _description(agent) if agent else None
-        self._journal = Journal(log.with_name(f".{log.name}.{derive(0, settings):x}.jsonl"), "play journal", settings)
+        for opponent in (_in_short(agent), repr(_in_full(agent))) if agent else [None]:
+            settings["opponent"] = opponent
+            if (journal := log.with_name(f".{log.name}.{derive(0, settings):x}.jsonl")).exists():
+                break
+        self._journal = Journal(journal, "play journal", settings)
         self._count = 0
         self.notice = "Going on where you left off. "
         if not (self._journal.entries and self._resume(logged, **self._journal.entries[-1])):
@@ -128,9 +134,23 @@ class Sitting:
         return True
 
 
-def _description(agent: Agent) -> str:
-    """Enough to tell two agents of one name apart, so that a match never changes its opponent."""
-    settings = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters]
+def _in_full(setting: Any) -> object:
+    """What tells two agents of one name apart, so that a match never changes its opponent."""
+    if isinstance(setting, Agent):
+        defaults = {name: own.default for name, own in inspect.signature(type(setting)).parameters.items()}
+        given = {name: _in_full(getattr(setting, name, None)) for name in defaults}
+        return [type(setting).__name__, {name: own for name, own in given.items() if own != _in_full(defaults[name])}]
+    if isinstance(setting, Mapping):
+        return {str(name): _in_full(value) for name, value in setting.items()}
+    if isinstance(setting, CaseBase):
+        return setting.checksum
+    is_setting = isinstance(setting, Number | str) or is_dataclass(setting) or hasattr(setting, "get_params")
+    return re.sub(r" at 0x\w+", "", repr(setting)) if is_setting else type(setting).__name__
+
+
+def _in_short(agent: Agent) -> str:
+    """What the journals of older releases are named after."""
+    settings = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters if name != "refusal"]
     plain = [value for value in settings if isinstance(value, Number | str | CaseBase)]
     return repr([type(agent).__name__, agent.data, *plain])
 

@@ -46,13 +46,16 @@ def plot_intervals(
     if y or "scheme" in table:
         words = table[[y or "scheme"]]
     elif words is None:
-        words = table.select_dtypes(exclude="number").loc[:, lambda columns: columns.nunique() > 1]
+        grid = list(table.loc[:, :"measure"]) if "seed" in table and "measure" in table else []
+        labels = table[[name for name in table if name in grid or table[name].dtype.kind not in "iuf"]]
+        words = labels.drop(columns=[value, *ends], errors="ignore").loc[:, lambda columns: columns.nunique() > 1]
     rows = table[[value, *ends]].set_axis(Estimate._fields, axis="columns")
     rows = rows.assign(name=_joined(words.drop(columns=color or [], errors="ignore")), series=table.get(color))
     (ax,) = panels(1, lines_for(rows["name"]), ax)
     dots(ax, rows, "name", color and "series")
     finish(ax, title)
-    measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", _unit(table, value))
+    unit, are_differences = _unit(table, value), "p_holm" in table
+    measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", unit.difference if are_differences else unit)
     set_legend([ax], color or "")
     set_caption([ax], about if caption else "")
     return ax

@@ -165,9 +165,9 @@ def set_caption(axes: Sequence[Axes], text: str) -> None:
 
 
 def set_legend(axes: Sequence[Axes], title: str = "", entries: Mapping[str, Any] | None = None) -> None:
-    """Below a lone panel or above several, where it hides no data, in as many columns as fit."""
+    """Above a figure's panels if it serves them all, else below its last one, so that it hides no data."""
     entries = entries or {name: mark for ax in axes for mark, name in zip(*ax.get_legend_handles_labels(), strict=True)}
-    fitting, is_shared = _fitting(axes[0]), len(axes) > 1
+    fitting, is_shared = _fitting(axes[0]), len(axes) > 1 and len(axes) == len(axes[0].figure.axes)
 
     def make() -> Any:
         room = _letters(axes[0], is_shared)
@@ -177,7 +177,7 @@ def set_legend(axes: Sequence[Axes], title: str = "", entries: Mapping[str, Any]
         if is_shared:
             legend = axes[0].figure.legend(entries.values(), labels, loc="outside upper center", **options)
         else:
-            legend = axes[0].legend(entries.values(), labels, loc="upper right", bbox_to_anchor=(1, -0.25), **options)
+            legend = axes[-1].legend(entries.values(), labels, loc="upper right", bbox_to_anchor=(1, -0.25), **options)
         fitting.legends[legend], fitting.width = make, axes[0].figure.figure.get_figwidth()
         return legend
 
