@@ -2,6 +2,7 @@
 
 import timeit
 import tracemalloc
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -37,11 +38,16 @@ def duels(agents: dict, rival) -> dict[str, float]:
     return dict(zip(agents, np.min(turns, axis=0), strict=True))
 
 
-def alone(base, clusterer) -> None:
+def matrices(base) -> Iterator[np.ndarray]:
     for scenario, cases in base.cases.groupby("scenario"):
         names = FIELDS.get(scenario.partition("/")[0].partition("_")[0])
         if names and scenario not in ("card/4", "card/5") and len(cases[names].drop_duplicates()) >= 16:
-            clone(clusterer).fit_predict(scale(cases[names].to_numpy(float)))
+            yield scale(cases[names].to_numpy(float))
+
+
+def alone(ready: list[np.ndarray], clusterer) -> None:
+    for matrix in ready:
+        clone(clusterer).fit_predict(matrix)
 
 
 def seconds_and_bytes(work) -> np.ndarray:
@@ -58,6 +64,7 @@ if __name__ == "__main__":
     larger, rival = base + tl.CaseBase(tl.simulate_hands(1500))[: 9 * len(base)], tl.CBRAgent(base, seed=1)
     with threadpool_limits(1):
         agents = {"PVCNPS": tl.CBRAgent(base)} | {name: indexed(base, own) for name, own in CLUSTERERS.items()}
+        agents |= {"PVCNPS, ten times the cases": tl.CBRAgent(larger)}
         agents |= {"k-means, ten times the cases": indexed(larger, KMeans(16))}
         times = duels(agents | {"k-means, the solver's features": indexed(base, KMeans(16), SOLVED)}, rival)
         print(
@@ -66,8 +73,9 @@ if __name__ == "__main__":
         for name, seconds in times.items():
             print(f"| {name} | {seconds:.2f} | {times['PVCNPS'] / seconds:.2f} |", flush=True)
         print("\n| at ten times the cases | seconds | times as long | MB | times as much |\n|---|--:|--:|--:|--:|")
+        ready = [list(matrices(own)) for own in (base, larger)]
         for name, clusterer in CLUSTERERS.items():
-            for words, fit in {"in an agent": indexed, "alone": alone}.items():
-                small, large = (seconds_and_bytes(partial(fit, own, clusterer)) for own in (base, larger))
+            for words, fit, sizes in (("in an agent", indexed, (base, larger)), ("alone", alone, ready)):
+                small, large = (seconds_and_bytes(partial(fit, own, clusterer)) for own in sizes)
                 (seconds, peak), (longer, more) = large, large / small
-                print(f"| {name}, {words} | {seconds:.1f} | {longer:.1f} | {peak / 1e6:.0f} | {more:.1f} |", flush=True)
+                print(f"| {name}, {words} | {seconds:.1f} | {longer:.1f} | {peak / 1e6:.1f} | {more:.1f} |", flush=True)

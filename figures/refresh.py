@@ -79,6 +79,11 @@ def put_tables(page: Path, *tables: list[list[str]]) -> None:
         scratch.write_text(text, "utf-8")
 
 
+def is_about_this_machine(output) -> bool:
+    """A warning names its paths, and only its first run compiles."""
+    return output.get("name") == "stderr" or bool(re.fullmatch(r"Compiling .*\n", output.get("text", "")))
+
+
 def refresh_notebook(path: Path) -> None:
     print(path.name, flush=True)
     notebook = nbformat.read(path, as_version=4)
@@ -86,8 +91,8 @@ def refresh_notebook(path: Path) -> None:
     for cell in notebook.cells:
         if PRIVATE in cell.metadata.get("tags", ()):
             cell.outputs = []
-        for output in [output for output in cell.get("outputs", ()) if output.get("name") == "stderr"]:
-            print(output.text, file=sys.stderr)  # a warning names paths of this machine, so it is not kept
+        for output in list(filter(is_about_this_machine, cell.get("outputs", ()))):
+            print(output.text, file=sys.stderr)
             cell.outputs.remove(output)
     with replacing(path) as scratch:
         nbformat.write(notebook, scratch)

@@ -258,11 +258,13 @@ def plot_cluster_map(
         entries[look.pop("label")] = Line2D([], [], linestyle="", **look)
         see_through = {"facecolor": to_rgba(look["color"], 0.3), "edgecolor": look["color"], "linewidth": 0.8}
         for name, shown in rows.groupby("agent"):
-            sizes = 12 + 300 * shown["cases"] / points["cases"].max()
+            sizes = 12 + 300 * shown["cases"] / max(points["cases"].max(), 20)
             axes[name].scatter(shown["x"], shown["y"], sizes, marker=look["marker"], **see_through)
     for name, own in axes.items():
         finish(own, f"{name}: {scenario}", spoken(str(across.name)), spoken(str(up.name)))
         own.margins(0.08)
+        if across.dtype.kind in "iuf":
+            own.locator_params("x", nbins=6)  # ticks that came and went with the width would upset the layout
     title = spoken(color) + (f", the first {_MOST_NAMED} of {len(entries)}" if len(entries) > _MOST_NAMED else "")
     set_legend(list(axes.values()), title, dict(list(entries.items())[:_MOST_NAMED]))
     seeds = ", ".join(dict.fromkeys(str(own.seed) for own in named.values()))

@@ -63,7 +63,8 @@ class _Fitting(ConstrainedLayoutEngine):
             _wrap(text, ax.bbox.width / max(text.get_window_extent().width, 1))
         _wrap(ax.yaxis.label, ax.bbox.height / max(ax.yaxis.label.get_window_extent().height, 1))
         if _collide(ax.get_xticklabels()):
-            ax.tick_params(axis="x", labelrotation=90)
+            for alike in (other for other in self.captions if other.get_xlabel() == ax.get_xlabel()):
+                alike.tick_params(axis="x", labelrotation=90)
         for axis in (ax.xaxis, ax.yaxis):
             while _collide(axis.get_ticklabels()):
                 axis.set_major_locator(plt.FixedLocator(list(axis.get_ticklocs()[::2])))
@@ -80,7 +81,9 @@ def _wrap(text: Text, share: float) -> None:
 
 
 def _collide(labels: list[Text]) -> bool:
-    return any(a.overlaps(b) for a, b in pairwise(label.get_window_extent() for label in labels if label.get_text()))
+    """Words side by side need a space between them."""
+    boxes = [label.get_window_extent() for label in labels if label.get_text()]
+    return any(a.padded(min(a.size) / 4, 0).overlaps(b) for a, b in pairwise(boxes))
 
 
 def _fitting(ax: Axes) -> _Fitting:
