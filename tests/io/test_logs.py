@@ -66,6 +66,7 @@ def test_only_cards_and_actions_are_required():
         ("1o 2o 4o", "1o 2o 4o 5o", "row 3, column mao_cards: a player holds three cards, not 4"),
         ("flor truco", "flor retruco", "row 3, column actions: at action 2, 'retruco' is illegal here: mao may play"),
         ("flor truco", "flor truko", "row 3, column actions: word 2 of 'flor truko refuse' is not an action"),
+        ("7e 3b 10c,0,5,flor", "? ? ?,0,5,flower", "row 3, column actions: word 1 of 'flower truco refuse' is not an"),
         ("truco refuse", "truco", "row 3, column actions: the hand is unfinished"),
         ("truco refuse", "truco refuse deck", "row 3, column actions: at action 4, .* the hand is over"),
         ("refuse,4", "refuse,3", "row 3, column mao_points: says 3 points, but the actions give 4"),

@@ -212,6 +212,9 @@ class _Table:
             if unseen[row].all():
                 self.fail(row, "pe_cards", f"only one player's cards may be unseen ({UNSEEN})")
             if not deal_stand_ins(states[row], cards[row], values[row], actions[row][actions[row] != _PADDING]):
+                for place in np.flatnonzero(actions[row] == _UNREADABLE) + 1:
+                    typed = self.text("actions").iloc[row]
+                    self.fail(row, "actions", f"word {place} of {typed[:200]!r} is not an action")
                 self.fail(row, f"{SEATS[seat]}_cards", NO_FIT)
 
     def scores(self, rules: Rules) -> np.ndarray:
