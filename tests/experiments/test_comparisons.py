@@ -131,16 +131,18 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
 
 @pytest.mark.slow
 def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(base):
-    """The scheme knows what a hand is worth in the envido alone, and elsewhere one vote of all cases is hopeless."""
-    schemes, majority = {"by p": {"envido": tl.Scheme(KMeans(6), ["p"])}}, tl.Policy(None, "majority")
+    """The schemes differ in the envido alone, where one vote of all cases is hopeless."""
+    schemes = {name: {"envido": tl.Scheme(KMeans(k), ["p"])} for name, k in (("by p", 6), ("whole", 1))}
+    majority = tl.Policy(None, "majority")
     found = tl.compare_clusterings(base, schemes, majority, role="index", threshold=0, **SMALL | {"matches": 200})
     table = found.table.set_index("scheme")
-    assert table.index.tolist() == ["by p", "no index", "random clusters"] and "against PVCNPS" in repr(found)
+    assert table.index.tolist() == ["by p", "whole", "no index", "random clusters"] and "against PVCNPS" in repr(found)
     assert table.clusters["by p"] == table.clusters["random clusters"] > table.clusters["no index"] == 1
     assert table.clusters["by p"] > 4 and table.stability["random clusters"] < 0.1  # only the envido counts
     assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
-    wins = found.by_family().table.set_index("family").estimate
-    assert wins["envido"] > wins["truco"] + 0.1
+    wins = found.by_family().table.set_index(["scheme", "family"]).estimate
+    gain = wins["by p"] - wins["whole"]
+    assert gain["envido"] > 0.1 and gain["truco"] == gain["card"] == 0
 
 
 def test_a_comparison_makes_a_latex_table(comparison):

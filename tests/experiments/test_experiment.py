@@ -144,7 +144,7 @@ def test_a_sweep_plots_a_curve_and_gives_latex_on_any_number_of_workers(base):
     wins = one.table.query("measure == 'win_rate'").sort_values("min_cases")
     assert one.plot().lines[0].get_xydata().tolist() == wins[["min_cases", "estimate"]].to_numpy().tolist()
     assert "quick run" in plt.gcf().get_supxlabel().replace("\n", " ") and "Data: simulated. Seed: 0" in one.caption
-    assert r"min\_cases & win\_rate \\" in one.to_latex("win_rate") and r"5 & 50.0\% (" in one.to_latex()
+    assert r"Min cases & Win rate \\" in one.to_latex("win_rate") and r"5 & 50.0\% (" in one.to_latex()
     shares = one.table[one.table.measure != "hands_per_match"].query("measure != 'successes_per_match'")
     assert shares.filter(regex="low|high").stack().between(0, 1).all() and (one.table.low >= 0).all()
     assert (wins.high > wins.low).all()  # though an agent against itself wins one match of every pair
