@@ -11,7 +11,7 @@ from truco_lab.experiments.rates import unit_of
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.paper.claims import NO_EXPERT, READINGS
-from truco_lab.ui.style import BASES, bands, dots, finish, lines_for, measure_axis, panels
+from truco_lab.ui.style import BASES, bands, dots, finish, measure_axis, panels
 
 _SERIES = {"published base": 2, "recorded answers (partial)": 3, "imitation expert": 4, "scripted expert": 4}
 
@@ -104,7 +104,7 @@ def arms(table: pd.DataFrame) -> list[Axes]:
         "deceptiveness_difference": ("B  Deceptiveness", "Minus BASELINE's"),
         "aggressiveness_difference": ("C  Aggressiveness", "Minus BASELINE's"),
     }
-    axes = panels(len(words), lines_for(pooled["arm"].drop_duplicates()), columns=len(words), sharey=True)
+    axes = panels(len(words), 8 + 2.2 * pooled["arm"].nunique(), columns=len(words), sharey=True)
     for ax, (measure, (title, label)) in zip(axes, words.items(), strict=True):
         dots(ax, pooled[pooled["measure"] == measure], "arm", "experiment")
         finish(ax, title)
