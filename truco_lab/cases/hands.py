@@ -213,8 +213,7 @@ class _Table:
                 self.fail(row, "pe_cards", f"only one player's cards may be unseen ({UNSEEN})")
             if not deal_stand_ins(states[row], cards[row], values[row], actions[row][actions[row] != _PADDING]):
                 for place in np.flatnonzero(actions[row] == _UNREADABLE) + 1:
-                    typed = self.text("actions").iloc[row]
-                    self.fail(row, "actions", f"word {place} of {typed[:200]!r} is not an action")
+                    self.fail(row, "actions", _not_an_action(place, self.text("actions").iloc[row]))
                 self.fail(row, f"{SEATS[seat]}_cards", NO_FIT)
 
     def scores(self, rules: Rules) -> np.ndarray:
@@ -244,7 +243,7 @@ class _Table:
         for place, action in enumerate(single.words("actions", ACTION_NUMBERS, MAX_ACTIONS)[0], 1):
             if action == _UNREADABLE and typed:
                 legal = ", ".join(hand.legal_actions) or "none, since the hand is over"
-                self.fail(row, "actions", f"word {place} of {typed[:200]!r} is not an action; legal there: {legal}")
+                self.fail(row, "actions", f"{_not_an_action(place, typed)}; legal there: {legal}")
             try:
                 hand = hand.play(ACTION_WORDS[action]) if action >= 0 else hand
             except ValueError as error:
@@ -292,6 +291,10 @@ def _numbered(cells: pd.Series, numbers: Mapping[str, int], most: int) -> np.nda
     is_used = np.arange(most) < np.asarray(pc.list_value_length(lists))[:, None]
     padded[is_used] = np.array([*numbers.values(), _UNREADABLE], np.int8)[np.asarray(known)]
     return padded
+
+
+def _not_an_action(place: int | np.integer, typed: str) -> str:
+    return f"word {place} of {typed[:200]!r} is not an action"
 
 
 def _number(cell: str) -> int:
