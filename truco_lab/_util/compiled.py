@@ -1,29 +1,36 @@
 """How inner loops are compiled, and kept on disk until their source changes."""
 
-import ast
 import hashlib
-import inspect
-from collections.abc import Callable, Iterator
+import os
+import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeAlias, TypeVar, cast
+from unittest.mock import patch
 
 import numba
 import numpy as np
-from numba.core import event
+import platformdirs
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import typeof_impl
 
 from truco_lab._util.checks import notice_stream
+from truco_lab._util.sources import PACKAGE, SOURCE_DIGEST
 
-PACKAGE = Path(__file__).parents[1]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any
 """One element of a structured array. Compiled code reads and writes its fields as attributes."""
 
 widen: Callable[[Any], Any] = np.int64
 """A narrow field as a full integer, where compiled code needs one type."""
+
+
+# Numba watches a function's own file alone, though it builds in the functions and constants of others.
+_CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("truco_lab") / "compiled")
+_FOLDER = _CACHE / hashlib.sha256(bytes(PACKAGE)).hexdigest()[:8] / SOURCE_DIGEST
 
 
 class _Compiled:
@@ -33,16 +40,26 @@ class _Compiled:
         update_wrapper(self, function)
         jit: Any = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
         self.bare, self.entry = jit(no_cpython_wrapper=True), jit()
-        # Numba watches the function's own file alone, though it builds in the functions and constants of others. Its
-        # stamp is private: if that is gone, or nowhere is writable, each start compiles, and nothing is ever stale.
-        with suppress(AttributeError, RuntimeError):
+        with suppress(RuntimeError), patch.object(numba.config, "CACHE_DIR", str(_FOLDER)):
             cached = jit(cache=True)
-            if cached._cache._cache_file._source_stamp:
-                cached._cache._cache_file._source_stamp = source_digest(Path(inspect.getfile(function)))
+            if Path(cached.stats.cache_path).is_relative_to(_FOLDER):  # else it is read-only, and each start compiles
                 self.entry = cached
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.entry(*arguments)
+        _start()
+        try:
+            return self.entry(*arguments)
+        except (EOFError, UnpicklingError, OSError):  # a crash damaged the files, or the disk is full
+            shutil.rmtree(_FOLDER, ignore_errors=True)
+            return self.entry(*arguments)
+
+
+@cache
+def _start() -> None:
+    if not any(_FOLDER.rglob("*.nbi")):
+        print("Compiling truco_lab's inner loops, which takes up to a minute. They are kept.", file=notice_stream())
+        for outdated in set(_FOLDER.parent.glob("*")) - {_FOLDER}:
+            shutil.rmtree(outdated, ignore_errors=True)
 
 
 typeof_impl.register(_Compiled, lambda function, _: numba.typeof(function.bare))
@@ -61,54 +78,6 @@ def inner_loop(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """An `inner_loop` that is built into its callers, where passing its arrays would cost more than its work."""
     return compiled(function, _nrt=False, forceinline=True)
-
-
-class _Notice(event.Listener):
-    is_given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(PACKAGE.name):
-            self.is_given = True
-            print("Compiling truco_lab's inner loops, which takes up to a minute. They are kept.", file=notice_stream())
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
-
-
-@cache
-def source_digest(path: Path) -> str:
-    """Changes with a file, and with every file of the package that it imports, directly or not."""
-    reached, waiting = set(), [path]
-    while waiting:
-        if (source := waiting.pop()) not in reached:
-            reached.add(source)
-            waiting += _read(source)[1]
-    return hashlib.sha256(b"".join(_read(source)[0] for source in sorted(reached))).hexdigest()
-
-
-@cache
-def _read(path: Path) -> tuple[bytes, list[Path]]:
-    """A file's text as this process first saw it, and the package's files that it imports."""
-    text = path.read_bytes()
-    modules = (module for node in ast.parse(text).body for module in _imported(node, path))
-    files = (file for module in modules for file in (module.with_suffix(".py"), module / "__init__.py"))
-    return text, [file for file in files if file.is_relative_to(PACKAGE) and file.is_file()]
-
-
-def _imported(node: ast.AST, importer: Path) -> Iterator[Path]:
-    """Where each name that a statement imports would be, if it were a module."""
-    if isinstance(node, ast.Import):
-        yield from (PACKAGE.parent.joinpath(*alias.name.split(".")) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        root = importer.parents[node.level - 1] if node.level else PACKAGE.parent
-        module = root.joinpath(*(node.module or "").split("."))
-        yield from (module, *(module / alias.name for alias in node.names))
-    elif isinstance(node, ast.If | ast.Try):
-        for child in ast.iter_child_nodes(node):
-            yield from _imported(child, importer)
 
 
 @inner_loop
