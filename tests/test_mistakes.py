@@ -76,3 +76,37 @@ def test_sorted_series_are_aligned(base):
 def test_rates_do_not_depend_on_the_players_being_named(hands):
     named, unnamed = (tl.behaviour(tl.replay(log)) for log in (hands, hands.drop(columns=["mao_player", "pe_player"])))
     pd.testing.assert_frame_equal(named, unnamed)
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda base: tl.duel(tl.RandomAgent(), tl.RandomAgent(), 10**12), "matches"),
+        (lambda base: tl.experiment(len, base, replicates=10**9), "replicates"),
+        (lambda base: tl.plot_bet_curves({"a": base.cases}, bins=10**7), "bins"),
+        (lambda base: tl.CBRAgent(base, min_cases=10**20), "min_cases"),
+        (lambda base: tl.CaseBase(None), "download"),
+        (lambda base: tl.share(pd.Series([True, False]), pd.Series([1, None])), "unit"),
+    ],
+)
+def test_what_could_only_end_badly_is_refused_by_name(base, call, name):
+    with pytest.raises((ValueError, TypeError), match=name):
+        call(base)
+
+
+def test_other_rules_are_kept_and_named():
+    rules, players = tl.Rules(12, "leader", False), [tl.ScriptedAgent(), tl.RandomAgent()]
+    base = tl.CaseBase(tl.simulate_hands(6, rules=rules))
+    run = tl.learn(base, players[0], 4, agents=[tl.CBRAgent(base, "NPS")])
+    assert tl.CaseBase(base.cases).rules == tl.ImitationExpert(run.reviews).rules == rules
+    shown = [base, tl.duel(*players, 2, rules=rules), tl.round_robin(players, 2, rules=rules)]
+    shown.append(tl.experiment(lambda rep: rep.seed % 7, base, replicates=2).to_latex())
+    assert all("target=12" in str(result) for result in shown)
+    with pytest.raises(ValueError, match="rules"):
+        tl.CaseBase(base.cases.drop(columns="rules"))
+
+
+def test_names_with_dollar_signs_are_kept_from_mathjax():
+    field = tl.round_robin({"$5": tl.RandomAgent(), "$10": tl.RandomAgent()}, 2)
+    for shown in (field, field.duels[0], tl.Match(0, names=("$5", "$10"))):
+        assert "mathjax_ignore" in shown._repr_html_()

@@ -19,7 +19,7 @@ from helpers import views_from
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.views import as_views
-from truco_lab.io import files
+from truco_lab.io import formats, logs
 
 STORED = Path(__file__).parent / "stored"
 
@@ -109,7 +109,8 @@ def test_a_newer_format_gets_a_clear_message(hands, monkeypatch, name):
     shutil.copy(STORED / name, name)
     write, read = FORMATS[name]
     with monkeypatch.context() as future:
-        future.setattr(files, "format_version", lambda kind: 9)
+        for module in (formats, logs):
+            future.setattr(module, "format_version", lambda kind: 9)
         exec(write, {"tl": tl, "hands": hands, "path": name})
     with pytest.raises(ValueError, match=r"format version 9 is newer .* upgrade"):
         read(name)

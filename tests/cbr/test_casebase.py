@@ -126,3 +126,21 @@ def test_tables_go_in_wherever_views_do(base):
     derived = tl.with_derived(cases)
     assert (derived.solved_p == tl.solved_probability(base[cases.index.to_numpy()].views)).all()
     assert (derived.lacking == (24 - cases.score - cases.gained).clip(lower=0)).all()
+
+
+def test_a_column_of_ranges_is_saved_as_text(base):
+    binned = tl.CaseBase(base.cases.assign(band=pd.cut(base.cases.p, 4)))
+    binned.save("base.parquet")
+    assert tl.CaseBase.load("base.parquet").cases.band.tolist() == binned.cases.band.astype(str).tolist()
+
+
+def test_a_deception_goes_with_the_answer_that_made_it(base):
+    calls = base.cases.query("question == 'truco_call'")
+    assert (calls.deception == "truco_bluff").any()
+    assert not (tl.CaseBase(calls.assign(answer="pass")).cases.deception == "truco_bluff").any()
+    assert tl.CaseBase(calls).cases.deception.tolist() == calls.deception.tolist()
+
+
+def test_a_bootstrap_does_not_depend_on_the_order_of_the_cases(base):
+    drawn = [cases.resample(3).cases.match.value_counts().to_dict() for cases in (base, base[::-1])]
+    assert drawn[0] == drawn[1] != base.cases.match.value_counts().to_dict()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import views_from
 from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
@@ -25,11 +26,13 @@ def test_the_elbow_rule():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_papers_clusterer_is_scikit_learns_k_means_at_the_elbow(seed):
-    points = np.random.default_rng(seed).integers(6, size=(300, 3)) / 3  # a grid, so that distances tie
-    distinct, row_of, weights = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    fits = [KMeans(k, n_init=1, random_state=seed).fit(distinct, sample_weight=weights) for k in range(1, 11)]
-    plain = fits[elbow([fit.inertia_ for fit in fits]) - 1].labels_[row_of]
-    assert (ElbowKMeans(seed).fit_predict(points) == plain).all()
+    rng, groups = np.random.default_rng(seed), 3 + seed
+    points = 10 * np.eye(groups)[rng.integers(groups, size=300)] + rng.integers(2, size=(300, groups))
+    model = ElbowKMeans(seed)
+    labels = model.fit_predict(points)
+    assert adjusted_rand_score(labels, KMeans(groups, random_state=0).fit_predict(points)) == 1
+    means = [points[labels == cluster].mean(axis=0) for cluster in range(groups)]
+    np.testing.assert_allclose(model.cluster_centers_, means)  # so a repeated point counts each time
 
 
 def test_the_papers_features():
@@ -48,7 +51,8 @@ def test_scikit_learn_clusterers_work_as_they_are(base, clusterer):
     assert counts(agent).max() > 2 and agent.clusters.min() == 0
     assert (agent.clusters == tl.CBRAgent(base, clusterer=clusterer, seed=1).clusters).all()
     assert not hasattr(clusterer, "labels_")
-    assert tl.duel(agent, tl.RandomAgent(), 400).win_rate > 0.5
+    views = views_from(base)
+    assert (agent.answer(views, None) != tl.CBRAgent(base, seed=1).answer(views, None)).any()
 
 
 def test_the_seed_changes_the_clusters(base):

@@ -75,7 +75,7 @@ def test_votes_tally_the_neighbours_and_choose_the_answer(base, asked, leave_out
     agent = tl.CBRAgent(base)
     votes, found = (table(asked, leave_out_match=leave_out) for table in (agent.votes, agent.neighbours))
     clusters = votes.query("stage == 'cluster'").set_index(["decision", "cluster"]).sort_index()
-    expected = found.groupby(["decision", "cluster"]).agg(count=("won", "size"), wins=("won", "sum"))
+    expected = found.groupby(["decision", "cluster"]).agg(count=("won", "size"), wins=("counted", "sum"))
     assert (clusters[["count", "wins"]] == expected).all().all()
     assert (votes.groupby(["decision", "stage"]).chosen.sum() == 1).all() and (votes.chosen == votes.why.notna()).all()
     if not leave_out:
@@ -88,7 +88,7 @@ def test_votes_tally_the_neighbours_and_choose_the_answer(base, asked, leave_out
     ("actions", "why"),
     [
         (["envido refuse deck"], "only candidate"),
-        (["envido refuse deck", "deck"], "best score"),
+        (["envido refuse deck", "deck"], "best merit"),
         (["envido refuse deck", *["real_envido refuse deck"] * 2], "tie: larger group"),
         (["envido refuse deck", "real_envido refuse deck"], "tie: more passive answer"),
     ],

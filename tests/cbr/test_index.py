@@ -157,13 +157,12 @@ def test_what_a_query_cannot_have_is_refused(base, index, message):
         tl.CBRAgent(base, MAJORITY, index=index).prepare()
 
 
-def test_a_tally_says_what_each_group_is_and_still_unpacks_as_four(base, queries):
+def test_a_tally_says_what_each_group_is(base, queries):
     seen = []
 
     def noted(tally, rng):
-        count, _, _, _ = tally
-        seen.append(sorted(zip(tally.decision, tally.cluster, tally.answer, count, strict=True)))
-        return count
+        seen.append(sorted(zip(tally.decision, tally.cluster, tally.answer, tally.count, strict=True)))
+        return tally.count
 
     votes = tl.CBRAgent(base, tl.Policy("PV", noted)).votes(queries.reset_index()).query("stage == 'answer'")
     assert seen == [list(zip(votes.decision, votes.cluster, votes.answer.cat.codes, votes["count"], strict=True))]

@@ -184,11 +184,23 @@ def test_a_refusal_counts_as_its_share_of_a_win(base, refusal, expected):
     assert tl.CBRAgent(cases, "NPS", refusal=refusal).choose(hand) == "accept"
 
 
+def test_by_default_a_refusal_is_half_a_win_for_pv_and_for_no_other_criterion(base):
+    def own(tally, rng):
+        return tally.wins / tally.count
+
+    def answers(policy, **options):
+        return tl.CBRAgent(base, policy, **options).answer(views, None).tolist()
+
+    views = views_from(base)
+    assert answers("PVS") == answers("PVS", refusal=0.5) != answers("PVS", refusal=0)
+    assert answers(tl.Policy(None, own)) == answers("PVS", refusal=0)
+
+
 def test_a_refusal_counts_for_clusters_too(base):
     views, agent = views_from(base), tl.CBRAgent(base, "PVCS", refusal=0.5)
     found = agent.neighbours(views)
     assert found.counted.tolist() == np.where(found.answer == "refuse", 0.5, found.won).tolist()
     votes = agent.votes(views).query("stage == 'cluster'").set_index(["decision", "cluster"])
-    assert votes.score.to_dict() == pytest.approx(found.groupby(["decision", "cluster"]).counted.mean().to_dict())
+    assert votes.merit.to_dict() == pytest.approx(found.groupby(["decision", "cluster"]).counted.mean().to_dict())
     with pytest.raises(ValueError, match="from 0 to 1"):
         tl.CBRAgent(base, refusal=2)

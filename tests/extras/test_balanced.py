@@ -14,7 +14,7 @@ from truco_lab.extras.playouts import Course, play_out
 from truco_lab.game import engine
 from truco_lab.game.cards import random_deals
 from truco_lab.game.views import views_of
-from truco_lab.io.files import write_parquet
+from truco_lab.io.formats import write_parquet
 
 SHORT = tl.Rules(target=6)  # few scores, so that little training goes far
 
@@ -165,11 +165,11 @@ def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
     assert tl.decision_costs(short, tl.replay(short).head(0), judge=balanced).cost.empty
 
 
-def test_the_default_is_shipped_and_a_users_own_file_wins(tmp_path):
+def test_the_default_is_shipped_and_no_file_in_the_cache_takes_its_place(tmp_path):
     shipped = tl.BalancedAgent(cache=tmp_path)
     assert tl.duel(shipped, tl.ScriptedAgent(), 600).win_rate > 0.68 and not list(tmp_path.iterdir())
     own = Network.untrained(tl.Rules(), np.random.default_rng(0))
     write_parquet(
         own.table(), tmp_path / "balanced-24-loser-flor-seed0-7000.parquet", "balanced agent", rules=str(own.rules)
     )
-    assert (tl.BalancedAgent(cache=tmp_path).network.weights == own.weights).all()
+    assert (tl.BalancedAgent(cache=tmp_path).network.weights == shipped.network.weights).all()

@@ -61,7 +61,7 @@ def test_foresight_is_not_fooled_by_a_rare_bet_of_a_strong_hand():
     base, hand = tl.CaseBase(log_of(*hands)), tl.Hand("3c 4c 12o", "1e 5b 6b")
     assert tl.CBRAgent(base, "NPS", min_cases=10).choose(hand) == "falta_envido"
     step = tl.ForesightAgent(base).explain(hand).steps[0]
-    assert step.answer == step.answer_vote["score"].idxmax() == "pass" and len(step.cases) == 10
+    assert step.answer == step.answer_vote["merit"].idxmax() == "pass" and len(step.cases) == 10
 
 
 def test_foresight_beats_the_papers_policies_on_the_human_base(human):

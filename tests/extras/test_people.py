@@ -10,8 +10,8 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import truco_lab as tl
+from truco_lab.extras.kappa import kappa_of
 from truco_lab.extras.playouts import Course
-from truco_lab.extras.surveys import kappa_of
 from truco_lab.game.cards import envido_value
 from truco_lab.game.views import views_of
 
@@ -145,6 +145,7 @@ def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():
         return hands.assign(match=name + hands.match.astype(str)).drop(columns="pair")
 
     against_bia = played(tl.SearchAgent(bluff=0.5), "bia", 2).query("match == 'bia0'")
+    against_bia = against_bia.assign(mao_source="human", pe_source="human")
     with pytest.warns(UserWarning, match="too few"):
         table = tl.adjusted_win_rate(pd.concat([played(STEADY, "agent", 8), against_bia]), "ana", STEADY)
     adjusted = table.loc["adjusted"].set_index("opponent")

@@ -1,6 +1,7 @@
 """What every agent must do, the yardsticks included."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -118,10 +119,10 @@ def test_the_random_player_is_uniform_and_never_gives_up():
     np.testing.assert_allclose(opening.head(4), 0.25, atol=0.03)
 
 
-def test_agents_clone_and_take_new_parameters(base):
+def test_agents_clone_and_are_rebuilt_with_new_parameters(base):
     agent = tl.CBRAgent(base, "NPS", min_cases=3)
     agent.prepare()
-    changed = clone(agent).set_params(policy="PVS")
+    changed = replace(clone(agent), policy="PVS")
     assert (changed.name, changed.min_cases, changed.base, agent.name) == ("PVS", 3, base, "NPS")
 
 

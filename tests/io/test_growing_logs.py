@@ -182,17 +182,18 @@ def test_the_words_of_the_table():
     ]
 
 
-def test_text_is_read_as_written_in_any_mix_of_encodings():
-    rows = [f"mao_player,note,{HEADER}\n".encode(), f'dragão,"said ""no"" , left" ,{ROW}\n'.encode()]
-    hands = tl.read_hands(saved(b"".join([*rows, f"dragão,,{ROW}\nNA,,{ROW}".encode("cp1252")])))
-    assert hands.mao_player.tolist() == ["dragão", "dragão", "NA"] and hands.note[0] == 'said "no" , left'
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_is_read_as_written(encoding):
+    text = f'mao_player,note,{HEADER}\ndragão,"said ""no"" , left" ,{ROW}\n€uro Muñoz,,{ROW}\nNA,,{ROW}'
+    hands = tl.read_hands(saved(text.encode(encoding)))
+    assert hands.mao_player.tolist() == ["dragão", "€uro Muñoz", "NA"] and hands.note[0] == 'said "no" , left'
 
 
 def test_a_header_is_read_as_meant_or_else_named(caplog):
     hands = tl.read_hands(saved(f"match_id,mao_scores,pe_scores,mao_plyer,stake,{HEADER}\n7,20,22,ana,5,{ROW}"))
     assert hands[["match", "mao_score", "pe_score", "stake"]].iloc[0].tolist() == [7, 20, 22, 5]
     assert re.findall(r"'(\w+)' is kept, but not read", caplog.text) == ["mao_plyer", "stake"]
-    tl.replay(log_of(HAND, mao_score_before=7))
+    tl.replay(log_of(HAND, mao_score=0, pe_score=0, mao_score_before=7))
     assert "'mao_score_before' is kept, but not read" in caplog.text
 
 
@@ -238,8 +239,63 @@ def test_the_argentine_envido_counts_the_best_two_cards():
     assert tl.envido_probability("7c 6c 1b", mao=True, rules=rules) == 1 > tl.envido_probability("7c 6c 1b", mao=True)
     assert tl.win_probability(tl.Hand("7c 6c 1b", "4e 5e 6e", rules=rules).view) == 1
     typed = f"{HEADER},rules\n4e 5e 6e,7c 6c 1b,envido accept show deck,target=30 falta=leader flor=off"
-    assert [tl.read_hands(saved(typed, "typed.csv"), given).pe_points[0] for given in (None, rules)] == [1, 3]
+    assert tl.read_hands(saved(typed, "typed.csv")).pe_points[0] == 1
+    with pytest.raises(ValueError, match="row 2, column rules: made under other rules"):
+        tl.read_hands("typed.csv", rules)
     flors = tl.Hand("4e 5e 6e", "7c 6c 10c", rules=tl.Rules(envido="best_two"))
     assert flors.play("flor", "flor").points == (6, 0)
     tl.CaseBase(tl.duel(STEADY, STEADY, 2, rules=rules, log="hands.csv").hands).save("base.parquet")
     assert tl.CaseBase.load("base.parquet").rules == tl.CaseBase(tl.read_hands("hands.csv")).rules == rules
+
+
+@pytest.mark.parametrize("names", ["placar_mao,placar_pe", "mao_score_before,pe_score_before"])
+def test_scores_under_an_unknown_header_are_not_taken_for_zeros(names):
+    with pytest.raises(ValueError, match=f"mao_score.*{names.partition(',')[0]}"):
+        tl.read_hands(saved(f"{names},{HEADER}\n20,22,{ROW}"))
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [(f"#DIV/0!,{ROW}", "#DIV/0!"), ("Total,,,", "total"), ("id,cards,cards,words", "units")]
+)
+def test_a_row_that_is_no_hand_is_refused_for_what_it_is(row, cause):
+    with pytest.raises(ValueError, match=f"row 2.*{cause}"):
+        tl.read_hands(saved(f"match,{HEADER}\n{row}\n1,{ROW}"))
+
+
+def test_a_merged_cell_holds_for_all_its_rows(hands):
+    few = hands[hands.match < 3]
+    few.set_index(["match", "hand"]).to_excel("hands.xlsx")
+    assert tl.read_hands("hands.xlsx").match.tolist() == few.match.tolist()
+
+
+def test_a_workbook_with_a_cell_far_away_is_refused_before_it_is_read(hands):
+    with pd.ExcelWriter("hands.xlsx") as book:
+        hands.head(1).to_excel(book, index=False)
+        book.book.active["ZZ1048576"] = "x"
+    with pytest.raises(ValueError, match="1,048,575 rows"):
+        tl.read_hands("hands.xlsx")
+
+
+def test_what_could_not_be_read_again_is_not_appended(hands):
+    tl.write_hands(hands[:5], "log.csv")
+    with pytest.raises(ValueError, match="note"):
+        tl.append_hands(hands[5:6].assign(note="x" * 200_000), "log.csv")
+    assert len(tl.read_hands("log.csv")) == 5
+
+
+def test_every_user_may_take_the_lock_of_a_log(hands):
+    tl.append_hands(hands[:1], "log.csv")
+    assert {lock.stat().st_mode & 0o666 for lock in Path().glob(".*.lock")} <= {0o666}
+    assert len(tl.read_hands("log.csv")) == 1
+
+
+def test_neither_a_duel_nor_a_base_replaces_hands(hands, base):
+    class Late(tl.RandomAgent):
+        def prepare(self):
+            tl.write_hands(hands, "log.parquet")
+
+    with pytest.raises(OSError, match="meanwhile"):
+        tl.duel(Late(), STEADY, 2, log="log.parquet")
+    with pytest.raises((OSError, ValueError), match="hand log"):
+        base.save("log.parquet")
+    assert len(tl.read_hands("log.parquet")) == len(hands)

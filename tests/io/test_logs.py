@@ -1,4 +1,3 @@
-import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -169,7 +168,8 @@ def test_other_tools_tables_get_their_true_cause(hands):
 def test_two_programs_appending_to_one_log_lose_nothing(name):
     script = (
         "import sys, truco_lab as tl\n"
-        "hands = tl.simulate_hands(2).head(15).assign(match=sys.argv[1], hand=range(15))\n"
+        "hands = tl.simulate_hands(2).head(15).filter(regex='cards|score|actions')\n"
+        "hands = hands.assign(match=sys.argv[1], hand=range(15))\n"
         f"for i in range(15): tl.append_hands(hands[i : i + 1], {name!r})"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "ab"]
@@ -210,8 +210,10 @@ def test_mangled_input_gives_a_result_or_our_own_error(name, text, reader, edits
         start = int(place * len(content))
         content = content[:start] + inserted + content[start + removed :]
     Path(name).write_bytes(content)
-    with contextlib.suppress(ValueError):
+    try:
         assert isinstance(reader(name), pd.DataFrame)
+    except ValueError as error:
+        assert name in str(error)  # a library's own error does not name the file
 
 
 def test_a_log_that_has_grown_keeps_its_match_whole(hands):

@@ -33,10 +33,8 @@ def test_in_step_gives_the_same_run_where_nothing_depends_on_the_order(base, age
     pd.testing.assert_frame_equal(one.learned.cases, many.learned.cases)
     assert one.matches.drop(columns="covered").equals(many.matches.drop(columns="covered"))
     cases = one.learned.cases
-    assert cases.reviewed.equals(
-        cases.p.lt(0.5) & cases.question.ne("showdown") & cases.answer.ne("flor")
-        | cases.reviewed & cases.answer.eq("flor")
-    )
+    chosen = cases[cases.answer != "flor"]  # a flor may be the learner's routine, or the expert's choice
+    assert chosen.reviewed.equals(chosen.p.lt(0.5) & chosen.question.ne("showdown"))
     assert 0 < cases.reviewed.sum() == one.matches.reviewed_cases.sum() < len(cases)
 
 
@@ -211,3 +209,9 @@ def test_scores_that_come_back_sorted_keep_their_candidates(base, agents):
         return batch.decisions.sort_values("p").p > 0.7
 
     assert tl.learn(base, boldest, 6, in_step=6, agents=agents, strategy=strategy).reviews.p.min() > 0.7
+
+
+def test_a_journal_is_refused_for_a_namesake_with_other_arguments(base, agents):
+    tl.learn(base, tl.ScriptedAgent(bluff=0), 2, agents=agents, journal="answers.jsonl")
+    with pytest.raises(ValueError, match="was started with agent"):
+        tl.learn(base, tl.ScriptedAgent(bluff=1), 2, agents=agents, journal="answers.jsonl")

@@ -1,11 +1,13 @@
 """Moving structured arrays as bytes, which NumPy does many times faster than field by field."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 _ROW = "row"
+_MOST_REMEMBERED = 100_000
 
 
 def blank(count: int, dtype: np.dtype) -> np.ndarray:
@@ -37,6 +39,16 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
     row_of[order] = is_new.cumsum() - 1
     return ordered[is_new], row_of, np.bincount(row_of)
+
+
+def remembered(known: dict[bytes, int], rows: np.ndarray, compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
+    """A number for each of the `rows` of a matrix. `compute` is given the places of those that are not yet `known`."""
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+    keys = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()
+    if new := {key: place for place, key in enumerate(keys) if key not in known}:
+        known.update(zip(new, compute(list(new.values())).tolist(), strict=True))
+    return np.array([known[key] for key in keys], np.int64)
 
 
 def numbered_rows(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Errors that name their cause, and warnings that are given once."""
+"""Errors that name their cause, warnings that are given once, and how messages reach a notebook."""
 
 import os
 import sys
@@ -12,9 +12,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
 
 
-def require_count(name: str, value: object, least: int = 1) -> None:
+def require_count(name: str, value: object, least: int = 1, most: int = 10**6) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} is {value:,}, which is more than the limit of {most:,}")
 
 
 def require_type(name: str, value: object, kind: type | tuple[type, ...], wanted: str) -> None:
@@ -74,3 +76,16 @@ def warn_once_each(cautions: Iterable[Caution]) -> None:
 def notice_stream() -> TextIO:
     """Jupyter paints stderr red, even when it is empty."""
     return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+
+
+def as_typed(html: str) -> str:
+    """For HTML that shows users' names: MathJax leaves its dollar signs alone."""
+    return f'<div class="mathjax_ignore tex2jax_ignore">{html}</div>'
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "match"), counted(2000, "match")
+    ('1 match', '2,000 matches')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

@@ -5,17 +5,15 @@ spread carries its uncertainty, so rates on the same units can be subtracted and
 """
 
 import math
-import warnings
-from bisect import bisect
+from bisect import bisect_left
 from collections.abc import Iterable
-from itertools import count
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 ALPHA, Z = 0.05, 1.96
-_SUSPICIOUSLY_FEW, _LEAST_SPREAD_OF_WINS = 500, 0.1
 
 
 class Unit(NamedTuple):
@@ -94,8 +92,12 @@ def mean_estimate(values: Iterable[float], unit: Unit = NUMBER) -> Estimate:
     return Estimate(*mean_test(values, unit)[:3])
 
 
-def mean_share(values: np.ndarray) -> Estimate:
-    """A share from its value in each unit: Wilson's interval, at the sample size that the units' spread implies."""
+def mean_share(values: np.ndarray, tries: float = math.inf) -> Estimate:
+    """A share from its value in each unit: Wilson's interval, at the sample size that the units' spread implies.
+
+    That size is at most the number of `tries`, and shrinks where few units show the spread (Korn and Graubard, 1998).
+    """
+    from scipy.stats import t
     from statsmodels.stats.proportion import proportion_confint
 
     mean = float(np.clip(values.mean(), 0, 1)) if len(values) else math.nan
@@ -103,9 +105,17 @@ def mean_share(values: np.ndarray) -> Estimate:
         return Estimate(mean, mean, mean)
     if np.ptp(values) < 1e-12:
         return Estimate(*mean_test(np.full(len(values), mean), SHARE)[:3])
-    size = mean * (1 - mean) / (values.var(ddof=1) / len(values))
+    size = min(mean * (1 - mean) / (values.var(ddof=1) / len(values)), tries)
+    size *= (Z / t.ppf(1 - ALPHA / 2, len(values) - 1)) ** 2
     low, high = proportion_confint(mean * size, size, ALPHA, "wilson")
     return Estimate(mean, float(low), float(high))
+
+
+def rate_estimate(numerators: np.ndarray, denominators: np.ndarray, unit: Unit = SHARE) -> Estimate:
+    """A ratio of sums. Only the units that had a chance of the event count."""
+    had_chance = denominators > 0
+    values = linearised(numerators[had_chance], denominators[had_chance])
+    return mean_share(values, denominators.sum()) if unit == SHARE else mean_estimate(values, unit)
 
 
 def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
@@ -115,10 +125,14 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
     """
     if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
         units = units.loc[events.index]
-    values, codes = np.asarray(events, float), np.unique(np.asarray(units), return_inverse=True)[1]
+    values, codes = np.asarray(events, float), pd.factorize(pd.Series(units))[0]
+    if (codes < 0).any():
+        raise ValueError(f"{(codes < 0).sum():,} of {len(codes):,} events have no unit; give each its match or pair")
     if not ((values >= 0) & (values <= 1)).all():
         raise ValueError("each event must be true or false, or a chance from 0 to 1")
-    return mean_share(linearised(np.bincount(codes, values), np.bincount(codes)))
+    is_binary = np.isin(values, (0, 1)).all()  # chances vary less than tries do
+    sums, sizes = np.bincount(codes, values), np.bincount(codes)
+    return mean_share(linearised(sums, sizes), len(values) if is_binary else math.inf)
 
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
@@ -135,29 +149,18 @@ def matches_needed(difference: float, *, spread: float = 0.5**1.5, power: float 
 
     `power` is the chance of finding it, in a two-sided test at the level `alpha`. `spread` is the standard deviation
     across *pairs of matches*: the `spread` of a duel's `differences`, or the `pair_spread` of an experiment's `power`.
-    The `spread` in an experiment's `table` is across replicates, and far smaller, so it does not belong here. The
-    default is that of a win rate whose two matches are independent, which duplicate play usually improves on.
+    The default is that of a win rate whose two matches are independent, which duplicate play usually improves on.
 
     >>> matches_needed(0.05)
     790
     """
-    from scipy.stats import nct, t
-
-    def is_enough(pairs: int) -> bool:
-        bar, shift = t.ppf(1 - alpha / 2, pairs - 1), difference / spread * pairs**0.5
-        return nct.sf(bar, pairs - 1, shift) + nct.sf(bar, pairs - 1, -shift) >= power
+    from statsmodels.stats.power import TTestPower
 
     if not (0 < abs(difference) < 1 and spread > 0 and 0 < alpha < power < 1):
         raise ValueError("need 0 < |difference| < 1 (0.05 is five points), spread > 0 and 0 < alpha < power < 1")
-    enough = next(2**doublings for doublings in count(2) if is_enough(2**doublings))
-    matches = 2 * bisect(range(enough), False, lo=3, key=is_enough)
-    if matches < _SUSPICIOUSLY_FEW and spread < _LEAST_SPREAD_OF_WINS:
-        warnings.warn(
-            f"{matches} matches are very few. spread must be across pairs of matches, as is the pair_spread of an "
-            "experiment's power. The spread in its table is across replicates, and is no use here",
-            stacklevel=2,
-        )
-    return matches
+    reached = partial(TTestPower().power, abs(difference) / spread, alpha=alpha)
+    # Its own solver fails for few pairs. Far above them the power is NaN, which counts as enough.
+    return 2 * bisect_left(range(10**15), True, lo=3, key=lambda pairs: not reached(pairs) < power)
 
 
 def interval_text(estimate: float, low: float, high: float, unit: Unit, digits: int | None = None) -> str:

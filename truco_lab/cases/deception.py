@@ -6,6 +6,7 @@ opponent's he has detected only if play proved it: if it was one with every hold
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,15 @@ class Labelling:
 
 
 PAPER = Labelling()
+SLOW_PLAYS = [Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY]
+
+
+def follow_answers(decisions: Any) -> None:
+    """Make the labels of deception agree with the answers, which a user may have edited."""
+    answers, opportunities = decisions["answer"].astype(np.int32), decisions["opportunity"]
+    deceives = np.where(np.isin(opportunities, SLOW_PLAYS), answers == Answer.PASS, RAISES >> answers & 1)
+    decisions["deception"] = opportunities * deceives
+    decisions["succeeded"] = (decisions["succeeded"] != 0) & (decisions["deception"] > 0)
 
 
 @compiled

@@ -13,12 +13,14 @@ from pandas.api.types import infer_dtype
 
 from truco_lab._util.checks import require_version
 from truco_lab._util.compiled import compiled, widen
+from truco_lab.cases.identity import id_text
 from truco_lab.cases.spelling import (
     COLUMNS,
     REQUIRED,
     SPELLINGS,
     column_key,
     in_our_words,
+    lookalikes,
     unread_columns,
     whole_number,
 )
@@ -42,6 +44,8 @@ from truco_lab.game.views import UNKNOWN
 
 logger = logging.getLogger("truco_lab")
 FORMAT_VERSION = 2
+ABSENT_DATA = "data.learning and data.reviews are None without the authors' files; load_data(download=True) gets them"
+_SHEET_ERROR = r"#[A-ZÀ-Ú¡¿][A-ZÀ-Ú/0]*[!?]|#{3,}|Err:[0-9]+"  # such as #DIV/0! and #¡VALOR!
 SOURCES = ("human", "agent", "expert", "simulated")
 _TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0", "verdadeiro", "verdadero", "sim"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0", "falso", "não", ""), False)
@@ -106,8 +110,13 @@ def _ordered(hands: pd.DataFrame) -> pd.DataFrame:
     return hands[[name for name in COLUMNS if name in hands] + [name for name in hands if name not in COLUMNS]]
 
 
-def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands") -> Log:
-    """Replay every hand. Errors name `origin`, the row's index label, the column and the cause."""
+def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands", is_ours: bool = False) -> Log:
+    """Replay every hand. Errors name `origin`, the row's index label, the column and the cause.
+
+    A log that `is_ours` was accepted when it was written, so its columns and ids are not doubted again.
+    """
+    if hands is None:
+        raise TypeError(f"a hand log is a DataFrame, not None. {ABSENT_DATA}")
     if not isinstance(hands, pd.DataFrame):
         found = f"{type(hands).__module__}.{type(hands).__name__}".removeprefix("builtins.")
         raise TypeError(f"a hand log is a pandas DataFrame, not {found}; use read_hands, or a table's to_pandas")
@@ -116,6 +125,8 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     if origin == "hands":  # a file's are among the notes of its import
         for sentence in unread_columns(hands.columns):
             logger.warning("hands: %s", sentence)
+    if not is_ours:
+        table.refuse_lookalikes()
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
     states = engine.new_states(cards, table.scores(rules), rules)
@@ -124,6 +135,8 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
         table.explain_actions(row, states["cards"][row], states["score"][row], rules)
     columns = _columns(cards, states)
     table.check_points(columns)
+    if not is_ours and "match" in table.cells:
+        table.check_ids(columns)
     clean = table.cells.assign(**columns, **table.descriptions(), rules=str(rules))
     clean = _ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True))
     mixed = [name for name in clean if clean[name].dtype == object and infer_dtype(clean[name]).startswith("mixed")]
@@ -162,6 +175,28 @@ class _Table:
     def fail(self, row: int | np.integer, column: str, cause: object) -> NoReturn:
         raise ValueError(f"{self.origin}, row {self.cells.index[row]}, column {column}: {cause}") from None
 
+    def refuse_lookalikes(self) -> None:
+        for absent, names in lookalikes(self.cells).items():
+            wanted = "the columns mao_score and pe_score" if absent == "mao_score" else f"the column {absent}"
+            raise ValueError(
+                f"{self.origin}: it lacks {wanted}, and has {' and '.join(map(str, names))}, which is not read; "
+                f"rename that, or add {wanted}"
+            )
+
+    def check_ids(self, computed: Mapping[str, np.ndarray]) -> None:
+        """An empty id stands for a hand by itself, which cannot go on from a hand of a match."""
+        ids = self.text("match")
+        for row in np.flatnonzero(ids.str.fullmatch(_SHEET_ERROR))[:1]:
+            self.fail(row, "match", f"{ids.iloc[row]} is a spreadsheet's error, not an id")
+        scores = np.column_stack([computed[f"{seat}_score"] for seat in SEATS])
+        closing = scores + np.column_stack([computed[f"{seat}_points"] for seat in SEATS])
+        numbers = pd.to_numeric(self.cells.reindex(columns=["hand"])["hand"], errors="coerce").to_numpy(float)
+        goes_on = (scores[1:] == closing[:-1, ::-1]).all(axis=1) | (np.diff(numbers) == 1)
+        is_empty = (ids == "").to_numpy(bool)
+        for row in np.flatnonzero(goes_on & (is_empty[1:] != is_empty[:-1]))[:1]:
+            cause = "empty, though the hand beside it is of the same match; write the id in every row, not merged"
+            self.fail(row + is_empty[row + 1], "match", cause)
+
     def text(self, column: str) -> pd.Series:
         return self.cells[column].astype("string").fillna("").str.strip()
 
@@ -191,6 +226,8 @@ class _Table:
         is_repeated = ((np.diff(ordered) == 0) & (ordered[:, 1:] != NO_CARD)).any(axis=1)
         is_wrong = (ordered[:, 0] < NO_CARD) | is_repeated | (words[:, :, 3] != _PADDING).any(axis=1)
         for row in np.flatnonzero(is_wrong)[:1]:
+            if not (words[row] >= 0).any():
+                self.fail(row, "mao_cards", "no card in this row; if it holds totals, units or a note, delete it")
             dealt: list[int] = []
             for column in ("mao_cards", "pe_cards"):
                 try:
@@ -268,9 +305,14 @@ class _Table:
         for name in choices.keys() & set(self.cells):
             values = self.read(name, lambda cell, words=choices[name]: _one_of(cell, words))  # type: ignore[misc]
             columns[name] = values.astype(bool) if name == "uncertain" else pd.Series(values).infer_objects().array
-        for name in {"match", "pair"} & set(self.cells):  # a blank makes pandas take whole ids for floats
-            if (ids := self.cells[name]).dtype.kind == "f" and ids.notna().any() and (ids.dropna() % 1 == 0).all():
-                columns[name] = ids.astype("Int64").array
+        for name in {"match", "pair"} & set(self.cells):
+            ids = id_text(self.cells[name])
+            ids = ids.mask(ids.str.fullmatch(_SHEET_ERROR))
+            if ids.notna().any() and ids.dropna().str.fullmatch("0|[1-9][0-9]{0,17}").all():
+                ids = ids.astype("Int64" if ids.hasnans else int)
+            columns[name] = ids.array
+        for name in {"mao_player", "pe_player"} & set(self.cells):
+            columns[name] = id_text(self.cells[name]).array
         if "guessed_cards" in self.cells:
             columns["guessed_cards"] = pd.array(
                 self.read("guessed_cards", lambda cell: card_names(parse_cards(cell)) or None), "str"

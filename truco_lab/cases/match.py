@@ -53,7 +53,7 @@ class Match:
     ) -> None:
         self._chose_rules, rules = rules is not None, STANDARD if rules is None else rules
         require_rules(rules)
-        require_count("number", number, least=0)
+        require_count("number", number, least=0, most=10**9)
         self.rules, self.names = rules, tuple(map(str, names))
         if len(self.names) != 2 or self.names[0] == self.names[1]:
             raise ValueError(f"names must be two different names, not {self.names}")

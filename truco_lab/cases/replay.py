@@ -1,5 +1,6 @@
 """From a hand log to a table of decisions: who made each, and what of it is known."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import Log, check_log
+from truco_lab.cases.identity import joined
 from truco_lab.game.cards import NO_CARD
 from truco_lab.game.engine import SEATS, STANDARD, Rules
 from truco_lab.game.questions import is_about_tricks
@@ -20,11 +22,15 @@ def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
 
     `labelling` says which decisions are deceptive.
     """
-    log = check_log(hands)
+    log = matches_apart(check_log(hands))
     decisions, counters = log_decisions(log, labelling)
     counted = pd.DataFrame(counters, columns=COUNTERS)
     table = pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
-    return with_flor_rule(table, log.rules)
+    return with_rules(table, log.rules)
+
+
+def matches_apart(log: Log) -> Log:
+    return replace(log, hands=joined(log.hands))
 
 
 def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +92,7 @@ def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, dec
     match = pd.Series(pd.factorize(matches)[0])
     number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
     mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
-    copy = number.groupby([match, number]).cumcount()  # a bootstrap, or two duels joined, hold one id several times
+    copy = number.groupby([match, number]).cumcount()  # a resampled log holds a match several times
     # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
     second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
     changes = np.where(second_is_mao[:, None, None], changes[:, ::-1], changes)
@@ -97,15 +103,17 @@ def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, dec
     return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]
 
 
-def with_flor_rule(decisions: pd.DataFrame, rules: Rules) -> pd.DataFrame:
-    """No field of a view says that flor is off, so a column does, which outlasts a merge or another program."""
-    return decisions if rules.flor else decisions.assign(rules=str(rules))
+def with_rules(decisions: pd.DataFrame, rules: Rules) -> pd.DataFrame:
+    return decisions.assign(rules=pd.Categorical.from_codes(np.zeros(len(decisions), int), [str(rules)]))
 
 
-def noted_rules(decisions: pd.DataFrame, origin: object) -> Rules:
-    """What a table says of its rules: in that column, to which a merge may add a suffix, or else in its `attrs`."""
-    column = next(iter(decisions.filter(regex="^rules(_|$)")), "rules")
-    stated = decisions.reindex(columns=[column])[column].astype("string").fillna("")
-    is_off = stated.str.contains("flor=off").to_numpy(bool)
-    refuse_rows(decisions, is_off != is_off[:1], origin, column, "differs from the first row's in its flor:")
-    return Rules.parse(stated.iloc[0] if is_off.any() else decisions.attrs.get("rules", str(STANDARD)))
+def rules_in(decisions: pd.DataFrame, origin: object) -> Rules:
+    """What a table's column `rules` says. A merge with the hand log renames it rules_x."""
+    column = "rules_x" if "rules" not in decisions and "rules_x" in decisions else "rules"
+    if column not in decisions:
+        raise ValueError(f"{origin}: missing the column rules; add it, as in table.assign(rules=str(tl.Rules()))")
+    cells = decisions[column].astype("category")
+    codes = cells.cat.codes.to_numpy()
+    refuse_rows(decisions, (codes < 0) | (codes != codes[:1]), origin, column, "differs from the first row's:")
+    stated = cells.iloc[:1].tolist() or cells.cat.categories.tolist()  # an empty selection keeps its categories
+    return Rules.parse(str(stated[0])) if stated else STANDARD

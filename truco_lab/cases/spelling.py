@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import pandas as pd
+
 from truco_lab.game.engine import SEATS
 
 
@@ -22,7 +24,7 @@ REQUIRED = ("mao_cards", "pe_cards", "actions")
 COLUMNS = (
     *("match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"),
     *("mao_cards", "pe_cards", "mao_score", "pe_score", "actions", "mao_points", "pe_points"),
-    *("unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order", "taught_seat"),
+    *("unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order", "taught_seat", "agent_id"),
     *("rules", "format_version"),
 )
 SPELLINGS = {column_key(name): name for name in COLUMNS}
@@ -55,6 +57,25 @@ def meant_names(names: Iterable[str]) -> dict[str, str]:
 def unread_columns(names: Iterable[object]) -> list[str]:
     """A sentence for each header that names no column of a hand log. It may be a misspelling of one."""
     return [f"the column {name!r} is kept, but not read" for name in names if column_key(name) not in SPELLINGS]
+
+
+_SIGNS = {  # of a header that may be meant for a column which has a default
+    "mao_score": "score|placar|marcador|tanteador|puntaje|puntuacion|pontuacao|ponto|punto|tento|tanto|pts",
+    "match": "match|partid|game|jogo|juego",
+    "rules": "rule|regra|regla|target",
+}
+
+
+def lookalikes(cells: pd.DataFrame) -> dict[str, list[str]]:
+    """For each absent column whose default would change the results, the unread ones that may have been meant."""
+    unread = [name for name in cells if name not in COLUMNS]
+    found = {name: [other for other in unread if re.search(signs, column_key(other))] for name, signs in _SIGNS.items()}
+    texts = {name: cells[name].dropna().astype(str) for name in unread if not re.match("column_|Unnamed", str(name))}
+    # Under any header, two columns of small numbers may be the scores, and so may one of cells like 20-3.
+    numbers = [name for name, text in texts.items() if len(text) and text.str.fullmatch(r"\d\d?([.,]0)?").all()]
+    both = [name for name, text in texts.items() if len(text) and text.str.fullmatch(r"\d\d? ?[-x:a] ?\d\d?").all()]
+    found["mao_score"] = found["mao_score"] or both or numbers * (len(numbers) > 1)
+    return {name: others for name, others in found.items() if others and name not in cells}
 
 
 _RANKS = {"as": "1", "sota": "10", "cavalo": "11", "caballo": "11", "rei": "12", "rey": "12"}

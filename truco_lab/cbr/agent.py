@@ -8,12 +8,25 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import ClusterIndex, Clustering, check_schemes, fit_schemes
-from truco_lab.cbr.explanation import CaseAgent, Step, vote_table
-from truco_lab.cbr.retrieval import Retriever, defaults_and_eligible
-from truco_lab.cbr.reuse import Policy, Tallies, Vote, as_policy, choose_answer, choose_cluster, count_refusals
+from truco_lab.cbr.explanation import Step, vote_table
+from truco_lab.cbr.retrieval import NO_CASE, Retriever, defaults_and_eligible
+from truco_lab.cbr.reuse import (
+    Criterion,
+    Policy,
+    Tallies,
+    Vote,
+    as_policy,
+    choose_answer,
+    choose_cluster,
+    in_winners,
+    is_victory,
+    with_refusals,
+)
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
+from truco_lab.game.agent import note_fallbacks
 from truco_lab.game.questions import Answer
 from truco_lab.game.words import as_batch
 
@@ -35,7 +48,7 @@ class CBRAgent(CaseAgent):
     `policy` is NPS, PVS, PVCS, PVCNPS or a `Policy`. `clusterer` is a scikit-learn clusterer, a `Scheme`, or a dict
     of either by scenario, cloned and seeded from `seed`; or else a label for each case. Retrieval goes by `similarity`,
     and lowers `threshold` until it has `min_cases`. `refusal` is the share of a win that refusing a bet counts as:
-    0 by the first reading of the paper's PV, and 0.5 by the second.
+    by default a half for PV, and nothing for any other criterion.
 
     `index` takes a clusterer, a `Scheme` or a dict too. A query then joins one of its clusters, and retrieval keeps to
     that, unless it has fewer than `min_cases` eligible cases. With `threshold=0` the whole cluster votes.
@@ -49,7 +62,7 @@ class CBRAgent(CaseAgent):
     min_cases: int = 5
     threshold: float = 0.98
     similarity: Similarity = PAPER_SIMILARITY
-    refusal: float = 0.0
+    refusal: float | None = None
     seed: int = 0
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -59,12 +72,15 @@ class CBRAgent(CaseAgent):
             return np.concatenate([CBRAgent.answer(self, block, rng) for block in blocks])
         answers, eligible = defaults_and_eligible(views)
         _, vote = self._decide(views, eligible, rng)
-        # A query without cases has no winner, and keeps its default.
-        answers[vote.candidates.query[vote.winners]] = vote.candidates.answer[vote.winners]
+        decided = vote.candidates.query[vote.winners]
+        answers[decided] = vote.candidates.answer[vote.winners]
+        if len(decided) < np.count_nonzero(eligible):  # a query without cases has no winner, and keeps its default
+            eligible[decided] = 0
+            note_fallbacks(views[eligible != 0], NO_CASE)
         return answers
 
     def _decide(
-        self, views: np.ndarray, eligible: np.ndarray, rng: np.random.Generator, left_out: np.ndarray | None = None
+        self, views: np.ndarray, eligible: np.ndarray, rng: np.random.Generator, left_out: pd.DataFrame | None = None
     ) -> tuple[Vote | None, Vote]:
         """The vote among clusters, if the policy has one, and the vote among answers."""
         policy, groups = self._policy, self._groups
@@ -72,40 +88,42 @@ class CBRAgent(CaseAgent):
         # Retrieve the similar cases, from the query's cluster if there is an index, added up by cluster and answer.
         query, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
         found = Tallies(query, groups.cluster[group], groups.answer[group], sums)
-        if self.refusal:
-            count_refusals(found, self.refusal)
 
         # Choose a cluster by the extra-cluster criterion, and keep only its cases.
         cluster_vote = None
         if policy.extra is not None:
-            cluster_vote, found = choose_cluster(found, policy.extra, rng)
+            cluster_vote = choose_cluster(with_refusals(found, self._refusal_for(policy.extra)), policy.extra, rng)
+            found = in_winners(found, cluster_vote)
 
         # Choose an answer among them by the intra-cluster criterion.
-        return cluster_vote, choose_answer(found, policy.intra, rng)
+        return cluster_vote, choose_answer(with_refusals(found, self._refusal_for(policy.intra)), policy.intra, rng)
 
-    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+    def _refusal_for(self, criterion: str | Criterion | None) -> float:
+        return 0.5 * is_victory(criterion) if self.refusal is None else self.refusal
+
+    def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
         found["cluster"] = self.clusters[found["case"]]
         if self.index is not None:
             found["index_cluster"] = self.index_clusters[found["case"]]
-        if self.refusal:
-            found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self.refusal))
+        if self._refusal:
+            found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self._refusal))
         return found
 
-    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
+    def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
         return vote_table(*self._decide(views, defaults_and_eligible(views)[1], rng, left_out))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self._policy  # an unknown name is refused now, not at the first move
-        if not isinstance(self.refusal, Real) or not 0 <= float(self.refusal) <= 1:
+        if self.refusal is not None and not (isinstance(self.refusal, Real) and 0 <= float(self.refusal) <= 1):
             raise ValueError(f"refusal is a share of a win, from 0 to 1, not {self.refusal!r}")
         self.base.given_clusters(self.clusterer)
         check_schemes(self.clusterer, self.base.records, is_index=False)
         check_schemes(self.index, self.base.records, is_index=True)
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        return replace(super().explain_step(views, answer, rng), refusal=self.refusal)
+        return replace(super().explain_step(views, answer, rng), refusal=self._refusal)
 
     def prepare(self) -> None:
         _ = self._retriever
@@ -142,6 +160,10 @@ class CBRAgent(CaseAgent):
     @cached_property
     def _policy(self) -> Policy:
         return as_policy(self.policy)
+
+    @cached_property
+    def _refusal(self) -> float:
+        return max(self._refusal_for(self._policy.extra), self._refusal_for(self._policy.intra))
 
     @cached_property
     def _groups(self) -> _Grouping:

@@ -1,7 +1,7 @@
 """A case base: decisions with their outcomes, and where each came from."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -11,15 +11,18 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import PathLike, look_up, require_type
+from truco_lab._util.checks import PathLike, as_typed, counted, look_up, require_type
+from truco_lab._util.notes import note
 from truco_lab._util.workers import generator
-from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cases.deception import PAPER, Labelling, follow_answers
 from truco_lab.cases.decisions import DECISION
-from truco_lab.cases.hands import SOURCES, check_log
-from truco_lab.cases.replay import log_decisions, noted_rules, origins, with_flor_rule
+from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
+from truco_lab.cases.identity import id_text, joined
+from truco_lab.cases.replay import log_decisions, matches_apart, origins, rules_in, with_rules
 from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
+from truco_lab.game.questions import Answer
 from truco_lab.game.views import COUNTERS, UNKNOWN, with_counters
 from truco_lab.game.words import encoded, readable, refuse_rows
 
@@ -53,7 +56,7 @@ class CaseBase:
             if labelling is not PAPER and not labelling.gives(decisions):
                 raise ValueError("these cases have other labels, and new ones need whole hands: pass the hand log")
         else:
-            log = check_log(hands)
+            log = matches_apart(check_log(hands))
             (decisions, counters), rules = log_decisions(log, labelling), log.rules
             origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
@@ -84,9 +87,12 @@ class CaseBase:
     @classmethod
     def from_reviews(cls, reviews: pd.DataFrame) -> "CaseBase":
         """LEARNING from the `reviews` that `read_reviews` gives: those of every hand in which a move was changed."""
-        records = encoded(reviews, "reviews", DECISION)
-        keep = records["is_case"] & reviews.groupby(["match", "hand_id"])["changed"].transform("any").to_numpy(bool)
-        kept, rules = reviews[keep], Rules.parse(next(iter(reviews["rules"]), str(STANDARD)))
+        require_type("reviews", reviews, pd.DataFrame, f"a table of reviews ({ABSENT_DATA})")
+        records, rules = _records_in(reviews, "reviews"), rules_in(reviews, "reviews")
+        table = joined(reviews)
+        changed = table["proposal"].astype(str) != table["answer"].astype(str)
+        keep = records["is_case"] & changed.groupby([table["match"], table["hand_id"]]).transform("any").to_numpy(bool)
+        kept = table[keep]
         who = kept["match"].to_numpy(), kept["expert"].to_numpy()
         base = learned_base(records[keep], counters_in(kept, "reviews"), *who, rules, reviewed=True)
         base.provenance = _provenance_of(reviews)
@@ -96,13 +102,14 @@ class CaseBase:
     def cases(self) -> pd.DataFrame:
         counters = pd.DataFrame(self.counters, columns=COUNTERS) if self._has_counters else None
         cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case"), counters], axis="columns")
-        cases.attrs = {"rules": str(self.rules), "rows": len(self), **self.provenance._asdict()}
-        return with_flor_rule(cases, self.rules)
+        cases.attrs = {"rows": len(self), **self.provenance._asdict()}
+        return with_rules(cases, self.rules)
 
     @cached_property
     def checksum(self) -> str:
-        """Internal: the SHA-256 of `cases` as CSV."""
-        return hashlib.sha256(self.cases.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+        """Internal: the SHA-256 of `cases` as CSV. Its other columns hold all the rules but the flor."""
+        cases = self.cases.drop(columns="rules") if self.rules.flor else self.cases
+        return hashlib.sha256(cases.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     @property
     def views(self) -> np.ndarray:
@@ -135,9 +142,10 @@ class CaseBase:
         return self._paper_clusters[seed]
 
     def resample(self, seed: int) -> "CaseBase":
-        """A bootstrap: as many matches, drawn with replacement. `seed` and their order decide which."""
-        match, ids = pd.factorize(self.origin["match"])
-        return self[np.arange(len(self)).repeat(times_drawn(len(ids), seed)[match])]
+        """A bootstrap: as many matches, drawn with replacement. `seed` decides which."""
+        match, ids = pd.factorize(id_text(self.origin["match"]), sort=True)
+        drawn = generator(seed, "bootstrap").integers(len(ids), size=len(ids))
+        return self[np.arange(len(self)).repeat(np.bincount(drawn, minlength=len(ids))[match])]
 
     def __len__(self) -> int:
         return len(self.records)
@@ -179,7 +187,9 @@ class CaseBase:
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
         if other.rules != self.rules:
             raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
-        origin = pd.concat([self.origin, other.origin]).astype({"match": "string", "player": "string"})
+        described = list(dict.fromkeys([*self.origin, *other.origin]))
+        origin = joined(self.cases, other.cases)[described].astype({"player": "string"})
+        origin["match"] = id_text(origin["match"])
         for flag in {"uncertain", "reviewed"} & set(origin):
             origin[flag] = origin[flag].eq(True)
         labels = dict.fromkeys(("match", "player", "source"), "category")
@@ -196,7 +206,7 @@ class CaseBase:
 
     def save(self, path: PathLike) -> None:
         """Write the base to the Parquet file `path`."""
-        from truco_lab.io.files import write_parquet
+        from truco_lab.io.formats import write_parquet
 
         if Path(path).suffix.lower() != ".parquet":
             raise ValueError(f"{path}: a case base is saved as .parquet")
@@ -205,21 +215,31 @@ class CaseBase:
     @classmethod
     def load(cls, path: PathLike) -> "CaseBase":
         """The base that `save` wrote to `path`, also after another program has written it again."""
-        from truco_lab.io.files import read_parquet
+        from truco_lab.io.formats import read_parquet
 
         cases, details = read_parquet(path, _KIND, unstamped=True)
-        cases.attrs["rules"] = details.get("rules", str(STANDARD))
+        if "rules" not in cases and "target" in cases:  # older files have them in their stamp and the views' fields
+            rules = Rules.parse(details.get("rules", str(STANDARD)))
+            for first in cases.reindex(columns=list(_RULES), fill_value=False).head(1).to_dict("records"):
+                rules = rules_of(first | {"with_flor": rules.flor})
+            cases = with_rules(cases, rules)
         base = cls._of(*checked_cases(cases, path))
         base.provenance = Provenance(details.get("files", {}), details.get("is_part", False))
         return base
 
     def __repr__(self) -> str:
-        return f"<CaseBase of {len(self):,} cases from {self.origin['match'].nunique():,} matches; data: {self.data}>"
+        rules = "" if self.rules == STANDARD else f"; rules: {self.rules}"
+        return f"<CaseBase of {self.size}; data: {self.data}{rules}>"
+
+    @property
+    def size(self) -> str:
+        """Internal: in words."""
+        return f"{counted(len(self), 'case')} from {counted(self.origin['match'].nunique(), 'match')}"
 
     def _repr_html_(self) -> str:
         cases = readable(self.records[["question", "deception"]])
         table = cases.groupby("question", observed=True)["deception"].agg(cases="size", deceptive="count")
-        return f"<p><b>{escape(repr(self)[1:-1])}</b></p>{table.T.to_html()}"
+        return as_typed(f"<p><b>{escape(repr(self)[1:-1])}</b></p>{table.T.to_html()}")
 
 
 def data_in(table: pd.DataFrame) -> str:
@@ -228,6 +248,10 @@ def data_in(table: pd.DataFrame) -> str:
     players = table.groupby("source", observed=True, sort=False)["player"].unique()
     names = [f"expert ({', '.join(who)})" if source == "expert" else str(source) for source, who in players.items()]
     return " + ".join(names) or "no cases"
+
+
+def note_sources(files: Mapping[str, str]) -> None:
+    note("files", *(f"{name} (SHA-256 {checksum})" for name, checksum in files.items()))
 
 
 def require_base(base: object) -> None:
@@ -249,29 +273,32 @@ def learned_base(
     return CaseBase._of(records, counters, origin.astype("category").assign(reviewed=reviewed), rules)
 
 
-def times_drawn(count: int, seed: int) -> np.ndarray:
-    """How often a bootstrap draws each of this many matches."""
-    return np.bincount(generator(seed, "bootstrap").integers(count, size=count), minlength=count)
+def _records_in(table: pd.DataFrame, origin: object) -> np.ndarray:
+    records = encoded(table if "is_case" in table else table.assign(is_case=True), origin, DECISION)
+    follow_answers(records)
+    records["exposed"] = records["revealed"] & (records["deception"] > 0)
+    records["reply"] *= records["answer"] != Answer.PASS
+    return records
 
 
 def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.ndarray, np.ndarray, pd.DataFrame, Rules]:
     """A table that was saved or edited, as records, their counters, the columns that say whose they are, and rules."""
     if missing := [name for name in ("match", "player", "source") if name not in cases]:
         raise ValueError(f"{origin}: missing the columns {', '.join(missing)}, which say whose each case is")
-    records = encoded(cases if "is_case" in cases else cases.assign(is_case=True), origin, DECISION)
+    records, rules = _records_in(cases, origin), rules_in(cases, origin)
+    stated = dict(zip(_RULES, (rules.target, rules.falta == "leader", rules.envido == "best_two"), strict=True))
     problems = [
         ("match", cases["match"].isna().to_numpy(), "needs an id, not"),
         ("answer", records["legal"] >> records["answer"].astype(np.int32) & 1 == 0, "is not among the legal ones:"),
         *((name, (records[name] < 0) | (records[name] > 1), "must be from 0 to 1, not") for name in ("won", "p")),
-        *((name, records[name] != records[name][:1], "differs from the first row's:") for name in _RULES),
+        *((name, records[name] != stated[name], f"does not go with the rules {rules}:") for name in _RULES),
     ]
     for column, is_wrong, cause in problems:
         refuse_rows(cases, is_wrong, origin, column, cause)
-    described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS], errors="ignore")
+    described = (
+        joined(cases).set_axis(cases.index).drop(columns=[*(DECISION.names or ()), *COUNTERS, "rules"], errors="ignore")
+    )
     described.attrs = {}
-    rules = noted_rules(cases, origin)
-    if len(records):
-        rules = rules_of({name: records[name][0] for name in _RULES} | {"with_flor": rules.flor})
     return records, counters_in(cases, origin), described, rules
 
 

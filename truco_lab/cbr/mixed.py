@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_type
-from truco_lab.cbr.explanation import CaseAgent, Step, gathered
+from truco_lab.cbr.case_agent import CaseAgent, gathered
+from truco_lab.cbr.explanation import Step
 from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, by_key
@@ -58,6 +59,14 @@ class MixedAgent(CaseAgent):
     def uses_counters(self) -> bool:
         return any(agent.uses_counters for agent, _ in self._agents)
 
+    @property
+    def notes(self) -> list[str]:
+        return [sentence for agent, _ in self._agents for sentence in agent.notes]
+
+    def note_cases(self) -> None:
+        for agent, _ in self._agents:
+            agent.note_cases()
+
     def prepare(self) -> None:
         for agent, _ in self._agents:
             agent.prepare_once()
@@ -70,10 +79,10 @@ class MixedAgent(CaseAgent):
                 answers[rows] = agent.checked_answer(views.take(rows), rng)
         return answers
 
-    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+    def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         return gathered((rows, agent.neighbours_of(*own)) for agent, rows, own in self._with_cases(views, left_out))
 
-    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
+    def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
         return gathered((rows, agent.votes_of(*own, rng=rng)) for agent, rows, own in self._with_cases(views, left_out))
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
@@ -93,11 +102,11 @@ class MixedAgent(CaseAgent):
         return [(agent, is_in_charge[scenarios].nonzero()[0]) for agent, is_in_charge in self._agents]
 
     def _with_cases(
-        self, views: np.ndarray, left_out: np.ndarray | None
-    ) -> Iterator[tuple[CaseAgent, np.ndarray, tuple[np.ndarray, np.ndarray | None]]]:
+        self, views: np.ndarray, left_out: pd.DataFrame | None
+    ) -> Iterator[tuple[CaseAgent, np.ndarray, tuple[np.ndarray, pd.DataFrame | None]]]:
         """Each part that uses cases, with its rows of the batch, and their views and matches."""
         if not any(isinstance(agent, CaseAgent) and agent.data for agent, _ in self._agents):
             raise TypeError(f"no part of {self.name} uses cases")
         for agent, rows in self._shares(views):
             if isinstance(agent, CaseAgent) and agent.data:
-                yield agent, rows, (views.take(rows), None if left_out is None else left_out[rows])
+                yield agent, rows, (views.take(rows), None if left_out is None else left_out.iloc[rows])

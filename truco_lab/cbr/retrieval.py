@@ -4,7 +4,7 @@
         lower the threshold by 0.02
 
 and every case that reaches it is retrieved. With an index, only the cases of the query's cluster compete, unless fewer
-than min_cases of them are eligible. `_index.search` does just that, for a batch of queries at once.
+than min_cases of them are eligible. `_search.search` does just that, for a batch of queries at once.
 """
 
 from functools import cached_property, partial
@@ -14,12 +14,15 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.compiled import compiled
-from truco_lab.cbr import _index
+from truco_lab.cases.identity import id_text, match_ids
+from truco_lab.cbr import _search
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.clustering import ClusterIndex
-from truco_lab.cbr.explanation import CaseAgent
 from truco_lab.game.agent import UNDECIDED, routine_answer
 from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.words import words_for
+
+NO_CASE = "had no case to go by, and passed, refused or played its lowest card"
 
 
 @compiled
@@ -50,45 +53,45 @@ class Retriever:
         self._base, self._threshold, self._min_cases = agent.base, agent.threshold, agent.min_cases
         self._groups, self._index, zeros = groups, index, np.zeros(len(groups), np.int64)
         cases, clusters = agent.base.records_for(agent.similarity), index.labels if index else zeros
-        self._build = partial(_index.build_index, cases, agent.similarity, agent.threshold, clusters)
+        self._build = partial(_search.build_index, cases, agent.similarity, agent.threshold, clusters)
         self._by_group = self._build(groups, matches=zeros)
 
-    def retrieve(self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None = None) -> Retrieved:
-        """For each view, `eligible` is the set of answers whose cases count, and `left_out` a match whose do not."""
+    def retrieve(self, views: np.ndarray, eligible: np.ndarray, left_out: pd.DataFrame | None = None) -> Retrieved:
+        """For each view, `eligible` is the set of answers whose cases count, and `left_out` a row with its match."""
         if left_out is None:
-            return self._search(self._by_group, views, eligible, None)
-        found = self._search(self._by_group_and_match, views, eligible, left_out)
-        order = np.lexsort((found.group, found.query))  # lots are drawn row by row
-        return found._replace(group=found.group[order], sums=found.sums[order])
+            return self._find(self._by_group, views, eligible, None)
+        return self._find(self._by_group_and_match, views, eligible, left_out)
 
-    def neighbours(self, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+    def neighbours(self, views: np.ndarray, eligible: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         """The retrieved cases one by one, nearest first."""
-        query, case, sums, lowerings = self._search(self._by_case, views, eligible, left_out)
-        order = _index.nearest_first(query, case, sums[:, 3].copy())
-        thresholds = np.round(self._threshold - lowerings * float(_index.THRESHOLD_STEP), 9).clip(min=0)
+        query, case, sums, lowerings = self._find(self._by_case, views, eligible, left_out)
+        order = _search.nearest_first(query, case, sums[:, 3].copy())
+        thresholds = np.round(self._threshold - lowerings * float(_search.THRESHOLD_STEP), 9).clip(min=0)
         case, cases = case[order], self._base.records
         found = {"decision": query, "case": case, "similarity": sums[:, 3][order], "threshold": thresholds[query]}
         told = {name: words_for(name, np.ascontiguousarray(cases[name])[case]) for name in ("answer", "won", "points")}
         return pd.DataFrame(found | told, copy=False)
 
-    def _search(
-        self, index: _index.Index, views: np.ndarray, eligible: np.ndarray, left_out: np.ndarray | None
+    def _find(
+        self, index: _search.Index, views: np.ndarray, eligible: np.ndarray, left_out: pd.DataFrame | None
     ) -> Retrieved:
         anywhere = np.full(len(views), -1)
         clusters = self._index.joined(views, eligible != 0) if self._index else anywhere
-        matches = anywhere if left_out is None else self._matches[1].get_indexer(left_out)
-        asked = _index.Asked(index.queries(views, eligible), eligible, clusters, matches)
-        return Retrieved(*_index.search(index, asked, self._min_cases))
+        matches = (
+            anywhere if left_out is None else self._matches[1].get_indexer(match_ids(self._base.cases, left_out)[1])
+        )
+        asked = _search.Asked(index.queries(views, eligible), eligible, clusters, matches)
+        return Retrieved(*_search.search(index, asked, self._min_cases))
 
     @cached_property
     def _matches(self) -> tuple[np.ndarray, pd.Index]:
         """Each case's match as a number, and their ids."""
-        return pd.factorize(self._base.origin["match"].astype(str))
+        return pd.factorize(id_text(self._base.origin["match"]))
 
     @cached_property
-    def _by_group_and_match(self) -> _index.Index:
+    def _by_group_and_match(self) -> _search.Index:
         return self._build(self._groups, self._matches[0])
 
     @cached_property
-    def _by_case(self) -> _index.Index:
+    def _by_case(self) -> _search.Index:
         return self._build(np.arange(len(self._base)), self._matches[0])

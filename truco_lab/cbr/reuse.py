@@ -15,19 +15,13 @@ from truco_lab._util.compiled import compiled
 from truco_lab.game.questions import Answer
 
 
-class Sums(NamedTuple):
+class Tally(NamedTuple):
+    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities."""
+
     count: np.ndarray  # type: ignore[assignment]
     wins: np.ndarray
     points: np.ndarray
     similarity: np.ndarray
-
-
-class Tally(Sums):
-    """Groups of cases: how many each holds, how many of those won, and the sums of their points and similarities.
-
-    It unpacks as those four, and also says what each group is.
-    """
-
     decision: np.ndarray  # the place of its query in the batch
     cluster: np.ndarray
     answer: np.ndarray  # for a whole cluster, its most passive
@@ -51,7 +45,7 @@ def majority(tally: Tally, rng: np.random.Generator) -> np.ndarray:
 
 
 def lottery(tally: Tally, rng: np.random.Generator) -> np.ndarray:
-    """The first of exponential clocks to ring is each one in proportion to its rate."""
+    """Choose a group at random, with a probability in proportion to its size."""
     return -rng.exponential(size=len(tally.count)) / tally.count
 
 
@@ -97,7 +91,7 @@ class Tallies(NamedTuple):
     query: np.ndarray  # its place in the batch
     cluster: np.ndarray
     answer: np.ndarray  # for a whole cluster, its most passive
-    sums: np.ndarray  # a column for each field of a Tally
+    sums: np.ndarray  # a column for each of the first four fields of a Tally
 
 
 class Vote(NamedTuple):
@@ -106,21 +100,31 @@ class Vote(NamedTuple):
     winners: np.ndarray  # a row of the candidates for each query that has any
 
 
-def count_refusals(found: Tallies, share: float) -> None:
-    """Let each case that refused a bet count as this share of a win, and not as a loss."""
-    count, wins = found.sums[:, 0], found.sums[:, 1]
-    np.maximum(wins, share * count, out=wins, where=found.answer == Answer.REFUSE.value)
+def is_victory(criterion: str | Criterion | None) -> bool:
+    return criterion is not None and _function(criterion) is victory
 
 
-def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> tuple[Vote, Tallies]:
-    """The vote among the clusters, and the tallies that lie in the winners."""
-    pooled, row_of = Tallies(*(column.copy() for column in found)), np.empty_like(found.query)
-    rows = _pool(*pooled, row_of, np.full(found.cluster.max(initial=0) + 1, -1))
-    vote = _vote(Tallies(*(column[:rows] for column in pooled)), criterion, rng)
-    has_won = np.zeros(rows, bool)
-    has_won[vote.winners] = True
-    kept = has_won[row_of].nonzero()[0]
-    return vote, Tallies(*(column.take(kept, axis=0) for column in found))
+def with_refusals(found: Tallies, share: float) -> Tallies:
+    """Each case that refused a bet counts as this share of a win, and not as a loss."""
+    if not share:
+        return found
+    sums = found.sums.copy()
+    np.maximum(sums[:, 1], share * sums[:, 0], out=sums[:, 1], where=found.answer == Answer.REFUSE.value)
+    return Tallies(*found[:3], sums)
+
+
+def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+    pooled = Tallies(*(column.copy() for column in found))
+    rows = _pool(*pooled, np.full(found.cluster.max(initial=0) + 1, -1))
+    return _vote(Tallies(*(column[:rows] for column in pooled)), criterion, rng)
+
+
+def in_winners(found: Tallies, vote: Vote) -> Tallies:
+    """The tallies that lie in the cluster which their query chose."""
+    chosen = np.empty(found.query.max(initial=0) + 1, np.int64)
+    chosen[vote.candidates.query[vote.winners]] = vote.candidates.cluster[vote.winners]
+    kept = (found.cluster == chosen[found.query]).nonzero()[0]
+    return Tallies(*(column.take(kept, axis=0) for column in found))
 
 
 def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
@@ -129,9 +133,7 @@ def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Gen
 
 
 def _vote(candidates: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
-    sums = candidates.sums
-    tally = Tally(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3])
-    tally.decision, tally.cluster, tally.answer = (column.copy() for column in candidates[:3])
+    tally = Tally(*candidates.sums.T, *(column.copy() for column in candidates[:3]))
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != candidates.query.shape:
         raise ValueError(f"the criterion {criterion!r} must give one number for each group of its tally")
@@ -159,9 +161,7 @@ def _winners(
 
 
 @compiled
-def _pool(
-    query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray, row_of: np.ndarray, latest: np.ndarray
-) -> int:
+def _pool(query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray, latest: np.ndarray) -> int:
     """Add up each query's tallies by cluster, into the first rows, and count those. `latest` is each cluster's row."""
     rows = 0
     for i in range(len(query)):
@@ -171,7 +171,7 @@ def _pool(
             row, rows = rows, rows + 1
             latest[cluster[i]] = row
             query[row], cluster[row], answer[row] = query[i], cluster[i], answer[i]
-        row_of[i], answer[row] = row, min(answer[row], answer[i])
+        answer[row] = min(answer[row], answer[i])
         for column in range(sums.shape[1]):
             sums[row, column] = sums[i, column] + (0 if is_new else sums[row, column])
     return rows

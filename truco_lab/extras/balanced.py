@@ -22,6 +22,7 @@ from truco_lab._util.compiled import compiled
 from truco_lab._util.workers import generator, one_thread, progress_bar
 from truco_lab.extras.network import Network
 from truco_lab.extras.playouts import Course, play_out, respond, worth_of
+from truco_lab.extras.stored import stored_path, training_once
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent
 from truco_lab.game.cards import random_deals
@@ -29,7 +30,7 @@ from truco_lab.game.engine import STANDARD, Rules, require_rules
 from truco_lab.game.questions import Question
 from truco_lab.game.views import views_at
 from truco_lab.game.words import as_batch
-from truco_lab.io.files import read_parquet, stored_path, training_once, write_parquet
+from truco_lab.io.formats import read_parquet, write_parquet
 
 HANDS_A_ROUND = 500
 _EXPLORATION = 0.1
@@ -174,7 +175,7 @@ _FLOOR = 0.02
 class BalancedAgent(Agent):
     """The default one comes with the package. Any other trains on first use, for `rounds` of 500 hands under `rules`.
 
-    It is then read from the folder `cache`, by default the user's, where a file also wins over the package's. 7,000
+    It is then read from the folder `cache`, by default the user's. 7,000
     rounds take some minutes. `seed` decides the training, and `progress` shows its bar.
     """
 
@@ -200,7 +201,7 @@ class BalancedAgent(Agent):
     def network(self) -> Network:
         """Internal: what it has learned."""
         path = stored_path("balanced", self.rules, self.seed, self.rounds, self.cache)
-        if not path.exists() and (shipped := Path(__file__).with_name(path.name)).exists():
+        if (shipped := Path(__file__).with_name(path.name)).exists():
             path = shipped
         with training_once(path, lock=path):
             if not path.exists():

@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.compiled import Record, compiled
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.explanation import STAGES, WHY, CaseAgent
-from truco_lab.cbr.retrieval import Retrieved, Retriever, defaults_and_eligible
+from truco_lab.cbr.explanation import STAGES, WHY
+from truco_lab.cbr.retrieval import NO_CASE, Retrieved, Retriever, defaults_and_eligible
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.extras.playouts import match_values, value_after
+from truco_lab.game.agent import note_fallbacks
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
 from truco_lab.game.questions import GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
 from truco_lab.game.solver import opponent_played, viewer_wins
@@ -28,7 +30,7 @@ _PRIOR_CASES = 8
 _UNIQUE_CODE = 40  # from here up, one card has each code
 _OPPONENT = np.dtype([(name, "i1") for name in ("is_known", "high", "middle", "low", "envido", "bet", "refused")])
 """What a case tells of its opponent: his unplayed codes or his envido, the bet that he faced, and his reply."""
-_FORECAST = np.dtype([("count", "f8"), ("he_refuses", "f8"), ("we_win", "f8"), ("score", "f8")])
+_FORECAST = np.dtype([("count", "f8"), ("he_refuses", "f8"), ("we_win", "f8"), ("merit", "f8")])
 
 
 def _public_attributes(scenario: str) -> list[str]:
@@ -63,21 +65,23 @@ class ForesightAgent(CaseAgent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         answers, eligible = defaults_and_eligible(views := as_batch(views, self.uses_counters))
-        scores = self._forecasts(views, self._opponents[0].retrieve(views, _any_answer(eligible)))["score"]
-        return np.where(scores.max(axis=1) > -np.inf, scores.round(9).argmax(axis=1), answers)
+        scores = self._forecasts(views, self._opponents[0].retrieve(views, _any_answer(eligible)))["merit"]
+        is_decided = scores.max(axis=1) > -np.inf
+        note_fallbacks(views[(eligible != 0) & ~is_decided], NO_CASE)
+        return np.where(is_decided, scores.round(9).argmax(axis=1), answers)
 
-    def neighbours_of(self, views: np.ndarray, left_out: np.ndarray | None) -> pd.DataFrame:
+    def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         return (
             self._opponents[0]
             .neighbours(views, _any_answer(defaults_and_eligible(views)[1]), left_out)
             .assign(cluster=0)
         )
 
-    def votes_of(self, views: np.ndarray, left_out: np.ndarray | None, rng: np.random.Generator) -> pd.DataFrame:
-        """The `score` is the expected chance of winning the match."""
+    def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
+        """The `merit` is the expected chance of winning the match."""
         found = self._opponents[0].retrieve(views, _any_answer(defaults_and_eligible(views)[1]), left_out)
         forecasts = self._forecasts(views, found)
-        scores = forecasts["score"].round(9)
+        scores = forecasts["merit"].round(9)
         view, answer = np.nonzero(scores > -np.inf)
         chosen = scores.argmax(axis=1)[view] == answer
         is_tie = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) > 1
@@ -91,7 +95,7 @@ class ForesightAgent(CaseAgent):
 
     def _forecasts(self, views: np.ndarray, found: Retrieved) -> np.ndarray:
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
-        forecasts["score"] = -np.inf
+        forecasts["merit"] = -np.inf
         values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.group)
         starts = np.searchsorted(found.query, np.arange(len(views) + 1))
         _forecast(views, starts, opponents, found.sums[:, 0].copy(), values, forecasts)
@@ -154,7 +158,7 @@ def _forecast(
                 f.count, f.we_win = count, (wins + 0.5) / (count + 1)
                 if is_raise(answer):
                     _foresee_reply(f, *_play_against(v, opponents, weights, answer, _bet_of(v.question, answer)))
-                f.score = _expected_value(v, values, answer, f.he_refuses, f.we_win)
+                f.merit = _expected_value(v, values, answer, f.he_refuses, f.we_win)
 
 
 @compiled

@@ -1,12 +1,9 @@
-"""Several people answer the same positions: each one's screen and journal, and how far their answers agree."""
+"""Several people answer the same positions: each one's screen and journal."""
 
 import hashlib
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from html import escape
-from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +14,14 @@ from truco_lab._util.checks import PathLike, require_type
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
-from truco_lab.cases.replay import noted_rules, with_flor_rule
+from truco_lab.cases.replay import rules_in, with_rules
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.agent import Agent, by_name
-from truco_lab.game.engine import STANDARD, Rules
+from truco_lab.game.agent import Agent
+from truco_lab.game.engine import STANDARD, rules_of
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, answers_in, word_of
 from truco_lab.game.views import COUNTED_VIEW, COUNTERS, UNKNOWN, VIEW, as_views
-from truco_lab.game.words import as_batch, encoded, numbers_for, readable
-from truco_lab.io.files import Journal
+from truco_lab.game.words import encoded, readable
+from truco_lab.io.journal import Journal
 from truco_lab.ui.drawing import view_html
 from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, pseudonym
 
@@ -42,13 +39,8 @@ class Survey:
         self._steps = table.reindex(columns=["step"], fill_value=UNKNOWN)["step"].tolist()
         self._order = generator(seed, "survey").permutation(len(table))
         positions = hashlib.sha256(str(as_views(self._views).tolist()).encode()).hexdigest()[:16]
-        rules, self._has_flor = (
-            table.attrs.get("rules", str(STANDARD)),
-            noted_rules(table, "the table of decisions").flor,
-        )
-        self._journal = Journal(
-            journal, _KIND, {"name": name, "seed": int(seed), "positions": positions, "rules": rules}
-        )
+        self._rules = rules_in(table, "the table of decisions")
+        self._journal = Journal(journal, _KIND, {"name": name, "seed": int(seed), "positions": positions})
 
     def __len__(self) -> int:
         return len(self._order)
@@ -73,7 +65,7 @@ class Survey:
         if (word := word_of(answer)) not in (legal := [ANSWER_WORDS[a] for a in answers_in(int(view["legal"]))]):
             raise ValueError(f"{answer!r} is illegal here; legal: {', '.join(legal)}")
         entry = {"position": position, "answer": word, "seconds": seconds and round(seconds, 3), "source": source}
-        entry |= {} if self._has_flor else {"flor": False}
+        entry |= {} if self._rules.flor else {"flor": False}  # the fields of the view have the other rules
         fields = dict(zip(COUNTED_VIEW.names or (), view.tolist(), strict=True))
         self._journal.add(entry | {"view": fields | {"step": int(self._steps[position])}})
 
@@ -97,9 +89,10 @@ def read_surveys(*journals: PathLike) -> pd.DataFrame:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two of these journals are by {repeated[0]!r}; each person needs his own pseudonym")
     table = pd.concat(map(_answers, opened), ignore_index=True)
-    table.attrs["rules"] = opened[0].settings.get("rules", str(STANDARD))
-    rules, has_flor = Rules.parse(table.attrs["rules"]), all(entry.get("flor", True) for entry in opened[0].entries)
-    return with_flor_rule(table, replace(rules, flor=rules.flor and has_flor))
+    stated = [journal.settings.get("rules", "") for journal in opened]  # only older journals have them here
+    entries = [entry for journal in opened for entry in journal.entries]
+    has_flor = all(entry.get("flor", True) for entry in entries) and "flor=off" not in " ".join(stated)
+    return with_rules(table, rules_of(table.iloc[0].to_dict() | {"with_flor": has_flor}) if len(table) else STANDARD)
 
 
 def _answers(journal: Journal) -> pd.DataFrame:
@@ -118,6 +111,7 @@ def _answers(journal: Journal) -> pd.DataFrame:
     table.insert(0, "player", journal.settings.get("name"))
     table.insert(0, "match", "survey-" + table["player"].astype(str))
     table = pd.concat([table.iloc[:, :6], readable(PAPER.labelled(decisions)), table.iloc[:, 6:]], axis="columns")
+    table.insert(1, "hand", table["position"])  # each position is a hand of its own
     return table.drop_duplicates("position", keep="last")  # after a deleted line, one may have been asked twice
 
 
@@ -178,55 +172,3 @@ class SurveyScreen(Screen):
     def _take_back(self) -> None:
         self._survey.take_back()
         self._ask()
-
-
-EVERYONE = "everyone"
-_DRAWS = 2000
-
-
-def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] = (), *, seed: int = 0) -> pd.DataFrame:
-    """Cohen's kappa for each two players of a survey's `answers`, and for each of them with each of the `agents`.
-
-    The rows for "everyone" have Fleiss's kappa among the players. There are rows for each question, and for "all",
-    which is higher because different questions never share an answer. Intervals cover other such positions. `seed`
-    decides the agents' chances and the intervals' draws.
-    """
-    if not isinstance(answers, pd.DataFrame) or not {"player", "position", "answer"} <= set(answers):
-        raise ValueError("these are not the answers to a survey; read them with read_surveys")
-    coded = answers.assign(answer=numbers_for("answer", answers["answer"]).to_numpy())
-    given = coded.pivot(index="position", columns="player", values="answer")
-    positions, players = answers.drop_duplicates("position").set_index("position").loc[given.index], list(given)
-    named = by_name(agents, taken=players)
-    for name, agent in named.items():
-        given[name] = agent.checked_answer(as_batch(positions, agent.uses_counters), generator(seed, "kappa", name))
-    pairs = [*combinations(players, 2), *((player, name) for player in players for name in named)]
-    rows = []
-    for question, own in [("all", given), *given.groupby(positions["question"], observed=True)]:
-        if len(players) > 2:
-            rows.append((question, EVERYONE, EVERYONE, *kappa_of(own[players].dropna().to_numpy(int), seed)))
-        rows += [(question, *pair, *kappa_of(own[list(pair)].dropna().to_numpy(int), seed)) for pair in pairs]
-    return pd.DataFrame(rows, columns=["question", "first", "second", "kappa", "low", "high", "n"])
-
-
-def kappa_of(answers: np.ndarray, seed: int) -> tuple[float, float, float, int]:
-    """From a row for each position: Cohen's kappa for two columns and Fleiss's for more, its interval, and the rows.
-
-    The interval is a Bayesian bootstrap's. Beside the positions it weighs one made-up position on which all agree and
-    one on which they differ, each spread over the answers, so that a few that agree leave doubt.
-    """
-    words, coded = np.unique(answers, return_inverse=True)
-    if (size := len(words)) < 2:  # nobody had a choice
-        return np.nan, np.nan, np.nan, len(answers)
-    raters = answers.shape[1]
-    seen, counts = np.unique(coded.reshape(answers.shape), axis=0, return_counts=True)
-    made_up = np.array([np.resize(pair, raters) for pair in product(range(size), repeat=2)])
-    prior = np.where(made_up[:, 0] == made_up[:, 1], 1 / size, 1 / size / (size - 1))
-    draws = generator(seed, "kappa").dirichlet(np.append(counts, prior), _DRAWS)
-    weights = np.vstack([np.append(counts / len(answers), 0 * prior), draws])
-    gave = np.vstack([seen, made_up])[:, :, None] == np.arange(size)  # by position, rater and answer
-    agreement = weights @ (gave.sum(axis=1) * (gave.sum(axis=1) - 1)).sum(axis=1) / (raters * (raters - 1))
-    shares = np.tensordot(weights, gave, 1)
-    chance = (shares.prod(axis=1) if raters == 2 else shares.mean(axis=1) ** 2).sum(axis=1)
-    estimate, *drawn = (agreement - chance) / (1 - chance)
-    low, high = np.percentile(drawn, [2.5, 97.5])
-    return estimate, min(low, estimate), max(high, estimate), len(answers)

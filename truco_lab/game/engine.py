@@ -50,6 +50,11 @@ class Rules:
         envido = "" if self.envido == "all" else f" envido={self.envido}"
         return f"target={self.target} falta={self.falta} flor={'on' if self.flor else 'off'}{envido}"
 
+    @property
+    def note(self) -> str:
+        """Internal: the sentence that follows a result's data and seed, unless these are the standard rules."""
+        return "" if self == STANDARD else f" Rules: {self}."
+
     @classmethod
     def parse(cls, text: str) -> "Rules":
         """The inverse of `str`."""

@@ -1,32 +1,22 @@
-"""Reading text, writing files that are whole or absent, and journals of what people enter by hand."""
+"""Reading text, and writing files that are whole or absent."""
 
-import codecs
 import gzip
 import hashlib
-import json
 import os
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import platformdirs
-import pyarrow as pa
-import pyarrow.parquet as pq
+from charset_normalizer import from_bytes
 from filelock import FileLock
 
-from truco_lab._util.checks import PathLike, require_version
-from truco_lab.cases.hands import FORMAT_VERSION
-from truco_lab.game.engine import STANDARD, Rules
+from truco_lab._util.checks import PathLike
 
-# The other kinds of file are in their first format.
-FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 2, "learning journal": 2, "exploiter": 2}
 MAX_ROWS, MAX_TEXT_BYTES = 500_000, 2**28  # reading takes about 4.5 kB of memory a row
-PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
-_STAMP = b"truco_lab"
 
 
 def cache_folder() -> Path:
@@ -60,17 +50,10 @@ def is_gzip(path: Path) -> bool:
 def read_text(path: PathLike) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not."""
     path = checked_path(path)
-    raw = _within_limits(path)
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            return raw.decode("utf-16")
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path}: damaged UTF-16 text at byte {error.start}") from None
-    raw = raw.removeprefix(codecs.BOM_UTF8)
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:  # files that were joined may differ in their encodings
-        return "".join(map(_decoded, raw.splitlines(keepends=True)))
+    readings = from_bytes(_within_limits(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    if not readings:
+        raise ValueError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it again as CSV UTF-8")
+    return str(min(readings, key=lambda reading: reading.encoding != "utf_8"))  # best() misreads a name with a €
 
 
 def _within_limits(path: Path) -> bytes:
@@ -93,15 +76,8 @@ def require_rows(path: Path, rows: int) -> None:
         raise ValueError(f"{path}: its {rows:,} rows are more than the limit of {MAX_ROWS:,}; split it")
 
 
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace")
-
-
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, must_be_new: bool = False) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block ends well."""
     path = Path(path).expanduser().resolve()
     if path.exists():
@@ -118,154 +94,22 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
         raise
     try:
-        scratch.replace(path)
+        with lock_for(path) if must_be_new else nullcontext():
+            if must_be_new and path.exists():
+                raise FileExistsError("another program has written it meanwhile")
+            scratch.replace(path)
     except OSError as error:
         kept = f"Is it open in another program? It is unchanged, and the new file is kept as {scratch}"
         raise type(error)(f"{path} could not be replaced ({error.strerror or error}). {kept}") from None
 
 
-def format_version(kind: str) -> int:
-    return FORMAT_VERSIONS.get(kind, 1)
-
-
-def stamp(kind: str, **details: object) -> dict[str, Any]:
-    """What every stored file says about itself."""
-    return {"kind": kind, "format_version": format_version(kind), **details}
-
-
-def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
-    if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
-        raise ValueError(f"{path}: not a {kind} saved by truco_lab")
-    if found.get("kind") != kind:
-        raise ValueError(f"{path}: holds a {found.get('kind')}, not a {kind}")
-    require_version(path, found["format_version"], format_version(kind))
-    return found
-
-
-def stamped_table(frame: pd.DataFrame, kind: str, **details: object) -> pa.Table:
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    return table.replace_schema_metadata({**table.schema.metadata, _STAMP: json.dumps(stamp(kind, **details))})
-
-
-def write_parquet(frame: pd.DataFrame, path: PathLike, kind: str, **details: object) -> None:
-    with replacing(path) as scratch:
-        pq.write_table(stamped_table(frame, kind, **details), scratch, **PARQUET_OPTIONS)
-
-
-def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A table and its stamp. With `unstamped`, a Parquet file from another program is welcome too."""
-    path = checked_path(path)
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            found, rows = json.loads((file.schema_arrow.metadata or {}).get(_STAMP, "null")), file.metadata.num_rows
-            is_limited = found is None and kind == "hand log"
-            frame = None if is_limited and rows > MAX_ROWS else file.read().to_pandas()
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path}: not a whole Parquet file ({error})") from None
-    require_rows(path, rows if is_limited else 0)
-    return frame, check_stamp(path, stamp(kind) if unstamped and found is None else found, kind)
-
-
 def lock_for(path: PathLike) -> FileLock:
     path = Path(path).expanduser().resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path.with_name(f".{path.name}.lock"))
-
-
-class Journal:
-    """JSON lines that only grow: the settings, then one entry a line. An entry is on disk before `add` returns."""
-
-    def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
-        self.path = Path(path).expanduser().resolve()
-        with lock_for(self.path):
-            if not self.path.exists() or not self.path.stat().st_size:
-                with replacing(self.path) as scratch:
-                    scratch.write_bytes(_line(stamp(kind, **settings)))
-            self._load(kind)
-        for name, value in settings.items():
-            if self.settings.get(name) != value:
-                raise ValueError(
-                    f"{self.path} was started with {name} {self.settings.get(name)!r}, not {value!r}; "
-                    "use the same settings, or another journal"
-                )
-
-    @classmethod
-    def existing(cls, path: PathLike, kind: str) -> "Journal":
-        """For reading alone, so the folder need not be writable."""
-        journal = cls.__new__(cls)
-        journal.path = checked_path(path)
-        journal._load(kind)
-        return journal
-
-    def _load(self, kind: str) -> None:
-        header, *self.entries = self._read()
-        self.settings = check_stamp(self.path, header, kind)
-
-    def _read(self) -> list[Any]:
-        raw = checked_path(self.path).read_bytes()
-        *lines, last = raw.split(b"\n")
-        self._size, self._whole = len(raw), len(raw)
-        entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
-        try:
-            entries.append(self._parse(last, len(lines) + 1))
-            self._gap = b"\n"
-        except ValueError:  # nothing, or a line cut by a kill before its entry was acknowledged
-            self._whole, self._gap = len(raw) - len(last), b""
-        return entries or [{}]
-
-    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
-        try:
-            if isinstance(entry := json.loads(line), dict):
-                return entry
-        except (ValueError, RecursionError):
-            pass
-        raise ValueError(f"{self.path}, line {number}: not a journal entry")
-
-    def standing(self) -> dict[int, dict[str, Any]]:
-        """The entries that were not taken back, by their number."""
-        kept: dict[int, dict[str, Any]] = {}
-        for number, entry in enumerate(self.entries, 1):
-            if isinstance(first_void := entry.get("take_back"), int):
-                if first_void >= number:
-                    raise ValueError(f"{self.path}, entry {number}: takes back no earlier one; was a line deleted?")
-                kept = {earlier: kept[earlier] for earlier in kept if earlier < first_void}
-            else:
-                kept[number] = entry
-        return kept
-
-    def take_back(self, number: int) -> None:
-        """Void this entry and all after it. They stay in the file."""
-        self.add({"take_back": number})
-
-    def add(self, *entries: dict[str, Any]) -> None:
-        with lock_for(self.path), self.path.open("rb+") as file:
-            if file.seek(0, os.SEEK_END) != self._size:
-                raise ValueError(f"{self.path} was changed from elsewhere; open it again to go on from there")
-            file.seek(self._whole)
-            file.truncate()
-            file.write(self._gap + b"".join(map(_line, entries)))
-            file.flush()
-            os.fsync(file.fileno())
-            self._size = self._whole = file.tell()
-            self._gap = b""
-        self.entries += entries
-
-
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
-
-
-def stored_path(agent: str, rules: Rules, seed: int, stage: object, cache: PathLike | None) -> Path:
-    variant = f"{rules.target}-{rules.falta}-{'flor' if rules.flor else 'noflor'}"
-    variant += "" if rules.envido == STANDARD.envido else f"-{rules.envido}"
-    return Path(cache or cache_folder()).expanduser() / f"{agent}-{variant}-seed{seed}-{stage}.parquet"
-
-
-@contextmanager
-def training_once(result: Path, lock: Path) -> Iterator[None]:
-    """Keeps others waiting until `result` is written. After that nothing is locked, so the folder may be read-only."""
+    lock = path.with_name(f".{path.name}.lock")
     try:
-        with nullcontext() if result.exists() else lock_for(lock):
-            yield
-    except ValueError as error:
-        raise ValueError(f"{error}. To train afresh, remove that file") from None
+        with suppress(FileNotFoundError):
+            lock.open("rb+").close()
+    except PermissionError:  # another user left it, and a new one is open to all
+        lock.unlink(missing_ok=True)
+    return FileLock(lock, mode=0o666)

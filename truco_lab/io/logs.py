@@ -1,28 +1,27 @@
 """Hand logs on disk: reading any kind of file that people keep hands in, writing, and adding to a log."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 import pyarrow.parquet as pq
 
-from truco_lab._util.checks import PathLike
-from truco_lab.cases.hands import Log, check_log
-from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns, whole_number
+from truco_lab._util.checks import PathLike, counted
+from truco_lab.cases.hands import check_log
+from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns
 from truco_lab.game.engine import STANDARD, Rules
-from truco_lab.io import files
 from truco_lab.io.authors import table
 from truco_lab.io.authors.cells import AUTHORS_COLUMNS, is_dump, parse_dump
-from truco_lab.io.files import lock_for
-from truco_lab.io.merging import Ids, Merged, places_of, with_ids
-from truco_lab.io.spreadsheet import EMPTY, Sheet, csv_text, find_header
+from truco_lab.io.files import checked_path, is_gzip, lock_for, note_files, read_text, replacing
+from truco_lab.io.formats import PARQUET_OPTIONS, format_version, read_parquet, require_same_kind, stamped_table
+from truco_lab.io.merging import merged
+from truco_lab.io.spreadsheet import EMPTY, CsvText, csv_text, read_csv, read_workbook, under_header
 
 logger = logging.getLogger("truco_lab")
-REPEAT = "repeats a hand of an earlier row or file"
 KIND = "hand log"
 _KNOWN = set(map(column_key, (*COLUMNS, *AUTHORS_COLUMNS)))
 EXPECTED = (*_KNOWN, *MEANT)
@@ -47,14 +46,14 @@ class Import:
 
 
 class _File(NamedTuple):
-    log: Log
+    hands: pd.DataFrame
     labels: pd.Index  # each hand's row in the file
     fates: pd.Series  # by row
     notes: tuple[str, ...]
 
     def account(self, path: PathLike) -> Import:
         rows = pd.DataFrame({"file": Path(path).name, "row": self.fates.index, "fate": self.fates.array})
-        return Import(self.log.hands, rows, self.notes)
+        return Import(self.hands, rows, self.notes)
 
 
 def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
@@ -62,12 +61,12 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
 
     A log brings its own rules. Pass `rules` for a file that states none, or to insist on them.
     """
-    found = read_file(path, rules, given=True).account(path)
+    found = read_file(path, rules).account(path)
     if len(found.rows) != len(found.hands) or found.notes:
         logger.warning("%s: %s", Path(path).name, found)
     if rules is None and (found.hands["rules"] != str(STANDARD)).any():
         logger.warning("%s was made under other rules than the standard ones: %s", path, found.hands["rules"].iloc[0])
-    return files.note_files(found.hands, path)
+    return note_files(found.hands, path)
 
 
 def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
@@ -77,37 +76,33 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
     """
     if not paths:
         raise ValueError("name at least one file to import")
-    merged, accounts, given = Merged(), [], rules is not None
-    for path in paths:
-        found = read_file(path, rules, given)
-        rules = found.log.rules
-        found.fates.loc[found.labels[~merged.add(found.log)]] = REPEAT
-        accounts.append(found.account(path))
+    read = [read_file(paths[0], rules)]
+    rules = Rules.parse(read[0].hands["rules"].iloc[0]) if len(read[0].hands) else rules
+    read += [read_file(path, rules) for path in paths[1:]]
+    hands, fates = merged([file.hands for file in read], is_import=True)
+    start = 0
+    for file in read:
+        left_out = fates.loc[start : start + len(file.hands) - 1]
+        file.fates.loc[file.labels[left_out.index - start]] = left_out.to_numpy()
+        start += len(file.hands)
+    accounts = [file.account(path) for file, path in zip(read, paths, strict=True)]
     notes = tuple(note for account in accounts for note in account.notes)
-    rows = pd.concat([account.rows for account in accounts], ignore_index=True)
-    return Import(files.note_files(joined([merged.hands]), *paths), rows, notes)
+    account = pd.concat([account.rows for account in accounts], ignore_index=True)
+    return Import(note_files(_checked_again(hands), *paths), account, notes)
 
 
-def joined(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    return check_log(pd.concat(logs, ignore_index=True), origin="the joined log").hands
+def _checked_again(hands: pd.DataFrame) -> pd.DataFrame:
+    return check_log(hands, origin="the joined log", is_ours=True).hands
 
 
-def read_file(path: PathLike, rules: Rules | None, given: bool = False) -> _File:
-    """`given` rules come from the user, and may say what a typed file's own leave out."""
-    path = files.checked_path(path)
+def read_file(path: PathLike, rules: Rules | None) -> _File:
+    path = checked_path(path)
     hands = cells = read_cells(path)
     fates, notes = pd.Series(table.KEPT, cells.index, "str"), unread_columns(cells.columns)
-    if given and kind_of(path) != "parquet":
-        hands = _with_envido(cells, rules)
     if is_authors_table(cells.columns):
         hands, fates, notes, _ = table.recover_hands(cells, path)
-    return _File(check_log(hands, rules, path), hands.index, fates, tuple(f"{path.name}: {note}" for note in notes))
-
-
-def _with_envido(cells: pd.DataFrame, rules: Rules | None) -> pd.DataFrame:
-    if not isinstance(rules, Rules) or "rules" not in cells or "format_version" in cells:
-        return cells
-    return cells.assign(rules=cells["rules"].replace(str(replace(rules, envido=STANDARD.envido)), str(rules)))
+    log = check_log(hands, rules, path, is_ours="format_version" in cells)
+    return _File(log.hands, hands.index, fates, tuple(f"{path.name}: {note}" for note in notes))
 
 
 def write_hands(hands: pd.DataFrame, path: PathLike) -> None:
@@ -123,20 +118,23 @@ def log_format(path: PathLike) -> str:
 
 
 @contextmanager
-def hand_writer(path: PathLike, title: str = "", delimiter: str = ",") -> Iterator[Callable[[pd.DataFrame], None]]:
+def hand_writer(
+    path: PathLike, title: str = "", delimiter: str = ",", must_be_new: bool = False
+) -> Iterator[Callable[[pd.DataFrame], None]]:
     """Yield a function that writes clean hands part by part. The file appears when the block ends."""
     is_csv = log_format(path) == ".csv"
-    with files.replacing(path) as scratch, scratch.open("wb") as file, ExitStack() as closing:
+    require_same_kind(path, KIND)
+    with replacing(path, must_be_new) as scratch, scratch.open("wb") as file, ExitStack() as closing:
         parquet = None
 
         def write(hands: pd.DataFrame) -> None:
             nonlocal parquet
             if is_csv:
-                is_first, stamped = not file.tell(), hands.assign(format_version=files.format_version(KIND))
+                is_first, stamped = not file.tell(), hands.assign(format_version=format_version(KIND))
                 file.write(((title if is_first else "") + csv_text(stamped, is_first, delimiter)).encode())
                 return
-            part = files.stamped_table(hands, KIND)
-            parquet = parquet or closing.enter_context(pq.ParquetWriter(file, part.schema, **files.PARQUET_OPTIONS))
+            part = stamped_table(hands, KIND)
+            parquet = parquet or closing.enter_context(pq.ParquetWriter(file, part.schema, **PARQUET_OPTIONS))
             parquet.write_table(part)
 
         yield write
@@ -150,7 +148,7 @@ def kind_of(path: Path) -> str:
         return "workbook"
     if start == _PARQUET or path.suffix.lower() == ".parquet":
         return "parquet"
-    text = files.read_text(path)
+    text = read_text(path)
     if "\nSTART_HAND Nr." in text:
         raise ValueError(f"{path}: an expert's log holds reviews, not whole hands; read it with read_reviews")
     return "dump" if is_dump(text) or ".sql" in map(str.lower, path.suffixes) else "csv"
@@ -164,29 +162,17 @@ def is_authors_table(names: pd.Index) -> bool:
 def read_cells(path: Path) -> pd.DataFrame:
     """Indexed by row."""
     if (kind := kind_of(path)) == "parquet":
-        table = files.read_parquet(path, KIND, unstamped=True)[0]
+        table, about = read_parquet(path, KIND, unstamped=True)
+        table = table if "is_foreign" in about else table.assign(format_version=about["format_version"])
         is_unnamed = table.index.names == [None] or table.index.name in table
         return table.reset_index(drop=is_unnamed).rename(lambda row: row + 1)
     if kind == "dump":
-        return parse_dump(files.read_text(path), path)
-    return typed(Sheet(_sheet_text(path) if kind == "workbook" else files.read_text(path), EXPECTED, path).cells())
+        return parse_dump(read_text(path), path)
+    return typed(under_header(read_workbook(path, EXPECTED) if kind == "workbook" else _csv_at(path).grid))
 
 
-def _sheet_text(path: Path) -> str:
-    """The one sheet that has a header, as CSV."""
-    from python_calamine import CalamineError
-
-    try:
-        with path.open("rb") as file:
-            sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except (CalamineError, ValueError) as error:
-        raise ValueError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
-    files.require_rows(path, max(map(len, sheets.values()), default=0) - 1)
-    texts = {name: sheet.to_csv(index=False, header=False) for name, sheet in sheets.items()}
-    named = {name: find_header(text, EXPECTED)[2] for name, text in texts.items()}
-    if len(full := [name for name in texts if named[name] >= len(REQUIRED)]) > 1:
-        raise ValueError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
-    return texts[max(texts, key=named.__getitem__)] if texts else ""
+def _csv_at(path: Path) -> CsvText:
+    return read_csv(read_text(path), EXPECTED, path)
 
 
 def typed(cells: pd.DataFrame) -> pd.DataFrame:
@@ -200,10 +186,6 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
             is_number = numbers.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
             return pd.to_numeric(numbers) if key not in _KNOWN and is_number.any() and is_number.all() else values
         values = column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
-        is_whole = values.dropna().str.fullmatch(r"(0|[1-9][0-9]{0,17})([.,]0)?")
-        if key in ("match", "pair") and is_whole.any() and is_whole.all():
-            ids = pd.Series([None if pd.isna(cell) else whole_number(cell) for cell in values], values.index, "Int64")
-            return ids if ids.hasnans else ids.astype(int)
         return values
 
     is_ours = "format_version" in cells
@@ -214,7 +196,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def append_hands(hands: pd.DataFrame, path: PathLike) -> None:
-    """Add `hands` to the log at `path`, or start it. A match or a pair may come in pieces.
+    """Add `hands` to the log at `path`, or start it. A match may come in pieces, and a hand that it has is replaced.
 
     Several programs may do so at once. The log is written anew, and a CSV keeps its title and its separator.
     """
@@ -223,8 +205,10 @@ def append_hands(hands: pd.DataFrame, path: PathLike) -> None:
         require_own_log(path)
         if not _has_content(path):
             return _rewrite(new.hands, path)
-        old, given = read_file(path, new.rules).log.hands, places_of(new.hands)
-        _rewrite(joined([old, with_ids(new.hands, given, Ids(places_of(old)).add(given, {}))]), path)
+        hands, fates = merged([read_file(path, new.rules).hands, new.hands], is_import=False)
+        _rewrite(_checked_again(hands), path)
+    for fate, count in fates.value_counts().items():
+        logger.warning("%s: %s: %s", path.name, counted(count, "hand"), fate)
 
 
 def import_into(paths: list[Path], out: Path) -> Import:
@@ -243,12 +227,12 @@ def require_own_log(path: Path) -> None:
     suffix = log_format(path)
     if not _has_content(path):
         return
-    kind = "archive" if files.is_gzip(path) else kind_of(path)
+    kind = "archive" if is_gzip(path) else kind_of(path)
     if f".{kind}" != suffix:
         raise ValueError(
             f"{path} is not the {suffix} file that its name says; import it into a new log, and add to that"
         )
-    names = Sheet(files.read_text(path), EXPECTED, path).header if kind == "csv" else read_cells(path).columns
+    names = _csv_at(path).grid.iloc[0] if kind == "csv" else read_cells(path).columns
     if is_authors_table(pd.Index(names)):
         raise ValueError(f"{path} is the authors' table, not a hand log; import it into a new log, and add to that")
 
@@ -258,6 +242,6 @@ def _has_content(path: Path) -> bool:
 
 
 def _rewrite(hands: pd.DataFrame, path: Path) -> None:
-    sheet = Sheet(files.read_text(path), EXPECTED, path) if log_format(path) == ".csv" and _has_content(path) else None
+    sheet = _csv_at(path) if log_format(path) == ".csv" and _has_content(path) else None
     with hand_writer(path, sheet.title, sheet.delimiter) if sheet else hand_writer(path) as write:
         write(hands)

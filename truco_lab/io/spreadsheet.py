@@ -1,96 +1,143 @@
-"""CSV as people and spreadsheets save it, and CSV that is safe for a spreadsheet to open."""
+"""Tables as people and spreadsheets save them, and CSV that is safe for a spreadsheet to open."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import islice
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable
+from functools import partial, reduce
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from truco_lab._util.checks import PathLike
-from truco_lab.cases.spelling import column_key
-from truco_lab.io.files import replacing
+from truco_lab.cases.spelling import REQUIRED, column_key
+from truco_lab.io.files import MAX_TEXT_BYTES, replacing, require_rows
 
-MAX_COLUMNS = 2000
+MAX_COLUMNS, MAX_CELLS = 2000, 100_000_000
 EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-–—.]|--"  # noqa: RUF001
 """The marks that programs and people leave in an empty cell."""
 _DELIMITERS = ",;\t|"
-_TITLE_LINES, _TITLE_LENGTH = 100, 2**20
+_TITLE_LINES, _TITLE_LENGTH, _LONGEST_CELL = 100, 2**20, 2**17
 _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
 
 
-class Sheet:
-    """A CSV's text. Its `header` is the line with most `expected` names, and the lines above it are its `title`."""
+class CsvText(NamedTuple):
+    """The `title` is the lines above the header, which is the line with most expected names."""
 
-    def __init__(self, text: str, expected: Collection[str], origin: object) -> None:
-        start, self.delimiter, found = find_header(text, expected)
-        if not found:
-            raise ValueError(
-                f"{origin}: no header in the first {_TITLE_LINES} rows; a hand log needs the columns "
-                "mao_cards, pe_cards and actions"
-            )
-        above = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), start))
-        self.title = "".join(line for line in above if not line.lower().startswith("sep="))
-        self._origin = origin
-        self._rows = self._read(text[sum(map(len, above)) :], start + 1)
-        header = [cell.strip() for cell in next(self._rows)[1]]
-        if len(header) > MAX_COLUMNS:
-            raise ValueError(f"{origin}: more than the limit of {MAX_COLUMNS:,} columns")
-        self.header = _unescaped(pd.Series(header, dtype="str")).tolist()
-
-    def cells(self) -> pd.DataFrame:
-        """The cells as text, indexed by their row in the file."""
-        width, keys, order = len(self.header), [column_key(name) for name in self.header], None
-        spellings = {name.lower() for name in self.header if name}
-        numbered: dict[int, list[str]] = {}
-        for number, cells in self._rows:
-            cells = cells if len(cells) == width else self._fitted(cells, number)
-            may_be_header = not spellings.isdisjoint(cell.strip().lower() for cell in cells[:2])
-            if may_be_header and sorted(own := list(map(column_key, cells))) == sorted(keys):  # a second file's
-                order = None if own == keys else [own.index(key) for key in keys]
-            elif any(row := [cell.strip() for cell in cells]):
-                numbered[number] = row if order is None else [row[i] for i in order]
-        table = pd.DataFrame(list(numbered.values()), index=list(numbered), columns=range(width), dtype="str")
-        names = {i: name or f"column_{i + 1}" for i, name in enumerate(self.header) if name or (table[i] != "").any()}
-        table = table[list(names)].apply(_unescaped) if len(table) else table[list(names)]
-        return table.set_axis(list(names.values()), axis="columns")
-
-    def _fitted(self, cells: list[str], number: int) -> list[str]:
-        width = len(self.header)
-        if any(cell.strip() for cell in cells[width:]):
-            raise ValueError(
-                f"{self._origin}, row {number}: {len(cells)} cells under {width} column names; "
-                f"put quotes around any cell that holds {self.delimiter!r}, or leave out row names, as R writes them"
-            )
-        return cells[:width] + [""] * (width - len(cells))
-
-    def _read(self, text: str, number: int) -> Iterator[tuple[int, list[str]]]:
-        if "\ufeff" in text:
-            text = re.sub(r"(?<![^\r\n])\ufeff", "", text)
-        if '" ' in text:  # the strict reader, which notices an unclosed quote, refuses spaces after a closed one
-            text = re.sub(rf'(?<![^{self.delimiter}\r\n])( *"(?:[^"]++|"")*+") *', r"\1", text)
-        reader = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader(io.StringIO(text, newline="")):
-                is_quoted_whole = len(cells) == 1 and self.delimiter in cells[0]
-                yield number, next(reader(cells)) if is_quoted_whole else cells
-                number += 1
-        except csv.Error as error:
-            cause = f"a quote is not closed, or a cell is too long ({error})"
-            raise ValueError(f"{self._origin}, row {number}: {cause}") from None
+    title: str
+    delimiter: str
+    grid: pd.DataFrame
 
 
-def find_header(text: str, expected: Collection[str]) -> tuple[int, str, int]:
-    """The number of the line with most `expected` names, its delimiter, and how many it has."""
-    keys, found, start, delimiter = set(map(column_key, expected)), 0, 0, ","
-    for number, line in enumerate(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), _TITLE_LINES)):
-        for candidate in _DELIMITERS:
-            names = keys.intersection(column_key(cell[:100]) for cell in line.split(candidate, MAX_COLUMNS))
-            if len(names) > found:
-                found, start, delimiter = len(names), number, candidate
-    return start, delimiter, found
+def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
+    """The grid has the header and the rows below it, as text, under their row numbers in a spreadsheet."""
+    lines = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), _TITLE_LINES))
+    headers = {mark: find_header((line.split(mark, MAX_COLUMNS) for line in lines), expected) for mark in _DELIMITERS}
+    delimiter = max(headers, key=lambda mark: headers[mark][1])
+    above, rows = lines[: _header_row(*headers[delimiter], origin)], []
+    body = text[sum(map(len, above)) :].replace("\n\ufeff", "\n")  # a second file was joined on
+    if '" ' in body:  # the strict reader, which notices an unclosed quote, refuses spaces after a closed one
+        body = re.sub(rf'(?<![^{delimiter}\r\n])( *"(?:[^"]++|"")*+") *', r"\1", body)
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader(io.StringIO(body, newline="")):
+            is_quoted_whole = len(cells) == 1 and delimiter in cells[0]
+            rows.append(next(reader(cells)) if is_quoted_whole else cells)
+            if any(map(str.strip, rows[-1][len(rows[0]) :])):
+                raise ValueError(
+                    f"{origin}, row {len(above) + len(rows)}: {len(rows[-1])} cells under {len(rows[0])} column names; "
+                    f"put quotes around any cell that holds {delimiter!r}, or leave out row names, as R writes them"
+                )
+    except csv.Error as error:
+        cause = f"a quote is not closed, or a cell is too long ({error})"
+        raise ValueError(f"{origin}, row {len(above) + len(rows) + 1}: {cause}") from None
+    _require_size(origin, len(rows), len(rows[0]))
+    grid = pd.DataFrame([cells[: len(rows[0])] for cells in rows], dtype="str").rename(lambda row: len(above) + row + 1)
+    return CsvText("".join(line for line in above if not line.lower().startswith("sep=")), delimiter, grid)
+
+
+def read_workbook(path: Path, expected: Collection[str]) -> pd.DataFrame:
+    """Such a grid, from the one sheet that has a header. A merged cell holds for all its rows."""
+    from python_calamine import CalamineError
+
+    try:
+        _require_small_sheets(path)
+        with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
+            sheets = book.parse(None, header=None, dtype=str, na_filter=False)
+            merges = {name: book.book.get_sheet_by_name(name).merged_cell_ranges or () for name in sheets}
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
+    headers = {name: find_header(sheet.head(_TITLE_LINES).to_numpy(), expected) for name, sheet in sheets.items()}
+    if len(full := [name for name, (_, found) in headers.items() if found >= len(REQUIRED)]) > 1:
+        raise ValueError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
+    name = max(headers, key=lambda name: headers[name][1])
+    grid, start = sheets[name], _header_row(*headers[name], path)
+    for (top, left), (bottom, _) in merges[name]:
+        if start < top < len(grid) and left < grid.shape[1]:
+            grid.iloc[top : bottom + 1, left] = grid.iloc[top, left]
+    return grid[start:].rename(lambda row: row + 1)
+
+
+def _require_small_sheets(path: Path) -> None:
+    """A sheet is read as a whole grid, so one stray cell far from the others would fill the memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > 4 * MAX_TEXT_BYTES:
+            raise ValueError(f"{path}: unpacked, it is larger than the limit of {4 * MAX_TEXT_BYTES:,} bytes; split it")
+        for part in filter(re.compile(r"xl/worksheets/[^/]+xml").match, archive.namelist()):
+            cells = re.findall(rb'\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>', archive.read(part)) or [(b"A", b"1")]
+            letters = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+            columns = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+            require_rows(path, (rows := int(cells[-1][1])) - 1)
+            _require_size(path, rows, columns)
+
+
+def _require_size(origin: object, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"{origin}: {rows:,} rows of {columns:,} columns are past the limit of {MAX_COLUMNS:,} columns "
+            f"or {MAX_CELLS:,} cells; remove columns, or any stray cell"
+        )
+
+
+def find_header(rows: Iterable[Iterable[str]], expected: Collection[str]) -> tuple[int, int]:
+    """The place of the first row with most `expected` names, and how many it has."""
+    keys = set(map(column_key, expected))
+    counts = [len(keys.intersection(column_key(cell[:100]) for cell in cells)) for cells in rows] or [0]
+    return counts.index(max(counts)), max(counts)
+
+
+def _header_row(place: int, names: int, origin: object) -> int:
+    if not names:
+        raise ValueError(
+            f"{origin}: no header in the first {_TITLE_LINES} rows; a hand log needs the columns "
+            "mao_cards, pe_cards and actions"
+        )
+    return place
+
+
+def under_header(grid: pd.DataFrame) -> pd.DataFrame:
+    """A grid's rows that are not empty, with its first row as their header. A joined file may repeat that header."""
+    grid = grid.fillna("").apply(lambda cells: _unescaped(cells.str.strip()))
+    header = grid.iloc[0].tolist()
+    keys = list(map(column_key, header))
+    may_be_header = grid.iloc[:, :2].apply(lambda cells: cells.str.lower().isin(map(str.lower, filter(None, header))))
+    rows = [
+        row for row in grid.index[may_be_header.any(axis=1)] if sorted(map(column_key, grid.loc[row])) == sorted(keys)
+    ]
+    files = []
+    for start, end in pairwise([*dict.fromkeys([grid.index[0], *rows]), grid.index[-1] + 1]):
+        order = list(map(column_key, grid.loc[start]))
+        places = range(len(keys)) if order == keys else [order.index(key) for key in keys]
+        files.append(grid.loc[start + 1 : end - 1].iloc[:, places].set_axis(grid.columns, axis="columns"))
+    table = pd.concat(files).loc[lambda cells: (cells != "").any(axis=1)]
+    names = {i: name or f"column_{i + 1}" for i, name in enumerate(header) if name or (table[i] != "").any()}
+    return table[list(names)].set_axis(list(names.values()), axis="columns")
 
 
 def _unescaped(cells: pd.Series) -> pd.Series:
@@ -105,9 +152,15 @@ def _escaped(cells: pd.Series) -> pd.Series:
 
 
 def csv_text(table: pd.DataFrame, header: bool = True, delimiter: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Sheet` takes off."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which reading takes off."""
     table = table.reset_index(drop=True)
     safe = pd.DataFrame({name: _escaped(cells) for name, cells in table.items()})
+    _require_size("the table", *safe.shape)
+    for name, cells in safe.select_dtypes("string").items():
+        if (cells.str.len() > _LONGEST_CELL).any():
+            raise ValueError(
+                f"column {name}: a cell is longer than the {_LONGEST_CELL:,} characters of a CSV; use Parquet"
+            )
     names = _escaped(pd.Series(table.columns, dtype="string")).tolist()
     return safe.to_csv(index=False, header=header and names, sep=delimiter, lineterminator="\r\n")
 

@@ -11,8 +11,8 @@ import pandas as pd
 from truco_lab._util.arrays import numbered_rows, take
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import Labelling
+from truco_lab.cbr.case_agent import CaseAgent, gathered
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.explanation import CaseAgent, gathered
 from truco_lab.game.agent import Agent
 from truco_lab.game.cards import NAMES
 from truco_lab.game.questions import (

@@ -9,11 +9,16 @@ import pandas as pd
 
 from truco_lab._util.checks import require_count
 from truco_lab._util.compiled import compiled, widen
+from truco_lab._util.notes import note
 from truco_lab._util.statistics import share
 from truco_lab._util.workers import derive, generator, one_thread, reseed
 from truco_lab.cases.decisions import DECISION
+from truco_lab.cases.hands import ABSENT_DATA
+from truco_lab.cases.identity import joined
+from truco_lab.cases.replay import rules_in
 from truco_lab.cbr.casebase import data_in
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
+from truco_lab.game.engine import Rules
 from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
 from truco_lab.game.views import Side, cards_left
@@ -40,11 +45,18 @@ class ImitationExpert(Agent):
 
     def __post_init__(self) -> None:
         if not isinstance(self.reviews, pd.DataFrame) or self.reviews.empty:
-            raise ValueError("an imitation needs recorded reviews, from read_reviews or from a learning run")
+            raise ValueError(f"an imitation needs recorded reviews, as from a learning run. {ABSENT_DATA}")
+
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_in(self.reviews, "reviews")
 
     @property
     def data(self) -> str:
         return data_in(self.reviews[["expert"]])
+
+    def note_cases(self) -> None:
+        note("cases", f"{self.name}|{len(self.reviews)} {self.reviews['p'].sum()}")
 
     def prepare(self) -> None:
         _ = self._models
@@ -108,13 +120,13 @@ class ImitationExpert(Agent):
         get them wrong.
         """
         require_count("folds", folds, least=2)
-        reviews = self.reviews.reset_index(drop=True)
+        reviews = joined(self.reviews)
         decisions, (match, matches) = encoded(reviews, "reviews", DECISION), pd.factorize(reviews["match"])
         if len(matches) < folds:
             raise ValueError(f"{folds} folds need as many matches, but the reviews have {len(matches)}")
         fold = generator(self.seed, "folds").permutation(len(matches))[match] % folds
         agrees = pd.DataFrame(0.0, reviews.index, ["likeliest answer", "drawn answer", "commonest answer"])
-        agrees["the proposal"] = ~reviews["changed"]
+        agrees["the proposal"] = reviews["proposal"].astype(str) == reviews["answer"].astype(str)
         for held_out in (fold == number for number in range(folds)):
             tested, known = decisions[held_out], decisions[~held_out]
             chances = ImitationExpert(reviews[~held_out], model=self.model, seed=self.seed).probabilities(tested)

@@ -10,7 +10,7 @@ import numpy as np
 from truco_lab._util.arrays import in_row_order
 from truco_lab._util.checks import require_count, require_function
 from truco_lab._util.compiled import compiled
-from truco_lab.cbr.explanation import CaseAgent
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.agent import Agent
 from truco_lab.game.questions import SCENARIOS
@@ -148,7 +148,7 @@ class Budget:
     """
 
     def __init__(self, limit: int | None, evenly: bool, matches: int) -> None:
-        require_count("budget", limit or 0, least=0)
+        require_count("budget", limit or 0, least=0, most=10**12)
         if evenly and limit is None:
             raise ValueError("evenly spends a budget over the run, so give a budget too")
         self.limit, self.evenly, self._matches = np.inf if limit is None else limit, evenly, matches

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import look_up
+from truco_lab._util.checks import as_typed, counted, look_up
 from truco_lab._util.statistics import mean_share
 from truco_lab.cases.deception import Labelling
 from truco_lab.cases.decisions import DECISION
@@ -67,14 +67,15 @@ class LearningRun:
         if wins and taught < 0.9 * len(self.matches):
             wins = f"{wins.rstrip()} That is over all the matches, though the expert was asked in only {taught}.\n"
         return (
-            f"{len(self.matches)} matches: {total['consultations']:,} consultations and {total['interventions']:,} "
-            f"interventions gave {len(self.learned):,} cases from {total['hands_retained']:,} hands. "
+            f"{counted(len(self.matches), 'match')}: {counted(total['consultations'], 'consultation')} and "
+            f"{counted(total['interventions'], 'intervention')} gave {counted(len(self.learned), 'case')} "
+            f"from {counted(total['hands_retained'], 'hand')}. "
             f"The expert reviewed {total['reviewed_cases']:,} of those cases.\n"
-            f"{wins}Data: {self.data}. Expert: {self.expert}. Seed: {self.seed}."
+            f"{wins}Data: {self.data}. Expert: {self.expert}. Seed: {self.seed}.{self.learned.rules.note}"
         )
 
     def _repr_html_(self) -> str:
-        return "<br>".join(map(escape, repr(self).splitlines()))
+        return as_typed("<br>".join(map(escape, repr(self).splitlines())))
 
 
 class PlayedHand(NamedTuple):
@@ -127,8 +128,8 @@ class Lessons:
         log = self._log_of(hands)
         matches = pd.DataFrame(pairings[: hands[-1].match + 1 if hands else 0], columns=["policy", "opponent"])
         won = {hand.match: hand.winner == LEARNER for hand in hands if hand.winner != NOBODY}
-        counted = {"hands": log["match"]} | {name: match[rows] for name, rows in self._events(decisions, notes).items()}
-        totals = {name: np.bincount(numbers, minlength=len(matches)) for name, numbers in counted.items()}
+        events = {"hands": log["match"]} | {name: match[rows] for name, rows in self._events(decisions, notes).items()}
+        totals = {name: np.bincount(numbers, minlength=len(matches)) for name, numbers in events.items()}
         matches = matches.assign(won=pd.Series(won, dtype="boolean"), **totals).rename_axis("match").reset_index()
         return LearningRun(self._base_of(decisions, notes, match), reviews, matches, log, data, self._expert, seed)
 

@@ -19,6 +19,7 @@ from truco_lab.game.agent import Agent, by_name, require_same_rules
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.questions import Answer
 from truco_lab.game.views import as_views
+from truco_lab.io.journal import agent_id
 from truco_lab.learning.consultation import Candidates, Consultation, is_candidate
 from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, coverages_of, scores_of
 from truco_lab.learning.run import NOTE, LearningRun, Lessons, PlayedHand, Retention
@@ -53,7 +54,10 @@ def learn(
     name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
     require_base(base)
     require_same_rules([expert], base.rules, "an expert needs those of the base")
-    session = Session(base, name, matches, seed=seed, **options)
+    agent = agent_id(expert) if isinstance(expert, Agent) and options.get("journal") else None
+    session = Session(base, name, matches, agent, seed=seed, **options)
+    if isinstance(expert, Agent):
+        expert.note_cases()
     if session.consultations:
         logger.warning("%s: going on from the %d answers saved there", options["journal"], session.consultations)
     with progress_bar(matches, "learning", progress) as bar:
@@ -93,6 +97,7 @@ class Session:
         base: CaseBase,
         expert: str,
         matches: int = 148,
+        agent: str | None = None,
         *,
         seed: int = 0,
         trigger: Trigger | None = None,
@@ -121,7 +126,7 @@ class Session:
                 raise ValueError(f"refit_every adds cases to each agent's base, but {others[0]} has none")
         self.lessons = Lessons(expert, base.rules, retention, labelling)
         self._coverages = coverages_of(self._opponents)
-        self.transcript = Transcript(journal, expert, seed, base.data, base.rules) if journal else None
+        self.transcript = Transcript(journal, expert, seed, base.data, base.rules, agent) if journal else None
         self.consultations = self.transcript.consultations if self.transcript else 0
         self._saved = self.transcript.hands if self.transcript else {}
         self._unfollowed = sum(len(hand.answers) for (match, _), hand in self._saved.items() if match < matches)

@@ -14,7 +14,7 @@ from truco_lab._util.workers import derive
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.tables import Tables
-from truco_lab.io.files import Journal
+from truco_lab.io.journal import Journal
 
 logger = logging.getLogger("truco_lab")
 LEARNER, OPPONENT = 0, 1
@@ -49,8 +49,8 @@ class SavedHand(NamedTuple):
 class Transcript:
     """`hands` holds what the journal had when it was opened, by match and hand."""
 
-    def __init__(self, path: PathLike, expert: str, seed: int, data: str, rules: Rules) -> None:
-        settings = {"expert": expert, "seed": int(seed), "data": data, "rules": str(rules)}
+    def __init__(self, path: PathLike, expert: str, seed: int, data: str, rules: Rules, agent: str | None) -> None:
+        settings = {"expert": expert, "seed": int(seed), "data": data, "rules": str(rules), "agent": agent}
         self.journal, self._seed, self._rules = Journal(path, "learning journal", settings), seed, rules
         self.hands: dict[tuple[int, int], SavedHand] = {}
         self._tables: dict[int, Tables] = {}

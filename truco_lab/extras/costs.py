@@ -1,0 +1,76 @@
+"""What each decision costs, as `balanced` judges it."""
+
+import numpy as np
+import pandas as pd
+
+from truco_lab._util.arrays import take
+from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.workers import generator, progress_bar
+from truco_lab.cases.hands import check_log
+from truco_lab.cases.replay import replay
+from truco_lab.extras.balanced import BalancedAgent
+from truco_lab.extras.playouts import Course
+from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
+from truco_lab.game.views import views_of
+
+_TRIES_AT_ONCE = 50_000
+_SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
+
+
+def decision_costs(
+    hands: pd.DataFrame,
+    decisions: pd.DataFrame | None = None,
+    *,
+    judge: BalancedAgent | None = None,
+    samples: int = 64,
+    seed: int = 0,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """The `decisions` made in the log `hands`, each with its `cost`. They are rows of `replay(hands)`, by default all.
+
+    A cost is the change in the chance of winning the match against the `judge`'s own answer, with the judge finishing
+    the hand in both seats. Below 0 it is a loss. The judge is by default a `BalancedAgent` under the log's rules.
+
+    The opponent's hidden cards are sampled, even where the log has them. Of `samples` holdings that fit what he showed,
+    those count with which the judge would have made his moves. If there are none, 16 times as many are tried, and the
+    closest count. Only if none of those is even legal do the log's own cards serve, with any that fit for unseen ones.
+    `seed` decides the samples, and `progress` shows a bar.
+    """
+    log = check_log(hands)
+    decisions = replay(hands) if decisions is None else decisions
+    judge = BalancedAgent(rules=log.rules, progress=progress) if judge is None else judge
+    require_type("judge", judge, BalancedAgent, "a BalancedAgent")
+    require_count("samples", samples, most=100_000)
+    if judge.rules != log.rules:
+        raise ValueError(f"the judge learned under {judge.rules}, but the hands were played under {log.rules}")
+    course, rng = Course(log.states), generator(seed, "costs")
+    places = _places(course, decisions)
+    costs, is_done = np.zeros(len(course.states)), np.zeros(len(course.states), bool)
+    left = np.unique(places)
+    with progress_bar(len(left), "costs", progress) as bar:
+        for tries, lenient in ((samples, False), (_SECOND_TRY * samples, True)):
+            for batch in np.array_split(left, len(left) * tries // _TRIES_AT_ONCE + 1):
+                states, targets = course.redealt(batch, tries, judge, rng, lenient)
+                costs += course.gains((states, targets), judge, judge, judge.network.values, rng)
+                is_done[targets] = True
+                bar.update(is_done[batch].sum())
+            left = left[~is_done[left]]
+    # No holding at all may fit, as when both players sang flor, and a cost is still owed.
+    costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
+    return decisions.assign(cost=costs[places])
+
+
+def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:
+    """Where the decisions are in the course. Their cards and scores must agree, or they are another log's."""
+    require_type("decisions", decisions, pd.DataFrame, "rows of replay(hands)")
+    views = views_of(course.states)
+    known = {"hand_id": course.hands, "step": course.states["length"]}
+    known |= {"question": np.take(QUESTION_WORDS, views["question"]), "answer": np.take(ANSWER_WORDS, course.answers)}
+    known |= {name: views[name] for name in ("high", "middle", "low", "envido", "score", "opponent_score")}
+    if missing := [name for name in known if name not in decisions]:
+        raise ValueError(f"decisions must be rows of replay(hands), but they lack the column {missing[0]}")
+    asked = pd.MultiIndex.from_frame(decisions[list(known)].astype(object))
+    places = pd.MultiIndex.from_arrays(list(known.values())).get_indexer(asked)
+    if len(strangers := decisions.index[places < 0]):
+        raise ValueError(f"decision {strangers[0]} is not one of these hands; pass rows of replay(hands)")
+    return places

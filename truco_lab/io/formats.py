@@ -1,0 +1,82 @@
+"""What a stored file says about itself, and Parquet files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from truco_lab._util.checks import PathLike, require_version
+from truco_lab.cases.hands import FORMAT_VERSION
+from truco_lab.io.files import MAX_ROWS, checked_path, replacing, require_rows
+
+# The other kinds of file are in their first format.
+FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 2, "learning journal": 2, "exploiter": 2}
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+_STAMP = b"truco_lab"
+
+
+def format_version(kind: str) -> int:
+    return FORMAT_VERSIONS.get(kind, 1)
+
+
+def stamp(kind: str, **details: object) -> dict[str, Any]:
+    """What every stored file says about itself."""
+    return {"kind": kind, "format_version": format_version(kind), **details}
+
+
+def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
+    if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
+        raise ValueError(f"{path}: not a {kind} saved by truco_lab")
+    if found.get("kind") != kind:
+        raise ValueError(f"{path}: holds a {found.get('kind')}, not a {kind}")
+    require_version(path, found["format_version"], format_version(kind))
+    return found
+
+
+def stamped_table(frame: pd.DataFrame, kind: str, **details: object) -> pa.Table:
+    # Parquet cannot hold the intervals that pd.cut gives, so they are stored as text.
+    binned = [
+        name for name, cells in frame.select_dtypes("category").items() if cells.cat.categories.dtype == "interval"
+    ]
+    for name in binned:
+        frame = frame.copy(deep=False)
+        frame[name] = frame[name].cat.rename_categories(str)
+    try:
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+    except pa.ArrowException as error:
+        raise ValueError(f"{error.args[-1]} ({error.args[0]}); store it as text, with astype(str)") from None
+    return table.replace_schema_metadata({**table.schema.metadata, _STAMP: json.dumps(stamp(kind, **details))})
+
+
+def require_same_kind(path: PathLike, kind: str) -> None:
+    """A Parquet file is replaced only by one of its own kind."""
+    try:
+        schema = pq.read_schema(Path(path).expanduser())
+    except (pa.ArrowException, OSError):  # nothing is there that could be lost
+        return
+    found = json.loads((schema.metadata or {}).get(_STAMP, "{}")).get("kind", "hand log" * ("actions" in schema.names))
+    if found and found != kind:
+        raise FileExistsError(f"{path} holds a {found}, which a {kind} would replace; name another file")
+
+
+def write_parquet(frame: pd.DataFrame, path: PathLike, kind: str, **details: object) -> None:
+    require_same_kind(path, kind)
+    with replacing(path) as scratch:
+        pq.write_table(stamped_table(frame, kind, **details), scratch, **PARQUET_OPTIONS)
+
+
+def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table and its stamp. With `unstamped`, a Parquet file from another program is welcome too."""
+    path = checked_path(path)
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            found, rows = json.loads((file.schema_arrow.metadata or {}).get(_STAMP, "null")), file.metadata.num_rows
+            is_limited = found is None and kind == "hand log"
+            frame = None if is_limited and rows > MAX_ROWS else file.read().to_pandas()
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path}: not a whole Parquet file ({error})") from None
+    require_rows(path, rows if is_limited else 0)
+    return frame, check_stamp(path, stamp(kind, is_foreign=True) if unstamped and found is None else found, kind)

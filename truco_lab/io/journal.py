@@ -1,0 +1,128 @@
+"""Journals of what people enter by hand."""
+
+import hashlib
+import inspect
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from truco_lab._util.checks import PathLike
+from truco_lab._util.workers import derive
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.game.agent import Agent
+from truco_lab.io.files import checked_path, lock_for, replacing
+from truco_lab.io.formats import check_stamp, stamp
+
+
+class Journal:
+    """JSON lines that only grow: the settings, then one entry a line. An entry is on disk before `add` returns."""
+
+    def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
+        self.path = Path(path).expanduser().resolve()
+        with lock_for(self.path):
+            if not self.path.exists() or not self.path.stat().st_size:
+                with replacing(self.path) as scratch:
+                    scratch.write_bytes(_line(stamp(kind, **settings)))
+            self._load(kind)
+        for name, value in settings.items():
+            stored = self.settings.get(name)
+            is_unknown = name == "agent" and None in (stored, value)  # a function, or a journal that does not say
+            if stored != value and not is_unknown:
+                raise ValueError(
+                    f"{self.path} was started with {name} {stored!r}, not {value!r}; "
+                    "use the same settings, or another journal"
+                )
+
+    @classmethod
+    def existing(cls, path: PathLike, kind: str) -> "Journal":
+        """For reading alone, so the folder need not be writable."""
+        journal = cls.__new__(cls)
+        journal.path = checked_path(path)
+        journal._load(kind)
+        return journal
+
+    def _load(self, kind: str) -> None:
+        header, *self.entries = self._read()
+        self.settings = check_stamp(self.path, header, kind)
+
+    def _read(self) -> list[Any]:
+        raw = checked_path(self.path).read_bytes()
+        *lines, last = raw.split(b"\n")
+        self._size, self._whole = len(raw), len(raw)
+        entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
+        try:
+            entries.append(self._parse(last, len(lines) + 1))
+            self._gap = b"\n"
+        except ValueError:  # nothing, or a line cut by a kill before its entry was acknowledged
+            self._whole, self._gap = len(raw) - len(last), b""
+        return entries or [{}]
+
+    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
+        try:
+            if isinstance(entry := json.loads(line), dict):
+                return entry
+        except (ValueError, RecursionError):
+            pass
+        raise ValueError(f"{self.path}, line {number}: not a journal entry")
+
+    def standing(self) -> dict[int, dict[str, Any]]:
+        """The entries that were not taken back, by their number."""
+        kept: dict[int, dict[str, Any]] = {}
+        for number, entry in enumerate(self.entries, 1):
+            if isinstance(first_void := entry.get("take_back"), int):
+                if first_void >= number:
+                    raise ValueError(f"{self.path}, entry {number}: takes back no earlier one; was a line deleted?")
+                kept = {earlier: kept[earlier] for earlier in kept if earlier < first_void}
+            else:
+                kept[number] = entry
+        return kept
+
+    def take_back(self, number: int) -> None:
+        """Void this entry and all after it. They stay in the file."""
+        self.add({"take_back": number})
+
+    def add(self, *entries: dict[str, Any]) -> None:
+        with lock_for(self.path), self.path.open("rb+") as file:
+            if file.seek(0, os.SEEK_END) != self._size:
+                raise ValueError(f"{self.path} was changed from elsewhere; open it again to go on from there")
+            file.seek(self._whole)
+            file.truncate()
+            file.write(self._gap + b"".join(map(_line, entries)))
+            file.flush()
+            os.fsync(file.fileno())
+            self._size = self._whole = file.tell()
+            self._gap = b""
+        self.entries += entries
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+def settings_of(setting: Any) -> object:
+    """What tells two agents of one name apart, so that a journal is never continued by another one."""
+    if isinstance(setting, Agent):
+        defaults = {name: known.default for name, known in inspect.signature(type(setting)).parameters.items()}
+        given = {name: settings_of(getattr(setting, name, None)) for name in defaults}
+        changed = {name: value for name, value in given.items() if value != settings_of(defaults[name])}
+        return [type(setting).__name__, changed]
+    if isinstance(setting, Mapping):
+        return {str(name): settings_of(value) for name, value in setting.items()}
+    if isinstance(setting, CaseBase):
+        return setting.checksum
+    if isinstance(setting, pd.DataFrame):
+        return hashlib.sha256(setting.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+    is_setting = isinstance(setting, Number | str) or is_dataclass(setting) or hasattr(setting, "get_params")
+    return re.sub(r" at 0x\w+", "", repr(setting)) if is_setting else type(setting).__name__
+
+
+def agent_id(agent: Agent) -> str:
+    """A short text for an agent's class, arguments and cases."""
+    return f"agent-{derive(0, settings_of(agent)):016x}"
