@@ -38,7 +38,6 @@ bench: $(READY)
 	$(SYNC) --group peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/index.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/kappa.py

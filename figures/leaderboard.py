@@ -61,7 +61,13 @@ if __name__ == "__main__":
     if data.kind != "human":
         sys.exit(f"The leaderboard is on the people's cases only. {data}")
     results = tl.experiment(
-        strength, tl.CaseBase(data.hands), {"scheme": list(ENTRIES)}, seed=SEED, n_jobs=-1, strict=True
+        strength,
+        tl.CaseBase(data.hands),
+        {"scheme": list(ENTRIES)},
+        seed=SEED,
+        n_jobs=-1,
+        units={"balanced_win_rate": "win rate"},
+        strict=True,
     )
     by_scheme = dict(iter(results.table.groupby("scheme")))
     rows = [

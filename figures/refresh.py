@@ -1,4 +1,4 @@
-"""Refresh what is committed from the human data: the figures and the README's verdicts, or the notebooks' outputs."""
+"""Refresh what is committed from the human data: the figures and the verdicts, or the notebooks' outputs."""
 
 import os
 import re
@@ -17,28 +17,30 @@ from truco_lab.paper.report import Report
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
-COMMITTED = ("fig*", "readings.*", "panel.*", "case_learning.*", "arms.*", "claims*", "paper_size.*", "*_agreement.*")
-WORDS = {"supported": "holds", "contradicted": "fails", "inconclusive": "open"}
-READING_HEADS = {
-    "loss": "The text, with a refusal as a loss",
-    "half": "The text, with a refusal as half a win",
-    "authors": "The authors' agent (over the deals only)",
+COMMITTED = ("fig*", "readings.*", "panel.*", "case_learning.*", "claims.csv", "paper_size.*", "*_agreement.*")
+HEADS = {
+    ("half", "published"): "Our agents",
+    ("authors", "published"): "The authors' agent (over the deals only)",
+    ("loss", "published"): "Check: a refusal as a loss",
+    ("half", "recorded"): "Check: the recorded answers",
+    ("half", "imitation"): "Check: the imitated expert",
 }
-SOURCE_HEADS = {"published": "Published base", "recorded": "Recorded answers (partial)", "imitation": "Imitated expert"}
 PRIVATE = "no-output"  # the tag of a cell that shows single hands or cases, which are not ours to publish
 
 
 def refresh_figures(data) -> None:
     study = tl.Study(data, cache=ROOT / "results/parts", n_jobs=-1)
-    report = Report(study, ROOT / "results")
-    report.write_paper()
-    out = report.write_arms().parent
+    out = Report(study, ROOT / "results").write().parent
     for pattern in COMMITTED:
         for path in out.glob(pattern):
             shutil.copy(path, ROOT / "figures")
     draw_strategy(data)
-    put_tables(ROOT / "README.md", verdicts(study.claims_by_reading, "reading", READING_HEADS), wins(study))
-    put_tables(ROOT / "docs/results.md", verdicts(study.claims, "expert", SOURCE_HEADS))
+    put_claims(study.claims)
+
+
+def put_claims(claims) -> None:
+    put_tables(ROOT / "README.md", wins(claims))
+    put_tables(ROOT / "docs/results.md", verdicts(claims))
 
 
 def draw_strategy(data) -> None:
@@ -47,24 +49,25 @@ def draw_strategy(data) -> None:
     tl.plot_strategy(agents, "envido_call", "envido", "opponent_score").savefig(ROOT / "figures/strategy.png", dpi=130)
 
 
-def verdicts(contrasts, by: str, heads: dict[str, str]) -> list[list[str]]:
-    rows = [["The paper claims", *heads.values()]]
-    for (claim, text), own in tested(contrasts, by).groupby(["id", "claim"], sort=False):
-        cells = {getattr(row, by): verdict(row) for row in own.itertuples()}
-        rows.append([f"{claim}. {text}", *(cells.get(name, cells.get("none")) for name in heads)])
+def verdicts(claims) -> list[list[str]]:
+    rows = [["The paper claims", *HEADS.values()]]
+    for (claim, text), judged in tested(claims).groupby(["id", "claim"], sort=False):
+        cells = {(row.reading, row.expert): verdict(row) for row in judged.itertuples()}
+        rows.append([f"{claim}. {text}", *(cells.get(key) or cells[key[0], "none"] for key in HEADS)])
     return rows
 
 
 def verdict(row) -> str:
     is_partial = row.claim_verdict != "supported" and not row.holds.startswith("0")
-    return WORDS[row.claim_verdict] + (f" (holds for {row.holds} policies)" if is_partial else "")
+    return row.claim_verdict + (f" ({row.holds} hold)" if is_partial else "")
 
 
-def wins(study) -> list[list[str]]:
-    table = study.table("readings").query("experiment == 'head to head' and name == 'ACTIVE' and measure == 'win_rate'")
-    rows = [["ACTIVE's wins against BASELINE", *READING_HEADS.values()]]
-    for policy, own in table.groupby("policy", sort=False):
-        rows.append([policy, *(interval_text(row.estimate, row.low, row.high, SHARE) for row in own.itertuples())])
+def wins(claims) -> list[list[str]]:
+    rows = [["ACTIVE's wins against BASELINE", *list(HEADS.values())[:2]]]
+    for policy, gains in claims.query("id == 'C6' and main_line").groupby("policy", sort=False):
+        rows.append(
+            [policy, *(interval_text(*ends, SHARE) for ends in gains[["estimate", "low", "high"]].values + 0.5)]
+        )
     return rows
 
 

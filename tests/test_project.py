@@ -59,14 +59,11 @@ def test_links_lead_somewhere(page):
     assert broken_links(page) == []
 
 
-def test_the_readmes_verdicts_are_the_computed_ones():
-    stated = re.findall(r"^\| (C\d+)\. [^|]+ (\|.*)$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    claims = pd.read_csv(ROOT / "figures/claims_by_reading.csv").query("claim_verdict != 'descriptive'")
-    words = {"supported": "holds", "contradicted": "fails", "inconclusive": "open"}
-    assert {claim: re.findall(r"\| (\w+)", cells) for claim, cells in stated} == {
-        claim: rows.claim_verdict.map(words).tolist()
-        for claim, rows in claims.drop_duplicates(["id", "reading"]).groupby("id")
-    }
+def test_the_manuals_verdicts_are_the_computed_ones():
+    stated = re.findall(r"^\| (C\d+)\. [^|]+ \| (\w+).*? \| (\w+)", (ROOT / "docs/results.md").read_text("utf-8"), re.M)
+    claims = pd.read_csv(ROOT / "figures/claims.csv").query("main_line and claim_verdict != 'descriptive'")
+    computed = claims.groupby(["id", "reading"]).claim_verdict.first().unstack()[["half", "authors"]]
+    assert sorted(stated) == list(computed.itertuples(name=None))
 
 
 def test_no_committed_cell_shows_single_hands_or_an_error():

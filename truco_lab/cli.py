@@ -49,10 +49,8 @@ def reproduce(
     with _cluster(scheduler):
         print(dataset := tl.load_data(data, download=download, seed=seed), flush=True)
         report = Report(tl.Study(dataset, seed=seed, quick=quick, cache=out / "parts", n_jobs=jobs), out)
-        page = report.write_paper()
-        print(f"\n{report.verdicts()}\n\nThe paper's figures, tables and verdicts: {page}")
-        print("Adding the arms, which take ACTIVE apart.", flush=True)
-        print(f"Figures, tables and the report: {report.write_arms()}")
+        page = report.write()
+        print(f"\n{report.verdicts()}\n\nFigures, tables and the report: {page}")
 
 
 @app.command()

@@ -1,4 +1,5 @@
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -6,9 +7,11 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.tree import DecisionTreeClassifier
+from statsmodels.stats.multitest import multipletests
 
 import truco_lab as tl
 from truco_lab.cbr.clustering import ElbowKMeans
+from truco_lab.experiments.replicate import Replicate
 
 SMALL = {"replicates": 2, "matches": 60, "seed": 1}
 
@@ -44,14 +47,20 @@ def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
     planted = np.append(np.zeros(len(base)), 1 + np.arange(2 * len(false)) % 9)
     schemes, policy = {"planted": planted, "reseeded": ElbowKMeans()}, tl.Policy("majority", "majority")
     found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=6, matches=40, min_cases=30)
-    assert found.table.verdict[:3].tolist() == ["better", "no difference found", "no difference found"]
-    assert found.table.differs[1] > 0 and "planted: better" in repr(found) and found.confirmation.low > 0.5
+    assert found.table.verdict[:2].tolist() == ["higher", "no difference found"]
+    assert found.table.differs[1] > 0 and found.best == "planted" and found.confirmation.low > 0.5
 
 
-def test_the_best_scheme_is_confirmed_on_other_deals(comparison):
-    table = comparison.table.set_index("scheme")
-    assert table.loc[comparison.best, "win_rate"] == table.query("role == 'scheme'")["win_rate"].max()
-    assert comparison.confirmation.estimate != table.loc[comparison.best, "win_rate"]
+def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
+    seeds, play = defaultdict(set), Replicate.duel
+
+    def noted(rep, *arguments):
+        seeds[rep.number, rep.is_bootstrap].add(rep.seed)
+        return play(rep, *arguments)
+
+    monkeypatch.setattr(Replicate, "duel", noted)
+    found = tl.compare_clusterings(base[base.cases.scenario == "card/0"], {"two": KMeans(2)}, replicates=2, matches=2)
+    assert [len(of_replicate) for of_replicate in seeds.values()] == [2] * 4 and found.best == "two"
 
 
 def test_a_schemes_name_stays_text(comparison):
@@ -114,8 +123,12 @@ def test_experts_are_compared_with_the_first(base):
 
 
 def test_only_the_users_schemes_are_corrected_for(comparison):
-    assert "corrected for 2 comparisons" in comparison.about and "Bonferroni" in comparison.methods()
-    assert comparison.power.scheme.tolist() == ["four", "$p$ <b>"] and "four times in five" in repr(comparison)
+    table = comparison.table.set_index("role")
+    assert table.p_holm["scheme"].tolist() == pytest.approx(multipletests(table.p["scheme"], method="holm")[1])
+    assert "corrected for 2 comparisons by Holm" in comparison.methods()
+    assert comparison.best == table.loc["scheme"].set_index("scheme").win_rate.idxmax()
+    assert all(words in comparison.methods() for words in ("KMeans(n_clusters=3)", "features=[p]", "PVCNPS"))
+    assert comparison.power.scheme.tolist() == ["four", "$p$ <b>"]
 
 
 def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, caplog):
@@ -126,7 +139,7 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
     options = {"similarity": similarity, "replicates": 2, "matches": 2, "cache": "parts"}
     first, again = (tl.compare_clusterings(own, {"tree": scheme}, **options).table for _ in range(2))
     assert first.clusters[0] == len(set(agent.clusters)) > 1
-    assert first.equals(again) and "reusing 15 of 20 parts" in caplog.text
+    assert first.equals(again) and "reusing 10 of 20 parts" in caplog.text
 
 
 @pytest.mark.slow
@@ -136,7 +149,7 @@ def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(b
     majority = tl.Policy(None, "majority")
     found = tl.compare_clusterings(base, schemes, majority, role="index", threshold=0, **SMALL | {"matches": 200})
     table = found.table.set_index("scheme")
-    assert table.index.tolist() == ["by p", "whole", "no index", "random clusters"] and "against PVCNPS" in repr(found)
+    assert table.index.tolist() == ["by p", "whole", "no index", "random clusters"] and "paper's PVCNPS" in repr(found)
     assert table.clusters["by p"] == table.clusters["random clusters"] > table.clusters["no index"] == 1
     assert table.clusters["by p"] > 4 and table.stability["random clusters"] < 0.1  # only the envido counts
     assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
@@ -147,5 +160,5 @@ def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(b
 
 def test_a_comparison_makes_a_latex_table(comparison):
     latex = comparison.to_latex(caption="Schemes & controls", label="tab:schemes")
-    assert r"Scheme & Verdict & Wins against k-means & Panel win rate \\" in latex and r"\$p\$" in latex
+    assert r"Scheme & Win rate & Verdict & Panel win rate \\" in latex and r"\$p\$" in latex
     assert r"\caption{Schemes \& controls}" in latex and r"\label{tab:schemes}" in latex and "Data: simulated" in latex

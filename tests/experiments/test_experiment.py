@@ -45,8 +45,7 @@ def test_results_name_the_expert_whose_cases_played(base):
     assert "Data: simulated; simulated + expert (scripted)." in results.caption
 
 
-@pytest.mark.parametrize(("resampling", "held_out"), [("halves", 0.5), ("bootstrap", 0.36)])
-def test_a_match_has_one_fate_in_every_table_and_the_rest_are_held_out(base, hands, resampling, held_out):
+def test_a_match_that_is_held_out_of_the_base_is_held_out_of_every_table(base, hands):
     cases, strangers = base.cases, pd.DataFrame({"match": [f"other-{n}" for n in range(12)]})
 
     def check(rep):
@@ -62,13 +61,13 @@ def test_a_match_has_one_fate_in_every_table_and_the_rest_are_held_out(base, han
             assert counters[0].equals(counters[1])
         return len(rest) / 40
 
-    shares = tl.experiment(check, base, replicates=4, resampling=resampling).values.query("bootstrap").value
-    assert shares.mean() == pytest.approx(held_out, abs=0 if resampling == "halves" else 0.1)
+    shares = tl.experiment(check, base, replicates=4).values.query("bootstrap").value
+    assert set(shares) == {0.5}
 
 
 def test_halves_do_not_depend_on_the_order_of_the_base(base):
     def drawn(base):
-        return tl.experiment(lambda rep: rep.base.origin.match.unique().sum(), base, replicates=3).values.value
+        return tl.experiment(lambda rep: rep.base.origin.match.unique().mean(), base, replicates=3).values.value
 
     assert drawn(base).equals(drawn(base[::-1])) and drawn(base).nunique() == 4
 
@@ -77,13 +76,15 @@ def test_a_totals_interval_does_not_shrink_with_its_half(base):
     def counts(rep, least):
         return {"cases": np.count_nonzero(rep.base.records["p"] >= least), "mean": rep.base.records["p"].mean()}
 
-    results = tl.experiment(counts, base, {"least": [0, 0.5]}, replicates=200)
+    with pytest.raises(ValueError, match="'cases': 'total'"):
+        tl.experiment(counts, base, {"least": [0]})
+    results = tl.experiment(counts, base, {"least": [0, 0.5]}, replicates=200, units={"cases": "total"})
     by_match = pd.crosstab(base.cases.match, base.cases.p >= 0.5)
     errors = [own.std() * len(own) ** 0.5 for own in (by_match.sum(axis=1), by_match[True], by_match[False])]
     found = pd.concat([results.table, results.differences().table]).query("measure == 'cases'")
-    assert found.spread.tolist() == pytest.approx(errors, rel=0.15) and "totals: cases." in results.methods()
-    declared = tl.experiment(drawn, base, units={"x": "total"}).table.spread
-    assert declared.item() == 2 * tl.experiment(drawn, base).table.spread.item()
+    assert found.standard_error.tolist() == pytest.approx(errors, rel=0.15) and "totals: cases." in results.methods()
+    declared = tl.experiment(drawn, base, units={"x": "total"}).table.standard_error
+    assert declared.item() == 2 * tl.experiment(drawn, base).table.standard_error.item()
 
 
 def test_an_agent_that_draws_gives_the_same_in_any_replicate_and_afterwards(base):
@@ -164,7 +165,7 @@ def test_replicates_that_agree_by_chance_claim_nothing(base):
     def agreeing(rep, x):
         return {"win_rate": 0.7, "cases": 3 * x, "on_data": x * rep.seed * rep.is_bootstrap, "endless": np.inf}
 
-    results = tl.experiment(agreeing, base, {"x": [1, 2]}, **SMALL)
+    results = tl.experiment(agreeing, base, {"x": [1, 2]}, units={"cases": "count"}, **SMALL)
     assert results.table.loc[0, ["low", "high", "p", "data_p"]].tolist() == [0, 1, 1, 1]
     assert results.table.loc[1, ["measure", "low", "high"]].tolist() == ["cases", 0, np.inf]
     assert np.isfinite(results.plot("cases").get_ylim()).all()
@@ -191,7 +192,7 @@ def test_power_finds_the_planted_sources_of_noise(base):
     gaps = tl.experiment(planted, base, {"side": [0, 1]}, replicates=600).differences()
     found = gaps.power.iloc[0]
     assert found[["from_deals", "from_seeds", "from_matches"]].tolist() == pytest.approx([4 / 9, 1 / 9, 4 / 9], abs=0.1)
-    assert found[["detectable", "at_best", "pair_spread"]].tolist() == pytest.approx([0.084, 0.063, 0.4], rel=0.1)
+    assert found[["detectable", "pair_spread"]].tolist() == pytest.approx([0.084, 0.4], rel=0.1)
     assert "would be found four times in five" in repr(gaps)
 
 
@@ -214,14 +215,27 @@ def test_methods_and_captions_say_how_the_results_were_made(hands):
 
     def results_of(base, **options):
         return tl.experiment(
-            lambda rep, n: rep.panel(tl.RandomAgent(), matches=36), base, {"n": [1, 2]}, replicates=3, seed=7, **options
+            lambda rep, n: rep.panel(rep.agent("NPS", min_cases=n), matches=36),
+            base,
+            {"n": [1, 2]},
+            replicates=3,
+            seed=7,
+            **options,
         )
 
     results = results_of(whole)
-    said = [sha, "from 40 matches", "target=24", "12 matches", "3 half-samples", "seed was 7", tl.__version__]
+    said = [
+        sha,
+        "from 40 matches",
+        "target=24",
+        "12 matches",
+        "3 half-samples",
+        "min_cases=2",
+        "seed was 7",
+        tl.__version__,
+    ]
     assert [words for words in said if words not in results.methods()] == [] and "12 matches" in results.caption
     assert "Holm" in results.differences().methods() and "Holm" not in results.methods()
-    assert "3 bootstraps" in results_of(whole, resampling="bootstrap").methods()
     whole[:900].save("part.parquet")
     for part in (
         whole[:900],
@@ -274,16 +288,37 @@ class Counted:
         return calls
 
 
-def test_a_cached_run_equals_a_fresh_one_and_computes_one_part_of_each_point(base, caplog):
+def test_a_cached_run_equals_a_fresh_one_and_computes_two_parts_of_each_point(base, caplog):
     function = Counted()
-    assert [function.run(base), function.run(base)] == [4, 1] and "reusing 3 of 4 parts" in caplog.text
-    assert [function.run(base, (1, 2)), function.run(base, replicates=3)] == [5, 2]
-    assert [function.run(base[1:]), function.run(base, seed=1), function.run(base, resampling="bootstrap")] == [4] * 3
+    assert [function.run(base), function.run(base)] == [4, 2] and "reusing 2 of 4 parts" in caplog.text
+    assert [function.run(base, (1, 2)), function.run(base, replicates=3)] == [6, 3]
+    assert [function.run(base[1:]), function.run(base, seed=1)] == [4, 4]
     function.helper = lambda n: 7 if n == 2 else n
-    assert function.run(base, (1, 2)) == 5 and "n=2 has changed" in caplog.text
+    assert function.run(base, (1, 2)) == 6 and "n=2 has changed" in caplog.text
     for path in Path("parts").glob("*/data-0.json"):
         path.write_text("damaged")
-    assert function.run(base, (1, 2)) == 4
+    assert function.run(base, (1, 2)) == 6
+
+
+def test_the_cache_checks_each_part_in_turn(base):
+    def measure(rep):
+        computed.append((rep.is_bootstrap, rep.number))
+        return rep.seed % 7
+
+    checked = []
+    for _ in range(3):
+        computed = []
+        tl.experiment(measure, base, replicates=2, cache="parts")
+        checked.append(computed)
+    assert sorted(checked[1] + checked[2]) == sorted(checked[0])
+
+
+def test_a_caption_claims_other_matches_only_for_what_was_resampled(base):
+    fixed = tl.CBRAgent(base, "PVS")
+    alone = tl.experiment(lambda rep: rep.duel(fixed, tl.RandomAgent()), base, **SMALL).caption
+    both = tl.experiment(lambda rep: rep.duel(fixed, rep.agent("NPS")), base, **SMALL).caption
+    assert "nothing was resampled" in alone and "other matches" not in alone
+    assert "other matches" in both and "kept all their cases: PVS." in both
 
 
 def test_the_cache_tells_agents_apart_that_differ_only_in_their_counters(base):

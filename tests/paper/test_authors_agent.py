@@ -1,10 +1,15 @@
 """The authors' agent, on made-up rows whose votes are known, and on their log where it is present."""
 
+from operator import eq
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import truco_lab as tl
+from truco_lab.game.agent import UNDECIDED, routine_answers
+from truco_lab.game.questions import ANSWER_WORDS
+from truco_lab.game.words import as_batch
 from truco_lab.paper import authors_agent
 from truco_lab.paper.data import Dataset
 from truco_lab.paper.logged import agreement_with_log
@@ -115,3 +120,22 @@ def test_it_plays_whole_matches_alike_on_any_number_of_workers(human):
     agents = tl.AuthorsAgent(human, "PVCS", active=True), tl.AuthorsAgent(human, "PVCS")
     one, two = (tl.duel(*agents, 400, seed=3, n_jobs=jobs) for jobs in (1, 2))
     assert one.matches.equals(two.matches) and one.interval[0] > 0.5 and "human" in one.data
+
+
+@pytest.mark.slow
+def test_it_gives_the_answers_of_the_authors_running_program(human, authors_file):
+    """Cards of equal code count as the same answer."""
+    decisions = tl.replay(tl.read_hands(authors_file("authors_program_hands.csv")))
+    decisions = decisions[routine_answers(as_batch(decisions)) == UNDECIDED]
+
+    def meaning(answers, asked):
+        cards, pairs = ("low", "middle", "high"), zip(answers, asked, strict=True)
+        return [getattr(row, word) if word in cards else word for word, row in pairs]
+
+    is_same = []
+    for player, rows in decisions.groupby("player"):
+        policy, base = player.split("-")
+        answers = tl.AuthorsAgent(human, policy, active=base == "ACTIVE").answer(rows, np.random.default_rng(0))
+        asked, words = list(rows.itertuples()), [ANSWER_WORDS[answer] for answer in answers]
+        is_same += map(eq, meaning(words, asked), meaning(rows.answer, asked))
+    assert len(is_same) > 10_000 and np.mean(is_same) >= 0.96

@@ -21,7 +21,7 @@ def test_the_verdict_rule():
         ("G", DESCRIPTIVE, 0.3, 0.4, 0.001, "descriptive", "descriptive", ""),
     ]
     table = pd.DataFrame([row[:5] for row in rows], columns=["id", "expected", "estimate", "high", "p"])
-    judged = with_verdicts(table.assign(expert="x", data_high=table.high, data_p=table.p / 10))
+    judged = with_verdicts(table.assign(reading="y", expert="x", data_high=table.high, data_p=table.p / 10))
     assert list(zip(judged.verdict, judged.claim_verdict, judged.holds, strict=True)) == [row[5:] for row in rows]
     assert judged.data_claim_verdict[judged.id.isin(["E", "F"])].eq("contradicted").all()
 

@@ -1,4 +1,4 @@
-"""The paper's study: its command, its arms, and the notebooks that repeat it in the open."""
+"""The paper's study: its command, and the notebooks that repeat it in the open."""
 
 import os
 import re
@@ -15,9 +15,6 @@ from nbclient import NotebookClient
 from scipy.stats import binomtest
 
 import truco_lab as tl
-from truco_lab.experiments.replicate import Replicate
-from truco_lab.paper import experiments as arms
-from truco_lab.paper.experiments import Sources
 from truco_lab.paper.report import Report, report_folder
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
@@ -39,7 +36,7 @@ def out(data, tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out, data):
-    for name in ("fig1", "fig2", "panel", "case_learning", "arms"):
+    for name in ("fig1", "fig2", "panel", "case_learning"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes()) and b"/Font" in pdf
         assert pd.read_csv(out / f"{name}.csv").query("expert != 'none'").expert.iloc[0] == first_source(data)
@@ -50,33 +47,33 @@ def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out, data
 @pytest.mark.slow
 def test_its_claims_follow_from_its_figures(out):
     claims = pd.read_csv(out / "claims.csv")
-    assert list(claims)[:8] == ["id", "claim", "expert", "policy", "estimate", "low", "high", "verdict"]
+    assert list(claims)[:8] == ["id", "claim", "reading", "expert", "policy", "estimate", "low", "high"]
     assert claims.id.unique().tolist() == [f"C{n}" for n in range(1, 18)]
     wins = pd.read_csv(out / "fig1.csv").query("measure == 'win_rate'")
     assert wins.groupby(["name", "expert"]).estimate.mean().to_numpy() == pytest.approx(0.5, abs=1e-5)
     head_to_head = pd.read_csv(out / "fig2.csv").query("measure == 'win_rate' and name == 'ACTIVE'")
     assert (head_to_head.estimate - 0.5).tolist() == pytest.approx(
-        claims.query("id == 'C6'").estimate.tolist(), abs=1e-5
+        claims.query("id == 'C6' and main_line and reading == 'half'").estimate.tolist(), abs=1e-5
     )
 
 
 @pytest.mark.slow
 def test_it_judges_each_reading_and_marks_the_authors_as_over_the_deals(out, data):
-    table = pd.read_csv(out / "claims_by_reading.csv")
+    table = pd.read_csv(out / "claims.csv")
     covers = {"loss": "other matches", "half": "other matches"} | (
         {"authors": "the deals"} if data.has_learning else {}
     )
-    assert dict(zip(table.reading, table.covers, strict=True)) == covers
+    assert table.query("id == 'C6'").groupby("reading").covers.first().to_dict() == covers
     assert all(set(own.id) == {f"C{n}" for n in range(1, 18)} for _, own in table.groupby("reading"))
-    wins = table.query("id == 'C6'").pivot(index="policy", columns="reading", values="estimate")
+    wins = table.query(f"id == 'C6' and expert == '{first_source(data)}'")
+    assert wins.main_line.equals(wins.reading != "loss")
+    wins = wins.pivot(index="policy", columns="reading", values="estimate")
     assert wins.loss["NPS"] == wins.half["NPS"] and (wins.loss != wins.half).any()
-    released = pd.read_csv(out / "claims.csv").query(f"id == 'C6' and expert == '{first_source(data)}'")
-    assert released.set_index("policy").estimate.to_dict() == wins.loss.to_dict()
 
 
 @pytest.mark.slow
 def test_it_reads_the_published_run_from_its_file(human, out):
-    read = pd.read_csv(out / "claims.csv").query("expert == 'published' and id in ['C10', 'C11']")
+    read = pd.read_csv(out / "claims.csv").query("reading == 'half' and expert == 'published' and id in ['C10', 'C11']")
     wilson = [117 / 148, *binomtest(117, 148).proportion_ci(method="wilson")]
     assert (read[["estimate", "low", "high"]].iloc[0] + 0.5).tolist() == pytest.approx(wilson, abs=1e-5)
     assert read.estimate.iloc[1] == 1818 and "10 unfinished" in read.contrast.iloc[0]
@@ -84,7 +81,7 @@ def test_it_reads_the_published_run_from_its_file(human, out):
 
 @pytest.mark.slow
 def test_none_of_its_intervals_is_impossible_or_without_width(out):
-    for name in ("fig1", "fig2", "panel", "behaviour", "arms", "paper_size"):
+    for name in ("fig1", "fig2", "panel", "behaviour", "paper_size"):
         table = pd.read_csv(out / f"{name}.csv").dropna(subset=["low", "high"])
         assert ((table.low <= table.estimate) & (table.estimate <= table.high) & (table.low < table.high)).all(), name
         shares = table[table.measure.str.contains("(?:rate|share|ness|success|opportunity|way|significantly)$")]
@@ -95,7 +92,9 @@ def test_none_of_its_intervals_is_impossible_or_without_width(out):
 @pytest.mark.slow
 def test_its_report_stands_alone(out, data):
     page = (out / "report.html").read_text()
-    assert "20 matches a pairing" in page and "far more matches" not in page and "make reproduce" in page
+    assert "20 matches a pairing" in page and "make reproduce" in page
+    gains = pd.read_csv(out / "claims.csv").query("id == 'C6' and main_line and reading == 'half'").estimate
+    assert f"ACTIVE wins {0.5 + gains.min():.0%} to {0.5 + gains.max():.0%}" in page[: page.index("Fig. 1.")]
     assert page.count("data:image/png") >= 6 and not re.search('(src|href)="(?!data:)', page)
     assert all(checksum in page for checksum in data.checksums.values())
     places = [
@@ -113,17 +112,16 @@ def test_a_quick_run_keeps_a_full_ones_results(out):
 
 # By notebook: an experiment's rows of one measure, and the file and rows of `reproduce` that must equal them
 BASELINE_AND_PUBLISHED = "expert in ['none', 'published']"
-BY_READING = "sort_values(['reading', 'name'], ascending=[False, True], kind='stable')"
+OURS = f"reading != 'authors' and {BASELINE_AND_PUBLISHED}"
+BY_READING = "sort_values(['reading', 'name'], kind='stable')"
 SAME_NUMBERS = {
     "04_case_learning": [
         ("growth.table", "cases", "case_learning", "expert == 'imitation'"),
-        ("corrected.table", "win_rate", "arms", "policy == 'all' and name.str.match('(deceptive|honest) corr')"),
     ],
     "05_performance": [
         ("ranking.table", "win_rate", "fig1", BASELINE_AND_PUBLISHED),
-        (f"duels.table.{BY_READING}", "win_rate", "readings", "reading != 'authors' and experiment == 'head to head'"),
-        (f"duels.table.{BY_READING}", "truco_refusal_share", "readings", "reading != 'authors'"),
-        ("arms.table.iloc[[0, 2, 1]]", "win_rate", "arms", "policy == 'all' and name.str.match('open hands|BASE')"),
+        (f"duels.table.{BY_READING}", "win_rate", "readings", f"{OURS} and experiment == 'head to head'"),
+        (f"duels.table.{BY_READING}", "truco_refusal_share", "readings", OURS),
     ],
     "06_behaviour": [
         ("rates.table.sort_values('agent', kind='stable')", measure, "fig2", "expert == 'published'")
@@ -168,25 +166,6 @@ def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, da
 def test_a_report_on_the_stand_in_says_so_and_how_to_get_the_human_data(monkeypatch, hands):
     monkeypatch.setattr("truco_lab.paper.data.simulate_hands", lambda **options: hands[hands.match < 3])
     study = tl.Study(tl.load_data(), quick=True, matches=2, learning_matches=2, n_jobs=1)
-    page = Report(study, ".").write_paper().read_text()
+    page = Report(study, ".").write().read_text()
     assert "Data: simulated" in page and "--download" in page and set(study.claims.expert) == {"none", "scripted"}
-    assert set(study.claims_by_reading.reading) == {"loss", "half"} and "left out" in page
-
-
-def test_the_matched_arms_have_the_same_questions(base):
-    reviews = tl.learn(base, tl.ScriptedAgent(), 20).reviews
-    first, second = arms.matched(reviews[reviews.deception.notna()], reviews[reviews.deception.isna()], 0)
-    assert first.question.value_counts().equals(second.question.value_counts()) and len(first) > 20
-    assert "card" not in set(second.question)
-
-
-def test_an_arm_with_a_known_answer_gets_it(base):
-    """An expert who keeps every proposal teaches nothing, and one who always gives up teaches a majority to lose."""
-    rep = Replicate(base, 1, False, 400)
-    nothing = arms.arms(Sources(base[:0], None, None, tl.RandomAgent(), 2), rep, (arms.CURVE, "published"))
-    assert (nothing.xs(("NPS", "win_rate"), level=("policy", "measure")).map(np.mean) == 0.5).all()
-    cases = base.cases.query("question == 'card'").assign(answer="deck", won=1.0, points=24, match="published-0")
-    poison = arms.arms(Sources(tl.CaseBase(cases), None, None, tl.RandomAgent(), 2), rep, (arms.CURVE, "published"))
-    assert (poison.xs(("all", "win_rate"), level=("policy", "measure")).map(np.mean) < 0.35).all()
-    reclustered = arms.arms(None, rep, (arms.SIZE_MATCHED, "none"))
-    assert set(reclustered.index.get_level_values("policy")) == {"all", "PVCS", "PVCNPS"}
+    assert set(study.claims.reading) == {"loss", "half"} and "left out" in page

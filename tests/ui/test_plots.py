@@ -1,4 +1,5 @@
 from itertools import pairwise
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -112,7 +113,9 @@ def test_intervals_are_grouped_and_named_without_tuples_and_differences_are_poin
         ax = tl.plot_intervals(table, color="seat")
         assert [label.get_text() for label in ax.get_yticklabels()] == rates.kind.unique().tolist()
         assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mao", "pe"]
-    ax = tl.plot_intervals(pd.DataFrame({"gain": [-0.15], "low": [-0.2], "high": [0.1]}), "gain")
+    gains = pd.DataFrame({"gain": [-0.15], "low": [-0.2], "high": [0.1]})
+    assert tl.plot_intervals(gains, "gain").get_xlabel() == "Gain, with its 95% interval"
+    ax = tl.plot_intervals(gains, "gain", unit="difference of shares")
     assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15" and "in points" in ax.get_xlabel()
 
 
@@ -183,3 +186,22 @@ def test_two_plots_in_one_figure_keep_their_legends_apart(base):
     figure.canvas.draw()
     first, second = (legend.get_window_extent() for legend in figure.findobj(Legend))
     assert not first.overlaps(second) and "positions: simulated" in figure.get_supxlabel()
+
+
+def test_a_missing_value_has_a_cell_of_its_own(base):
+    cases = base.cases.assign(heard=base.cases.opponent_envido.where(lambda value: value >= 0))
+    cells = tl.strategy_table({"people": cases}, "truco_call", "heard", "is_mao").groupby("heard")["count"].sum()
+    assert cells["none"] == cases.query("question == 'truco_call'").heard.isna().sum()
+
+
+def test_categories_stand_in_their_own_order_on_a_cluster_map(base):
+    band = pd.cut(base.cases.envido, [-1, 7, 25, 40], labels=["weak", "fair", "strong"])
+    agent = tl.CBRAgent(tl.CaseBase(base.cases.assign(band=band)), clusterer=-band.cat.codes)
+    ax = tl.plot_cluster_map(agent, "envido_call/mao", "band", "score")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["weak", "fair", "strong"]
+
+
+def test_a_plot_leaves_the_users_settings_alone(base):
+    before = dict(plt.rcParams)
+    tl.plot_bet_curves({"people": base.cases}).figure.savefig("curves.pdf")
+    assert dict(plt.rcParams) == before and b"/Type3" not in Path("curves.pdf").read_bytes()

@@ -227,3 +227,27 @@ def test_redrawing_leaks_no_widgets_and_a_relative_journal_survives_a_change_of_
         others.append(len(ipywidgets.widgets.widget._instances) - len(buttons(screen)))
     assert len(set(others)) == 1 and len(entries(journal)) == 5
     assert len(screen.run.matches) == screen.run.hands.match.nunique()
+
+
+def test_a_first_hand_that_cannot_go_on_says_so_and_two_people_may_swap_their_names():
+    tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=1)
+    assert "unfinished at 0 to 0" in text(tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv", seed=1))
+    first, swapped = tl.PlayScreen("bia", "ana", "games.csv"), tl.PlayScreen("ana", "bia", "games.csv")
+    assert swapped._hand == first._hand and "Going on" in text(swapped)
+
+
+@pytest.mark.slow
+def test_the_log_says_whom_a_person_played_and_unfinished_matches_are_counted():
+    def play(screen):
+        while "New match" not in buttons(screen):
+            buttons(screen).get("deck", next(iter(buttons(screen).values()))).click()
+
+    agent, rules = tl.ScriptedAgent(), tl.Rules(target=6)
+    buttons(tl.PlayScreen(agent, "ana", "games.csv", rules=rules, seed=1))["deck"].click()
+    play(tl.PlayScreen("bia", "ana", "games.csv", rules=rules, seed=1))
+    play(tl.PlayScreen(other := tl.ScriptedAgent(bluff=0.11), "ana", "games.csv", rules=rules, seed=1))
+    with pytest.warns(UserWarning, match="too few"):
+        table = tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana", other).loc["adjusted"]
+    assert table.iloc[:, 0].tolist() == ["scripted", "bia", "scripted (2)"]
+    assert table[["matches", "unfinished"]].to_numpy().tolist() == [[0, 1], [1, 0], [1, 0]]
+    assert table.luck_taken_out.str.contains("opponent").tolist() == [False, False, True]

@@ -60,13 +60,15 @@ def test_tiny_duels_give_possible_intervals_with_some_width():
         assert (result.behaviour.query("measure == 'successes_per_match'").low >= 0).all()
 
 
-def test_a_spread_that_looks_like_that_of_replicates_is_warned_of():
-    with pytest.warns(UserWarning, match="across replicates"):
-        assert tl.matches_needed(0.4, spread=0.01) == 6
+def test_a_rate_counts_only_the_units_that_had_a_chance(hands):
+    decisions = tl.replay(hands)
+    failed = decisions.index[decisions.deception.notna() & ~decisions.succeeded][[0, -1]]
+    rates = tl.behaviour(decisions[decisions.deception.isna() | decisions.index.isin(failed)])
+    rate = rates.query("measure == 'bluff_success' and kind == 'all'").iloc[0]
+    assert (rate.n, rate.estimate, rate.low) == (2, 0, 0) and 0.6 < rate.high < 0.9
 
 
 @pytest.mark.parametrize(("difference", "spread", "power", "alpha"), [(0.1, 0.05, 0.95, 0.001), (-0.3, 0.3, 0.5, 0.05)])
-@pytest.mark.filterwarnings("ignore:.*very few")
 def test_the_matches_needed_are_the_fewest_that_reach_the_power(difference, spread, power, alpha):
     def reached(pairs):
         studies = np.random.default_rng(0).normal(difference, spread, (20_000, pairs))

@@ -3,20 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, held_back, look_up, one_of, warn_once_each
-from truco_lab._util.statistics import ALPHA, Estimate, averaged, interval_text
+from truco_lab._util.checks import PathLike, held_back, one_of, warn_once_each
+from truco_lab._util.statistics import Estimate, averaged, interval_text
 from truco_lab._util.workers import derive, generator, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import ClusterIndex, Clustering, by_scenario, fit_schemes, schemes_of
-from truco_lab.cbr.explanation import ROLES
 from truco_lab.cbr.mixed import MixedAgent
+from truco_lab.cbr.profile import ROLES
 from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.cbr.reuse import POLICIES, Policy, as_policy
 from truco_lab.cbr.schemes import Space, as_numbers
@@ -24,10 +23,10 @@ from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.intervals import by_measure
-from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE, unit_of
+from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE
 from truco_lab.experiments.replicate import Replicate
-from truco_lab.experiments.results import Results, latex_table, power_words
-from truco_lab.game.agent import Agent
+from truco_lab.experiments.results import Results
+from truco_lab.game.agent import Agent, in_text
 from truco_lab.game.words import as_batch
 from truco_lab.learning.session import Expert
 
@@ -40,7 +39,6 @@ _CONTROLS = {
 }
 _FAMILIES = ("envido", "truco", "card")
 _SILHOUETTE_CASES = 300
-_CORRECTED = ("win_rate", "panel_win_rate", "panel_gain")
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
 _FEWEST_MATCHES = 10
 _SIDE_MATCHES = 600  # the most that a control plays, and anyone against the panel
@@ -55,16 +53,15 @@ class Comparison:
     table: pd.DataFrame
     best: str
     confirmation: Estimate
-    about: str
-    power: pd.DataFrame
-    """For each scheme's win rate, as in an experiment's results."""
+    _results: Results
     _rival: str
-    _methods: Callable[[], str]
     _by_family: Callable[[], Results]
 
-    def methods(self) -> str:
-        """A paragraph for a paper."""
-        return self._methods()
+    @property
+    def power(self) -> pd.DataFrame:
+        """For each scheme's win rate, as in an experiment's results."""
+        schemes, power = self.table["scheme"][self.table["role"] == "scheme"], self._results.power
+        return power[(power["measure"] == "win_rate") & power["scheme"].isin(schemes)].reset_index(drop=True)
 
     def by_family(self) -> Results:
         """One more experiment: each scheme plays only the envido, the truco or the cards, and its rival the rest."""
@@ -74,34 +71,21 @@ class Comparison:
         """Three panels, on the axes `ax` or on new ones."""
         from truco_lab.ui.plots import plot_comparison
 
-        return plot_comparison(self.table, self._rival, self.about if caption else "", ax)
+        return plot_comparison(self.table, self._rival, self._results.caption if caption else "", ax)
 
-    def to_latex(self, *measures: str, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
-        """A booktabs table of the verdicts and the `measures`, by default the wins against the rival and the panel."""
-        cells, known = self.table[["scheme", "verdict"]], {name: name for name in self.table.select_dtypes(float)}
-        for name in (look_up("measure", own, known) for own in measures or ("win_rate", "panel_win_rate")):
-            ends = self.table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).itertuples(index=False)
-            cells = cells.assign(**{name: [interval_text(*row, unit_of(name), digits) for row in ends]})  # type: ignore[call-arg]
-        return latex_table(
-            cells.rename(columns={"win_rate": f"wins against {self._rival}"}), self.about, caption, label
-        )
+    def to_latex(self, *measures: str, **options: Any) -> str:
+        """As in an experiment's results, by default with the wins against the rival and the panel."""
+        return self._results.to_latex(*measures, **options)
 
-    def _conclusion(self) -> str:
-        rate, low, high = self.confirmation
-        return (
-            f"The best scheme is {self.best}: {self._headline().loc[self.best, 'verdict']}. With new seeds and deals, "
-            f"but cases from the same matches, it won {rate:.1%} against {self._rival} ({low:.1%} to {high:.1%}). "
-            f"{power_words(self.power, WIN_RATE)}"
-        )
-
-    def _headline(self) -> pd.DataFrame:
-        return self.table.set_index("scheme")[["role", "verdict", "win_rate", "win_rate_low", "win_rate_high"]].round(3)
-
-    def __repr__(self) -> str:
-        return f"{self._headline().to_string()}\n{self._conclusion()}\n{self.about}"
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return self._results.methods()
 
     def _repr_html_(self) -> str:
-        return f"{self._headline().to_html()}<p>{escape(self._conclusion())}<br>{escape(self.about)}</p>"
+        return self._results._repr_html_()
+
+    def __repr__(self) -> str:
+        return repr(self._results)
 
 
 def compare_clusterings(
@@ -112,7 +96,6 @@ def compare_clusterings(
     role: str = "clusterer",
     replicates: int = 16,
     matches: int = 2000,
-    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -125,63 +108,59 @@ def compare_clusterings(
     any `options`, such as `threshold`. In the `role` "clusterer" its rival is the same agent with the paper's k-means.
     As an "index" its rival is the paper's PVCNPS, and the random clusters have the first scheme's sizes.
 
-    It is an `experiment`, with these `replicates`, `resampling`, `seed`, `n_jobs`, `progress` and `cache`. Each
+    It is an `experiment`, with these `replicates`, `seed`, `n_jobs`, `progress` and `cache`. Each
     replicate fits every scheme from two seeds, and each fit plays `matches` on the same deals. The controls and the
     panel get one fit, and 600 of those matches at most.
     """
     setup = _Setup(one_of("role", role, ROLES), options | {"policy": policy})
     trials = setup.trials(base, schemes)
-    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "resampling": resampling, "strict": True}
+    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "strict": True}
     run: Callable[..., Results] = partial(
         experiment, base=base, **size, seed=seed, n_jobs=n_jobs, progress=progress, cache=cache
     )
     with held_back() as cautions:
         whole = Replicate(base, derive(seed, "whole base"), False, matches)
         entries = {name: (trial, setup.labels(trial.agent(whole, whole.seed))) for name, trial in trials.items()}
-        results = run(_measures, grid={"scheme": entries})
-        table = _table(results, schemes, setup.is_index)
-        best = table.loc[list(schemes), "win_rate"].idxmax()
+        results = run(_measures, grid={"scheme": entries}, units={"clusters": "count"})
+        wins = results.table.query("measure == 'win_rate'").set_index("scheme")["estimate"]
+        best = wins[list(schemes)].idxmax()
         fewer = min(replicates, _CONFIRMING_REPLICATES)
         again = run(_wins, grid={"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), replicates=fewer)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
-    if table.loc[best, "verdict"] == "better" and confirmation.low <= 0.5:
-        table.loc[best, "verdict"] = "not confirmed"
-    correction = f"The schemes' intervals of wins are corrected for {len(schemes)} comparisons, by Bonferroni's rule."
-    correction = correction if len(schemes) > 1 else "The intervals are not corrected, since there is one scheme."
     rival = "PVCNPS" if setup.is_index else "k-means"
-    how = f"Each scheme was the {setup.role} of the policy {as_policy(policy)}, and played the paper's {rival}."
-    power = results.power_at(ALPHA / len(schemes))
+    about = (
+        f"Each scheme was the {setup.role} of the policy {as_policy(policy)}, and win_rate is against the paper's "
+        f"{rival}. The best scheme is {best}. With new seeds and deals, but cases from the same matches, it won "
+        f"{interval_text(*confirmation, WIN_RATE)}."
+    )
+    details = [f"The scheme {name} was {in_text(scheme)}." for name, scheme in schemes.items()]
+    details.append("Each was fitted twice in a replicate. The panel was NPS, the scripted and the random player.")
+    results = results.described(about, " ".join(details), judged=schemes, shown=("win_rate", "panel_win_rate"))
+    table = _table(results, schemes, setup.is_index)
+    if table.loc[best, "verdict"] == "higher" and confirmation.low <= 0.5:
+        is_best = results.table["scheme"].eq(best) & results.table["measure"].eq("win_rate")
+        table.loc[best, "verdict"] = results.table.loc[is_best, "verdict"] = "not confirmed"
+    by_family = partial(
+        run, _wins_in_family, grid={"scheme": {name: trials[name] for name in schemes}, "family": _FAMILIES}
+    )
     return Comparison(
-        table.reset_index().assign(data=base.data, seed=seed),
-        best,
-        confirmation,
-        f"{how} {results.caption} {correction}",
-        power[(power["measure"] == "win_rate") & power["scheme"].isin(list(schemes))].reset_index(drop=True),
-        rival,
-        partial(results.methods_with, f"{how} It was fitted twice in each replicate. {correction}"),
-        partial(run, _wins_in_family, grid={"scheme": {name: trials[name] for name in schemes}, "family": _FAMILIES}),
+        table.reset_index().assign(data=base.data, seed=seed), best, confirmation, results, rival, by_family
     )
 
 
 def _table(results: Results, schemes: Mapping[str, Clustering], is_index: bool) -> pd.DataFrame:
-    """Bonferroni's correction makes the intervals of a measure of wins hold for all the user's schemes at once."""
     table = by_measure(results.table, "scheme")
-    corrected = by_measure(results.at_level(ALPHA / len(schemes)), "scheme").loc[list(schemes)]
-    table.update(corrected[[name + end for name in _CORRECTED for end in ("_low", "_high")]])
     table = table.drop(columns=[name + end for name in _NO_INTERVAL for end in ("_low", "_high")])
     table.insert(2, "stability", table.pop("stability"))
     used = (schemes_of(schemes.get(name)).values() for name in table.index)
+    tests = results.table[results.table["measure"] == "win_rate"].set_index("scheme")
     about = {
         "role": ["scheme" if name in schemes else "control" for name in table.index],
-        "verdict": list(map(_verdict, table["win_rate_low"], table["win_rate_high"])),
+        "verdict": tests["verdict"],
         "features": ["paper" if not is_index and all(s.has_paper_features for s in own) else "own" for own in used],
     }
-    return pd.DataFrame(about, table.index).join(table)
-
-
-def _verdict(low: float, high: float) -> str:
-    return "better" if low > 0.5 else "worse" if high < 0.5 else "no difference found"
+    return pd.DataFrame(about, table.index).join(table).join(tests[["p", "p_holm"]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,7 +235,7 @@ class _Trial:
     def _labels(self, rep: Replicate, seed: int) -> np.ndarray:
         base, similarity = rep.base, self.setup.options.get("similarity", PAPER_SIMILARITY)
         if (given := rep.whole_base.given_clusters(self.scheme)) is not None:
-            return given[rep.drawn_rows(rep.whole_base.origin["match"])]
+            return given[rep.rows]
         if self.name == "no clusters":
             return np.zeros(len(base), np.int64)
         if self.name == "by answer":
@@ -298,9 +277,8 @@ def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, An
     if rep.is_bootstrap:
         measures |= _on_held_out(rep, agent, rep.once(setup.rival))
     if rep.is_bootstrap and rep.number < _SHAPE_REPLICATES:
-        drawn, once = np.unique(rep.drawn_rows(rep.whole_base.origin["match"]), return_index=True)
-        own = trial.is_clustered(rep.base.records[once])
-        measures["stability"] = _stability(rep.base.records[once[own]], labels[once[own]], whole_labels[drawn[own]])
+        own = trial.is_clustered(rep.base.records)
+        measures["stability"] = _stability(rep.base.records[own], labels[own], whole_labels[rep.rows[own]])
     return {
         **measures,
         **{name: played[name] for name in MATCH_MEASURES},
@@ -372,7 +350,6 @@ def compare_experts(
     replicates: int = 8,
     matches: int = 1000,
     learning_matches: int = 148,
-    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -380,12 +357,12 @@ def compare_experts(
 ) -> pd.DataFrame:
     """A row for each of the named `experts`: ACTIVE's `win_rate` against BASELINE, and its `gain` on the first's.
 
-    BASELINE is `base`, and the four policies are pooled. It is an `experiment`, with these `replicates`, `resampling`,
+    BASELINE is `base`, and the four policies are pooled. It is an `experiment`, with these `replicates`,
     `seed`, `n_jobs`, `progress` and `cache`. Each replicate learns for `learning_matches` and plays `matches` a policy.
     """
     if not isinstance(experts, Mapping) or not experts:
         raise ValueError("name at least one expert, as in {'scripted': ScriptedAgent()}")
-    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "resampling": resampling, "strict": True}
+    size: dict[str, Any] = {"replicates": replicates, "matches": matches, "strict": True}
     size |= {"n_jobs": n_jobs, "progress": progress, "cache": cache}
     results = experiment(partial(_taught, learning_matches), base, {"expert": experts}, seed=seed, **size)
     table = by_measure(results.table, "expert").rename(columns={"win_rate_low": "low", "win_rate_high": "high"})

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import join
-from truco_lab._util.checks import PathLike, require_count
+from truco_lab._util.checks import PathLike, as_typed, counted, require_count
+from truco_lab._util.notes import Notes, note, noting
 from truco_lab._util.statistics import SHARE, Unit, averaged, holm, interval_text, mean_estimate, mean_share, mean_test
 from truco_lab._util.workers import derive, generator, run_jobs
 from truco_lab.cases.deception import PAPER
@@ -26,7 +27,7 @@ from truco_lab.game.tables import Tables, hand_places
 from truco_lab.io.logs import hand_writer, read_hands
 
 CHUNK_MATCHES = 2000
-MOST_MATCHES_KEPT = 200_000
+MOST_MATCHES, MOST_MATCHES_KEPT = 10**8, 200_000
 MATCH_MEASURES = ("win_rate", "hands_per_match", "falta_share")
 
 
@@ -41,6 +42,8 @@ class DuelResult:
     _matches: np.ndarray
     _finals: np.ndarray | None
     _log: Path | None = None
+    notes: tuple[str, ...] = ()
+    """A sentence for each fallback that an agent used."""
 
     @property
     def win_rate(self) -> float:
@@ -151,7 +154,8 @@ class DuelResult:
             f"of {len(self._matches):,} duplicate matches against {self.names[1]}.",
             f"A match lasted {interval_text(hands[0], hands[1], hands[2], Unit(), 1)} hands, "
             f"and a falta decided {falta[0]:.1%} ({falta[1]:.1%} to {falta[2]:.1%}).",
-            f"Data: {self.data}. Seed: {self.seed}.",
+            *self.notes,
+            f"Data: {self.data}. Seed: {self.seed}.{self.rules.note}",
         ]
 
     def __repr__(self) -> str:
@@ -166,7 +170,7 @@ class DuelResult:
             f'<path d="M{low:.1f} 7v8m0-4H{high:.1f}m0-4v8" stroke="#000" fill="none"/>'
             '<path d="M200 0v22" stroke="#666" stroke-dasharray="2"/></svg>'
         )
-        return f"<div>{bar}{'<br>'.join(map(escape, self._sentences()))}</div>"
+        return as_typed(bar + "<br>".join(map(escape, self._sentences())))
 
 
 def duel(
@@ -189,7 +193,7 @@ def duel(
     if log and Path(log).expanduser().exists():
         raise FileExistsError(f"{log} exists, and a duel would replace its hands; remove it or name another file")
     with ExitStack() as stack:
-        write = stack.enter_context(hand_writer(log)) if log else None
+        write = stack.enter_context(hand_writer(log, must_be_new=True)) if log else None
         (result,) = _play(by_name([first, second]), matches, seed, n_jobs, rules, progress, write, log)
     return result
 
@@ -222,7 +226,7 @@ def _play(
     log: PathLike | None = None,
 ) -> list[DuelResult]:
     require_count("the number of agents", len(agents), least=2)
-    require_count("matches", matches, least=2)
+    require_count("matches", matches, least=2, most=MOST_MATCHES)
     if matches % 2:
         raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
     rules = rules or common_rules(agents.values())
@@ -239,32 +243,51 @@ def _play(
     ]
     # Asked now, since filling an agent's caches would disturb the thread that pickles it for the workers.
     data = {names: data_of(agents[name] for name in names) for names in pairings}
+    _note_contest(agents.values(), matches, rules)
+    built = {name: [f"{name}: {sentence}" for sentence in agent.notes] for name, agent in agents.items()}
     path = Path(log).expanduser().resolve() if log else None
     played, results = run_jobs(jobs, n_jobs, "matches", progress), []
     for names in pairings:
-        outcomes, kept = [], []
-        for outcome, finals in islice(played, len(chunks)):
+        outcomes, kept, fallbacks = [], [], [Notes(), Notes()]
+        for outcome, finals, of_players in islice(played, len(chunks)):
+            fallbacks = [earlier + new for earlier, new in zip(fallbacks, of_players, strict=True)]
             outcomes.append(outcome)
             kept += [finals] * keep
             if write:
                 write(hand_log(outcome, finals, names, rules))
         states = join(*kept) if keep else None
-        results.append(DuelResult(names, data[names], seed, rules, join(*outcomes), states, path))
+        notes = [*built[names[0]], *built[names[1]]]
+        note("fallbacks", *notes)
+        for name, fell_back in zip(names, fallbacks, strict=True):
+            note("fallbacks", *(f"{name} sometimes {reason}." for reason, _ in fell_back))
+            notes += [f"In {counted(n, 'decision')} of {word}, {name} {why}." for (why, word), n in fell_back.items()]
+        results.append(DuelResult(names, data[names], seed, rules, join(*outcomes), states, path, tuple(notes)))
     next(played, None)  # lets the workers and the bar finish
     return results
 
 
+def _note_contest(agents: Iterable[Agent], matches: int, rules: Rules) -> None:
+    note("rules", rules)
+    note("matches", matches)
+    for agent in agents:
+        note("agents", agent.description)
+        note("data", *agent.data.split("; ") if agent.data else ())
+        agent.note_cases()
+
+
 def _chunk(
     agents: tuple[Agent, Agent], numbers: range, seed: int, rules: Rules, keep: bool
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, list[Notes]]:
     """Play the matches in step, each agent answering all the questions that wait for it at once."""
     count = PAPER.counter_changes if any(agent.uses_counters for agent in agents) else None
     tables = Tables(numbers, derive(seed, "deals"), rules, paired=True, count=count)
     rngs = [generator(seed, "player", player, numbers.start) for player in range(2)]
+    fallbacks = [Notes(), Notes()]
     for player, waiting in tables.turns():
         agent = agents[player]
-        tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
-    return tables.matches, tables.finals() if keep else tables.states[:0].copy()
+        with noting(fallbacks[player]):
+            tables.step(waiting, agent.checked_answer(tables.views(waiting, agent.uses_counters), rngs[player]))
+    return tables.matches, tables.finals() if keep else tables.states[:0].copy(), fallbacks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -321,13 +344,17 @@ class Tournament:
     @property
     def caption(self) -> str:
         first = self.duels[0]
-        return f"{len(first.matches):,} duplicate matches a pairing. Data: {self.data}. Seed: {first.seed}."
+        about = f"Data: {self.data}. Seed: {first.seed}.{first.rules.note}"
+        return f"{len(first.matches):,} duplicate matches a pairing. 95% intervals cover other deals. {about}"
+
+    def _about(self) -> list[str]:
+        return [*dict.fromkeys(sentence for result in self.duels for sentence in result.notes), self.caption]
 
     def __repr__(self) -> str:
-        return f"{self.table.round(3).to_string()}\n{self.caption}"
+        return "\n".join([self.table.round(3).to_string(), *self._about()])
 
     def _repr_html_(self) -> str:
-        return f"{self.table.round(3).to_html()}<p>{escape(self.caption)}</p>"
+        return as_typed(f"{self.table.round(3).to_html()}<p>{'<br>'.join(map(escape, self._about()))}</p>")
 
 
 def _elo(pair_wins: np.ndarray) -> np.ndarray:

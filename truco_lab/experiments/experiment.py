@@ -1,6 +1,7 @@
 """The one replicate loop: any function of a replicate, over a grid, on the data as they are and on resamples."""
 
 import logging
+import math
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,6 +10,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import (
@@ -16,24 +18,26 @@ from truco_lab._util.checks import (
     PathLike,
     held_back,
     look_up,
-    one_of,
     require_count,
     require_function,
     require_type,
     warn_once_each,
 )
-from truco_lab._util.statistics import NUMBER, Unit
+from truco_lab._util.notes import Notes, note, noted, noting
+from truco_lab._util.statistics import NUMBER, Unit, Z, mean_test
 from truco_lab._util.workers import derive, fresh_streams, run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
-from truco_lab.experiments.intervals import SUMMARY_COLUMNS, with_totals
+from truco_lab.experiments.design import Design
+from truco_lab.experiments.duels import MOST_MATCHES
+from truco_lab.experiments.intervals import SUMMARY_COLUMNS, halved
 from truco_lab.experiments.parts import Cache, Part, part_of
-from truco_lab.experiments.rates import UNITS, unit_of
-from truco_lab.experiments.replicate import RESAMPLES, Replicate
-from truco_lab.experiments.results import DEALS_COLUMNS, VALUE_COLUMNS, Design, Results, label_of, point_name
+from truco_lab.experiments.rates import MEASURES, UNITS, WIN_RATE
+from truco_lab.experiments.replicate import Replicate
+from truco_lab.experiments.results import DEALS_COLUMNS, VALUE_COLUMNS, Results, label_of, point_name
 from truco_lab.game.agent import Agent
 
 logger = logging.getLogger("truco_lab")
-_TAKEN = {*VALUE_COLUMNS, *SUMMARY_COLUMNS, "seed", "p_holm", "verdict"}
+_TAKEN = {*VALUE_COLUMNS, *SUMMARY_COLUMNS, "seed", "unit", "p_holm", "verdict"}
 
 
 class _Point(NamedTuple):
@@ -48,12 +52,11 @@ def experiment(
     *,
     replicates: int = 16,
     matches: int = 1000,
-    resampling: str = "halves",
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
     cache: PathLike | None = None,
-    units: Mapping[str, str] | Callable[[str], Unit] | None = None,
+    units: Mapping[str, str | Unit] | None = None,
     strict: bool = False,
 ) -> Results:
     """Call `function(rep, **point)` for every point of `grid` and every replicate of `base`.
@@ -61,48 +64,37 @@ def experiment(
     - `function` returns a duel, a round robin, a number or a dict of numbers by measure; or a DataFrame with a column
       for each measure, or a Series with the measure last in its index, whose other index levels become labels.
     - `grid` lists each parameter's values, or names them in a dict. Every combination is a point.
-    - `replicates` counts the resamples of the matches. Half as many more, and at least two, use the data as they are.
-    - `resampling` is "halves", drawn without replacement, or "bootstrap", whose intervals are often too narrow.
+    - `replicates` counts the random halves of the matches. Half as many more, two at least, use all the matches.
     - `matches` is the size of `rep.duel`, `rep.round_robin` and `rep.panel`.
     - `seed` decides everything, on any number `n_jobs` of workers. `progress` shows a bar.
-    - `cache` is a folder for finished parts. For each grid point one of them is computed again, and the others are
-      reused only if it has come out the same.
-    - `units` declares measures of your own as "share", "difference of shares", "count", "number" or "total".
+    - `cache` is a folder for finished parts. For each grid point two of them are computed again, one of each kind, and
+      the others are reused only if those have come out the same.
+    - `units` declares measures of your own as "share", "win rate", "count", "total", "number", "difference" or
+      "difference of shares". Any other is a plain number, and is refused if half of the matches give half of it.
     - `strict` raises the first error. Otherwise a failing grid point is named and left out.
     """
     require_function("function", function, "a function of a replicate, as in def gain(rep, min_cases)")
     require_base(base)
-    require_count("replicates", replicates, least=2)
-    require_count("matches", matches, least=2)
-    resampling = one_of("resampling", resampling, RESAMPLES)
-    unit = (
-        units
-        if callable(units)
-        else partial(_declared, {m: look_up("unit", u, UNITS) for m, u in (units or {}).items()})
-    )
+    require_count("replicates", replicates, least=2, most=10_000)
+    require_count("matches", matches, least=2, most=MOST_MATCHES)
+    declared = {
+        name: unit if isinstance(unit, Unit) else look_up("unit", unit, UNITS) for name, unit in (units or {}).items()
+    }
     points = _points({} if grid is None else grid)
     as_is = {f"data-{n}": (False, n) for n in range(max(-(-replicates // 2), 2))}
     draws = as_is | {f"resample-{n}": (True, n) for n in range(replicates)}
     # A job makes its own replicate, so that all it keeps is freed with the job. Its seed fits scikit-learn's.
     makers = {
-        name: partial(Replicate, base, derive(seed, "replicate", *draw) % 2**31, draw[0], matches, resampling, draw[1])
+        name: partial(Replicate, base, derive(seed, "replicate", *draw) % 2**31, draw[0], matches, draw[1])
         for name, draw in draws.items()
     }
-    runner = _Runner(partial(_measure, function, unit, strict or len(points) == 1), makers, points, n_jobs, progress)
+    runner = _Runner(partial(_measure, function, strict or len(points) == 1), makers, points, n_jobs, progress)
     if cache:
-        runner.resume(
-            [
-                Cache(cache, function, (p.arguments, p.labels, base.checksum, matches, resampling, seed, unit))
-                for p in points
-            ]
-        )
+        keys = [(point.arguments, point.labels, base.checksum, matches, seed) for point in points]
+        runner.resume([Cache(cache, function, key) for key in keys], [list(as_is), list(draws)[len(as_is) :]])
     runner.finish()
     warn_once_each(runner.cautions)
-    return _results(runner, draws, unit, base, resampling, seed)
-
-
-def _declared(units: Mapping[str, Unit], measure: str) -> Unit:
-    return units.get(measure) or unit_of(measure)
+    return _results(runner, draws, declared, base, seed)
 
 
 @dataclass
@@ -121,20 +113,22 @@ class _Runner:
         self.cautions: list[Caution] = []
         self._caches: list[Cache] = []
 
-    def resume(self, caches: list[Cache]) -> None:
-        """Take each point's stored parts, if the last of them comes out the same again."""
+    def resume(self, caches: list[Cache], kinds: list[list[str]]) -> None:
+        """Take each point's stored parts, if one of each kind of replicate comes out the same again."""
         self._caches, checks, reused = caches, defaultdict(list), 0
         for point, cache in enumerate(caches):
-            if stored := [name for name in self._makers if name in cache.stored]:
-                checks[stored[-1]].append(point)
+            for name in cache.to_check(kinds):
+                checks[name].append(point)
         for point, name, part in self._computed(checks):
-            kept = {other: old for other, old in caches[point].checked(name, part).items() if other in self._makers}
-            if not kept:
-                logger.warning(
-                    "%s has changed, so its stored parts are made anew", point_name(self.points[point].labels)
-                )
-                caches[point].write(name, part)
-            self.parts[point], reused = kept | {name: part}, reused + max(len(kept) - 1, 0)
+            self.parts[point][name] = part
+        for cache, labelled, parts in zip(caches, self.points, self.parts, strict=True):
+            kept = {name: part for name, part in cache.checked(parts).items() if name in self._makers} if parts else {}
+            if parts and not kept:
+                logger.warning("%s has changed, so its stored parts are made anew", point_name(labelled.labels))
+                for name, part in parts.items():
+                    cache.write(name, part)
+            reused += len(kept.keys() - parts.keys())
+            parts |= kept | parts
         if reused:
             logger.warning("reusing %d of %d parts", reused, len(self._makers) * len(self.points))
 
@@ -178,6 +172,7 @@ def _points(grid: Mapping[str, Any]) -> list[_Point]:
         if not named or len({label for label, _ in named}) < len(named):
             raise ValueError(f"{name} needs values that can be told apart; name them in a dict if they look alike")
         axes.append([(name, label, value) for label, value in named])
+    require_count("the number of grid points", math.prod(map(len, axes)), most=10_000)
     return [
         _Point({name: label for name, label, _ in point}, {name: value for name, _, value in point})
         for point in product(*axes)
@@ -193,14 +188,12 @@ def _job(
     return parts, cautions
 
 
-def _measure(
-    function: Callable[..., Any], unit: Callable[[str], Unit], strict: bool, rep: Replicate, point: _Point
-) -> Part | str:
+def _measure(function: Callable[..., Any], strict: bool, rep: Replicate, point: _Point) -> Part | str:
     """The point's part, or the text of its error."""
     try:
-        rep.used.clear()
-        with fresh_streams():
-            part = part_of(function(rep, **point.arguments), rep, unit)
+        with fresh_streams(), noting(Notes()) as notes:
+            note("data", rep.whole_base.data)
+            part = part_of(function(rep, **point.arguments), notes)
         if clash := [name for row in part.measurements for name in row.labels if name in (*point.labels, *_TAKEN)]:
             raise ValueError(f"the label {clash[0]!r} is taken by the grid or the results; rename one")
         return part
@@ -214,9 +207,8 @@ def _measure(
 def _results(
     runner: _Runner,
     draws: Mapping[str, tuple[bool, int]],
-    unit: Callable[[str], Unit],
+    declared: Mapping[str, Unit],
     base: CaseBase,
-    resampling: str,
     seed: int,
 ) -> Results:
     points = runner.points
@@ -231,24 +223,36 @@ def _results(
         if point not in runner.failures
         for name, draw in draws.items()
     ]
-    rows = [(labels, draw, part, row) for labels, draw, part in finished for row in part.measurements]
+    sourced = [(labels, draw, "; ".join(noted("data", part.notes)), part) for labels, draw, part in finished]
+    rows = [(labels, draw, data, row) for labels, draw, data, part in sourced for row in part.measurements]
     values = pd.DataFrame(
-        [
-            (*draw, row.measure, row.value, row.variance, part.data, row.pairs, row.batches)
-            for _, draw, part, row in rows
-        ]
+        [(*draw, row.measure, row.value, row.variance, data, row.pairs, row.batches) for _, draw, data, row in rows]
     )
     labelled = pd.DataFrame([labels | row.labels for labels, _, _, row in rows], values.index)
     values = labelled.join(values.set_axis([*VALUE_COLUMNS, *DEALS_COLUMNS], axis="columns"))
-    units = {measure: unit(measure) for measure in values["measure"].unique()}
+    notes = [(point_name(labels), is_half, part.notes) for labels, (is_half, _), part in finished]
+    grid = [(name, point.labels[name], value) for point in points for name, value in point.arguments.items()]
+    design = Design(base, grid, notes)
+    units = _units_of(
+        values, list(labelled), MEASURES | dict.fromkeys(design.noted("win rates"), WIN_RATE) | dict(declared)
+    )
+    # Pairs that all agree still leave some doubt.
+    for row in values.index[values["variance"] == 0]:
+        measure, value, pairs = values.loc[row, ["measure", "value", "_pairs"]]
+        _, low, high = mean_test(np.full(pairs, value), units[measure])[:3]
+        values.loc[row, "variance"] = (np.fmax(value - low, high - value) / Z) ** 2
+    return Results(values, seed, failures, units, design)
+
+
+def _units_of(values: pd.DataFrame, labels: list[str], known: Mapping[str, Unit]) -> dict[str, Unit]:
+    for measure in set(halved(values, labels)) - set(known):
+        raise ValueError(
+            f"half of the matches give about half of {measure!r}, so its interval depends on what it is. Pass "
+            f"units={{{measure!r}: 'total'}} if it is a sum over the matches, and else units={{{measure!r}: 'number'}}"
+        )
+    units = {measure: known.get(measure, NUMBER) for measure in values["measure"].unique()}
     for measure, (least, most) in values.groupby("measure")["value"].agg(["min", "max"]).iterrows():
         if least < units[measure].least - 1e-9 or most > units[measure].most + 1e-9:
             logger.warning("%s runs from %g to %g, outside its unit, so it counts as a number", measure, least, most)
             units[measure] = NUMBER
-    if resampling == "halves":
-        units = with_totals(values, list(labelled), units)
-    else:
-        units = {measure: unit._replace(is_total=False) for measure, unit in units.items()}
-    grid = [(name, point.labels[name], value) for point in points for name, value in point.arguments.items()]
-    design = Design(base, resampling, grid, [part for _, _, part in finished])
-    return Results(values, seed, failures, units, design)
+    return units

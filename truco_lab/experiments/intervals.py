@@ -3,12 +3,11 @@
     these data:     m ± t(n - 1) * sd(those replicates) / sqrt(n)
     other matches:  m ± t(b - 1) * sd(the b resampled replicates)
 
-The mean of half a sample varies about the whole sample's as that varies about the population's, so this spread is not
-rescaled; a total's is doubled. Retrieval depends on how dense a base is, so resamples give the estimate only for a
+The standard deviation between half-samples estimates the standard error of the full sample, so it needs no scaling.
+For a total it is doubled. Retrieval depends on how dense a base is, so half-samples give the estimate only for a
 measure that needs held-out matches.
 """
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,21 +17,20 @@ from truco_lab._util.statistics import ALPHA, NUMBER, Unit, Z
 
 SUMMARY_COLUMNS = (
     *("estimate", "low", "high", "data_low", "data_high", "deals_low", "deals_high"),
-    *("spread", "p", "data_p", "effect_size"),
+    *("standard_error", "p", "data_p", "effect_size"),
 )
 _FEWEST_TO_AGREE = 4  # fewer replicates may give one value by chance
 POWER = 0.8
-_WORTH_A_LARGER_RUN = 0.75  # if it could bring the detectable difference below this share of what it is
 
 
-def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float = ALPHA) -> pd.DataFrame:
+def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> pd.DataFrame:
     """A row per label and measure. The p-values test the estimate against its unit's even value."""
     table, as_is, drawn = _moments(values, labels, units)
     unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)
     estimate = as_is["mean"].fillna(drawn["mean"]).to_numpy()
-    wide = _student(estimate, drawn["sd"], drawn["n"], unit, alpha)
-    narrow = _student(estimate, as_is["sd"] / np.sqrt(as_is["n"]), as_is["n"], unit, alpha)
-    wide = wide.mask(drawn["sd"] == 0, _if_all_agree(estimate, drawn["n"].to_numpy(), unit, alpha))
+    wide = _student(estimate, drawn["sd"], drawn["n"], unit)
+    narrow = _student(estimate, as_is["sd"] / np.sqrt(as_is["n"]), as_is["n"], unit)
+    wide = wide.mask(drawn["sd"] == 0, _if_all_agree(estimate, drawn["n"].to_numpy(), unit))
     # Replicates that agree may be few enough to do so by chance. The resamples have their noise too, and more.
     is_unsure = (as_is["sd"] == 0) & ((as_is["n"] < _FEWEST_TO_AGREE) | (drawn["sd"] == 0))
     narrow["p"] = narrow["p"].mask(
@@ -45,7 +43,7 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
     deals = {"deals_low": unit.clip(estimate - margin), "deals_high": unit.clip(estimate + margin)}
     effect_size = (estimate - unit.even) / drawn["sd"].replace(0, np.nan)
     found = wide.join(narrow.add_prefix("data_")).assign(
-        estimate=estimate, **deals, spread=drawn["sd"], effect_size=effect_size
+        estimate=estimate, **deals, standard_error=drawn["sd"], effect_size=effect_size
     )
     return table[[*labels, "measure"]].join(found[list(SUMMARY_COLUMNS)]).assign(data=table["data"])
 
@@ -67,38 +65,34 @@ def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -
 
 def power(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float) -> pd.DataFrame:
     """A row per label and measure: the least difference that would have been seen, and where the noise comes from."""
-    from scipy.stats import norm, t
+    from scipy.stats import t
 
     table, as_is, drawn = _moments(values, labels, units)
-    noise = np.fmax(drawn["sd"], as_is["sd"]).replace(0, np.nan) ** 2
+    freedom, found = np.maximum(drawn["n"] - 1, 1), summarise(values, labels, units)
+    # The interval is at times wider than the half-samples alone say, and the two must agree.
+    shown = np.fmax(found["high"] - found["estimate"], found["estimate"] - found["low"]) / t.ppf(1 - ALPHA / 2, freedom)
+    noise = np.fmax(np.fmax(drawn["sd"], as_is["sd"]), shown).replace(0, np.nan) ** 2
     deals, own = np.minimum(as_is["variance"], noise), as_is["sd"].fillna(0) ** 2
-    freedom = np.maximum(drawn["n"] - 1, 1)
     detectable = (t.ppf(1 - alpha / 2, freedom) + t.ppf(POWER, freedom)) * np.sqrt(noise)
-    at_best = (norm.ppf(1 - alpha / 2) + norm.ppf(POWER)) * np.sqrt(noise - deals.fillna(0))
     return table[[*labels, "measure"]].assign(
         detectable=detectable,
         from_deals=deals / noise,
         from_seeds=(own - deals.fillna(0)).clip(lower=0) / noise,
         from_matches=(noise - own) / noise,
-        at_best=at_best,
-        larger_run_helps=at_best < _WORTH_A_LARGER_RUN * detectable,
         pair_spread=np.sqrt(as_is["variance"] * as_is["_pairs"]),
     )
 
 
-def with_totals(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> dict[str, Unit]:
-    """The units, with a number or count marked as a total if half of the matches clearly give about half of it."""
-    table, as_is, halves = _moments(values, labels, dict.fromkeys(units, NUMBER))
+def halved(values: pd.DataFrame, labels: list[str]) -> list[str]:
+    """The measures of which half of the matches clearly give about half."""
+    table, as_is, halves = _moments(values, labels, dict.fromkeys(values["measure"], NUMBER))
     whole, doubt = as_is["mean"], as_is["sd"] ** 2 / as_is["n"] + halves["sd"] ** 2 / halves["n"]
     terms = pd.DataFrame({"size": whole**2, "kept": whole * halves["mean"], "doubt": whole**2 * doubt}).dropna()
     sums = terms.groupby(table["measure"]).sum()
     is_halved = (sums["kept"] / sums["size"]).between(0.25, 0.75) & (
         sums["size"] - sums["kept"] > 3 * sums["doubt"] ** 0.5
     )
-    may_be_total = {
-        m for m, unit in units.items() if unit.most == math.inf and math.isnan(unit.even) and "_per_" not in m
-    }
-    return dict(units) | {m: units[m]._replace(is_total=True) for m in may_be_total.intersection(sums.index[is_halved])}
+    return sums.index[is_halved].tolist()
 
 
 def _moments(
@@ -121,20 +115,20 @@ def _moments(
     return table, as_is, drawn
 
 
-def _student(estimate: np.ndarray, error: pd.Series, n: pd.Series, unit: Unit, alpha: float) -> pd.DataFrame:
+def _student(estimate: np.ndarray, error: pd.Series, n: pd.Series, unit: Unit) -> pd.DataFrame:
     from scipy.stats import t
 
     freedom, effect = np.maximum(n - 1, 1), np.abs(estimate - unit.even)
-    margin, ratio = t.ppf(1 - alpha / 2, freedom) * error, (effect / error).mask(effect < 1e-12, 0)
+    margin, ratio = t.ppf(1 - ALPHA / 2, freedom) * error, (effect / error).mask(effect < 1e-12, 0)
     return pd.DataFrame(
         {"low": unit.clip(estimate - margin), "high": unit.clip(estimate + margin), "p": 2 * t.sf(ratio, freedom)}
     )
 
 
-def _if_all_agree(estimate: np.ndarray, n: np.ndarray, unit: Unit, alpha: float) -> pd.DataFrame:
+def _if_all_agree(estimate: np.ndarray, n: np.ndarray, unit: Unit) -> pd.DataFrame:
     """A few that agree leave the whole range open. Of more, only a small part of a share could depart from the rest."""
     are_few, is_share = n < _FEWEST_TO_AGREE, (unit.least == 0) & (unit.most == 1)
-    departing = is_share * (1 - (alpha / 2) ** (1 / np.maximum(n, 1)))
+    departing = is_share * (1 - (ALPHA / 2) ** (1 / np.maximum(n, 1)))
     low = np.where(are_few, unit.least, estimate - departing * estimate.clip(0, 1))
     high = np.where(are_few, unit.most, estimate + departing * (1 - estimate.clip(0, 1)))
     effect = np.abs(estimate - unit.even)

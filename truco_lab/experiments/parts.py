@@ -18,12 +18,12 @@ import pandas as pd
 
 from truco_lab import __version__
 from truco_lab._util.checks import PathLike
-from truco_lab._util.compiled import source_digest
-from truco_lab._util.statistics import SHARE, Unit, Z, mean_estimate
+from truco_lab._util.notes import Notes
+from truco_lab._util.sources import SOURCE_DIGEST
 from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult, Tournament
 from truco_lab.experiments.rates import PAPER_RATES
-from truco_lab.experiments.replicate import Replicate
-from truco_lab.io.files import check_stamp, replacing, stamp
+from truco_lab.io.files import replacing
+from truco_lab.io.formats import check_stamp, stamp
 
 DUEL_MEASURES = (*MATCH_MEASURES, *PAPER_RATES, "successes_per_match")
 _WANTED = "a number, a dict of numbers by measure, a duel, a round robin, a Series or a DataFrame"
@@ -43,26 +43,18 @@ class Measurement(NamedTuple):
 
 class Part(NamedTuple):
     measurements: list[Measurement]
-    data: str
-    files: dict[str, str]
-    rules: list[str]
-    matches: list[int]
+    notes: list[tuple[str, str]]
+    """What it used, by kind."""
 
 
-def part_of(returned: Any, rep: Replicate, unit: Callable[[str], Unit]) -> Part:
+def part_of(returned: Any, notes: Notes) -> Part:
     """From whatever an experiment's function returned."""
-    found = [_measured(labels, str(name), value, unit(str(name))) for labels, name, value in _cells(returned)]
+    found = [_measured(labels, str(name), value) for labels, name, value in _cells(returned)]
     if not found:
         raise ValueError(f"the function returned no measure; return {_WANTED}")
     if len({repr((row.labels, row.measure)) for row in found}) < len(found):
         raise ValueError("the function returned one measure twice under the same labels")
-    used = rep.used
-    data = "; ".join({rep.whole_base.data: None} | used.data)
-    for duel in returned.duels if isinstance(returned, Tournament) else [returned]:
-        if isinstance(duel, DuelResult):
-            data, used.rules[str(duel.rules)] = returned.data, None
-            used.matches.add(len(duel.matches))
-    return Part(found, data, dict(used.files), list(used.rules), sorted(used.matches))
+    return Part(found, list(notes))
 
 
 def _cells(returned: Any) -> Iterator[tuple[dict[str, Any], object, Any]]:
@@ -85,7 +77,7 @@ def _cells(returned: Any) -> Iterator[tuple[dict[str, Any], object, Any]]:
         yield {}, "value", returned
 
 
-def _measured(labels: dict[str, Any], measure: str, value: Any, unit: Unit) -> Measurement:
+def _measured(labels: dict[str, Any], measure: str, value: Any) -> Measurement:
     """An array holds one value for each pair of deals, and so tells how much the deals alone matter."""
     given = np.atleast_1d(np.asarray(np.nan if value is pd.NA else value))
     if given.dtype.kind not in "biuf" or given.ndim > 1:
@@ -93,10 +85,7 @@ def _measured(labels: dict[str, Any], measure: str, value: Any, unit: Unit) -> M
     values = given.astype(float)
     if len(values) < 2 or not np.isfinite(values).all():
         return Measurement(labels, measure, float(values.mean()) if len(values) else math.nan)
-    mean, variance = values.mean(), values.var(ddof=1) / len(values)
-    if np.ptp(values) == 0:  # pairs that agree still leave some doubt
-        mean, low, high = mean_estimate(values, SHARE if given.dtype == bool else unit)
-        variance = (np.fmax(mean - low, high - mean) / Z) ** 2
+    mean, variance = values.mean(), values.var(ddof=1) / len(values) if np.ptp(values) else 0
     batch = np.arange(len(values)) % _BATCHES
     batches = np.bincount(batch, values) / np.bincount(batch)
     return Measurement(labels, measure, float(mean), float(variance), len(values), tuple(batches.tolist()))
@@ -110,8 +99,8 @@ def versions() -> dict[str, str]:
 class Cache:
     """The stored parts of one grid point, in a folder that is named after `key` as it prints.
 
-    No key can hold all that a function depends on. So the caller computes one stored part again, and `checked` gives
-    the others only if that one has come out the same.
+    No key can hold all that a function depends on. So the caller computes the parts `to_check` again, and `checked`
+    gives the others only if those have come out the same.
     """
 
     def __init__(self, folder: PathLike, function: Callable[..., Any], key: object) -> None:
@@ -120,25 +109,33 @@ class Cache:
         except (OSError, TypeError):  # typed at a prompt, or an object that can be called
             source = ""
         printed = re.sub(r" at 0x\w+", "", repr((function, key)))
-        self._folder = Path(folder).expanduser() / joblib.hash(
-            (source, printed, versions(), source_digest(Path(__file__)))
-        )
+        self._folder = Path(folder).expanduser() / joblib.hash((source, printed, versions(), SOURCE_DIGEST))
         self.stored: dict[str, Any] = {}
         for path in self._folder.glob("*.json"):
             with suppress(ValueError, KeyError):  # a damaged part is made again
                 self.stored[path.stem] = check_stamp(path, json.loads(path.read_bytes()), _KIND)["part"]
 
-    def checked(self, name: str, again: Part) -> dict[str, Part]:
-        """The stored parts if the one of this `name` is as it has come out `again`. If not, they are all deleted."""
-        if json.dumps(self.stored[name]) != json.dumps(_plain(again)):
+    def to_check(self, kinds: list[list[str]]) -> list[str]:
+        """A stored part of each kind of replicate. Each run takes the next ones."""
+        stored = [names for kind in kinds if (names := [name for name in kind if name in self.stored])]
+        turns = self._folder.with_suffix(".turns")
+        turn = turns.stat().st_size if turns.exists() else 0
+        if stored:
+            with suppress(OSError):  # the folder may be read-only
+                turns.write_text("." * (turn + 1))
+        return [names[turn % len(names)] for names in stored]
+
+    def checked(self, again: Mapping[str, Part]) -> dict[str, Part]:
+        """The stored parts, if those that were computed `again` are the same. If not, they are all deleted."""
+        if any(json.dumps(self.stored[name]) != json.dumps(_plain(part)) for name, part in again.items()):
             for path in self._folder.glob("*.json"):
                 path.unlink(missing_ok=True)
             return {}
-        # Labels may be any objects, so they are stored as text and found again in the new part.
-        labels = {repr(row.labels): row.labels for row in again.measurements}
+        # Labels may be any objects, so they are stored as text and found again in the new parts.
+        labels = {repr(row.labels): row.labels for part in again.values() for row in part.measurements}
         return {
-            name: Part([Measurement(labels[text], *row) for text, *row in rows], *about)
-            for name, (rows, *about) in self.stored.items()
+            name: Part([Measurement(labels[text], *row) for text, *row in rows], list(map(tuple, notes)))
+            for name, (rows, notes) in self.stored.items()
             if all(text in labels for text, *_ in rows)
         }
 
@@ -148,4 +145,4 @@ class Cache:
 
 
 def _plain(part: Part) -> tuple:
-    return [(repr(labels), *row) for labels, *row in part.measurements], *part[1:]
+    return [(repr(labels), *row) for labels, *row in part.measurements], part.notes

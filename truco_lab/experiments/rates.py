@@ -6,36 +6,51 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_count
-from truco_lab._util.statistics import COUNT, NUMBER, SHARE, TOTAL, Unit, linearised, mean_estimate, share
+from truco_lab._util.statistics import (
+    COUNT,
+    NUMBER,
+    SHARE,
+    TOTAL,
+    Unit,
+    Z,
+    linearised,
+    rate_estimate,
+    share,
+)
+from truco_lab.cases.deception import SLOW_PLAYS, follow_answers
+from truco_lab.cases.identity import id_text, joined
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.game.views import KIND_WORDS, Kind
-from truco_lab.game.words import numbers_for
+from truco_lab.game.words import numbers_for, refuse_rows
 
 WIN_RATE, CORRELATION = Unit(0, 1, True, 0.5), Unit(-1, 1)
-UNITS = {"number": NUMBER, "total": TOTAL, "count": COUNT, "share": SHARE, "difference of shares": SHARE.difference}
-_BY_MEASURE = {
-    **dict.fromkeys(("win_rate", "learner_wins"), WIN_RATE),
-    **dict.fromkeys(("deceptiveness", "aggressiveness", "bluff_success", "per_opportunity"), SHARE),
-    **dict.fromkeys(("share", "coverage", "agreement", "differs", "purity", "accuracy"), SHARE),
-    **dict.fromkeys(("cases", "clusters", "consultations", "interventions", "hands_retained"), COUNT),
+UNITS = {
+    **{"number": NUMBER, "total": TOTAL, "count": COUNT, "share": SHARE, "win rate": WIN_RATE},
+    **{"difference": NUMBER.difference, "difference of shares": SHARE.difference},
+}
+MEASURES = {
+    **dict.fromkeys(("win_rate", "panel_win_rate", "learner_wins"), WIN_RATE),
+    **dict.fromkeys(("deceptiveness", "aggressiveness", "bluff_success", "per_opportunity", "falta_share"), SHARE),
+    **dict.fromkeys(("agreement", "differs", "purity", "accuracy"), SHARE),
     **dict.fromkeys(("silhouette", "stability"), CORRELATION),
     "successes_per_match": COUNT,
     "hands_per_match": Unit(1),
     "panel_gain": SHARE.difference,
 }
+"""The measures that the lab itself makes."""
 
 
 def unit_of(measure: str) -> Unit:
-    """By the end of its name, so that `falta_share` is a share. Any other measure is a plain number.
-
-    >>> unit_of("panel_win_rate_difference")
-    Unit(least=-1, most=1, is_percent=True, even=0.0, is_total=False)
-    """
-    if measure.endswith("_difference"):
-        return unit_of(measure.removesuffix("_difference")).difference
-    return next((unit for name, unit in _BY_MEASURE.items() if f"_{measure}".endswith(f"_{name}")), NUMBER)
+    return MEASURES.get(measure, NUMBER)
 
 
+def unit_name(unit: Unit) -> str:
+    """The word of UNITS that is drawn and printed as this unit is."""
+    looks = {name: (known.is_percent, str(known.even)) for name, known in UNITS.items()}
+    return next(name for name, look in looks.items() if look == (unit.is_percent, str(float(unit.even))))
+
+
+MOST_BINS = 1000
 PAPER_RATES = {
     "deceptiveness": ("deceptions", "decisions"),
     "aggressiveness": ("raises", "bet_decisions"),
@@ -47,13 +62,21 @@ KIND_RATES = {
     "points_per_bluff": ("points", "bluffs"),
     "bluff_success": PAPER_RATES["bluff_success"],
 }
-_SLOW_PLAYS = [Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY]
 RATE_FIELDS = ("question", "answer", "opportunity", "deception", "succeeded", "points")
 
 
 def unit_rates(decisions: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
     """Each (measure, kind) as linearised values, given each decision's unit and the matches in each unit."""
-    return {key: linearised(*sums) for key, sums in _fractions(decisions, units, matches).items()}
+    return {key: _with_doubt(*sums, unit_of(key[0])) for key, sums in _fractions(decisions, units, matches).items()}
+
+
+def _with_doubt(top: np.ndarray, bottom: np.ndarray, unit: Unit) -> np.ndarray:
+    """If the few units that had a chance all agree, the values get the spread that so few leave open."""
+    values, had_chance = linearised(top, bottom), bottom > 0
+    if unit != SHARE or np.ptp(values) > 1e-12 or had_chance.all() or not had_chance.any():
+        return values
+    _, low, high = rate_estimate(top, bottom)
+    return values + (high - low) / Z * len(values) ** 0.5 * (had_chance - had_chance.mean()) / had_chance.std(ddof=1)
 
 
 def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
@@ -75,7 +98,7 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
     sums = {"all": {name: table.sum(axis=1) for name, table in by_kind.items()}}
     # A slow play holds a strong hand, whose points would pass for the gains of bluffing.
     for name, total in (("points", "points"), ("deceptions", "bluffs")):
-        sums["all"][total] = np.delete(by_kind[name], _SLOW_PLAYS, axis=1).sum(axis=1)
+        sums["all"][total] = np.delete(by_kind[name], SLOW_PLAYS, axis=1).sum(axis=1)
     by_kind["bluffs"] = by_kind["deceptions"]
     sums |= {
         word: {name: table[:, kind] for name, table in by_kind.items()} for kind, word in enumerate(KIND_WORDS) if kind
@@ -92,7 +115,7 @@ def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
 
     `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
     """
-    _require_decisions(decisions)
+    decisions = _checked(decisions)
     unit = _unit_of(decisions)
     if by is None or decisions.empty:
         return _behaviour(decisions, unit)
@@ -105,9 +128,11 @@ def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
     )
 
 
-def _require_decisions(decisions: pd.DataFrame) -> None:
+def _checked(decisions: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(decisions, pd.DataFrame) or not {"match", *RATE_FIELDS} <= set(decisions):
         raise ValueError("this is not a table of decisions; make one with replay(hands), or take a duel's decisions")
+    refuse_rows(decisions, decisions["match"].isna().to_numpy(), "decisions", "match", "needs an id, not")
+    return joined(decisions).set_axis(decisions.index)
 
 
 def _unit_of(decisions: pd.DataFrame) -> str:
@@ -115,29 +140,25 @@ def _unit_of(decisions: pd.DataFrame) -> str:
 
 
 def _behaviour(decisions: pd.DataFrame, unit: str) -> pd.DataFrame:
-    units = pd.factorize(decisions[unit])[0]
+    units = pd.factorize(id_text(decisions[unit]))[0]
     matches = np.bincount(units, _matches_begun(decisions))
     numbers = {name: numbers_for(name, decisions[name]).to_numpy(int) for name in RATE_FIELDS}
+    follow_answers(numbers)
     rows = [
-        (*key, *mean_estimate(linearised(top, bottom), unit_of(key[0])), int(bottom.sum()))
+        (*key, *rate_estimate(top, bottom, unit_of(key[0])), int(bottom.sum()))
         for key, (top, bottom) in _fractions(numbers, units, matches).items()
     ]
     return pd.DataFrame(rows, columns=["measure", "kind", "estimate", "low", "high", "n"])
 
 
 def _matches_begun(decisions: pd.DataFrame) -> np.ndarray:
-    """At each player's first row in a match, how many matches share that id, as in two duels joined; elsewhere 0."""
+    """At each player's first row in a match, how often a resampled table holds that match; elsewhere 0."""
     rows = decisions.reindex(columns=["match", "player", "hand", "hand_id", "step", "question"]).reset_index(drop=True)
-    rows["hand"] = rows["hand"].fillna(rows["hand_id"])
     rows["seat"] = decisions["is_mao"].to_numpy() & (rows["player"] == "unknown")  # unnamed, a match still has two
-
-    def by(*names: str) -> Any:
-        return rows.groupby(["match", "player", "seat", *names], observed=True, dropna=False, sort=False)
-
-    in_other_logs = by("hand")["hand_id"].transform("nunique").clip(lower=1)
-    repeated = by("hand", "step", "question").cumcount() + 1 if "step" in decisions else 1
-    rows["copies"] = np.maximum(in_other_logs, repeated)
-    return np.where(by().cumcount() == 0, by()["copies"].transform("max"), 0)
+    rows["hand"] = rows["hand"].fillna(rows["hand_id"])
+    copies = rows.groupby(list(rows.columns.drop("hand_id")), dropna=False).cumcount() + 1 if "step" in decisions else 1
+    by_player = rows.assign(copies=copies).groupby(["match", "player", "seat"], dropna=False)["copies"]
+    return np.where(by_player.cumcount() == 0, by_player.transform("max"), 0)
 
 
 def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
@@ -145,8 +166,8 @@ def bet_curve(decisions: pd.DataFrame, bins: int = 8) -> pd.DataFrame:
 
     The win probability p is cut into this many `bins`.
     """
-    _require_decisions(decisions)
-    require_count("bins", bins)
+    decisions = _checked(decisions)
+    require_count("bins", bins, most=MOST_BINS)
     bets = decisions[decisions["question"].str.match("envido|truco") & (decisions["answer"] != "flor")]
     middle = ((np.minimum(bets["p"] * bins // 1, bins - 1) + 0.5) / bins).rename("p")
     rows = []

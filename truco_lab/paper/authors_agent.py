@@ -5,15 +5,17 @@ A row is a whole hand as seat 1 saw it, mirrors and damage included, with the cl
 rank, and a few rules override the votes. docs/method.md sets this beside the paper's text.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.arrays import take
+from truco_lab._util.arrays import remembered, take
 from truco_lab._util.checks import one_of, require_type
 from truco_lab._util.compiled import Record, compiled
 from truco_lab.cbr.reuse import POLICIES
@@ -63,6 +65,11 @@ _RANKS = np.array([_MISSING, 4, 16, 46])  # their groups of the low, middle and 
 _CARD_GROUPS = (16, 4, 46, -10, -15)  # in the order that breaks ties; any other negative one comes last
 _CARD_ANSWERS = np.array([Answer.MIDDLE, Answer.LOW, Answer.HIGH])
 _WHOLE = 312  # an attribute's similarity, in parts that both 52 and 24 divide
+_OF_ENVIDO = ("is_mao", "on_turn", "envido", "score", "opponent_score", "envido_calls", "envido_caller")
+_OF_CARDS = (
+    *("is_mao", "table", "high", "middle", "low", "rank_1", "winner_1", "winner_2"),
+    *(f"{side}_{trick}" for side in ("own", "opponent") for trick in (1, 2, 3)),
+)
 _SAME_LEADER_FROM = np.array([9999, 12, 0])  # by trick: after how many lowerings rows with the same leader will do
 
 
@@ -136,6 +143,9 @@ class AuthorsAgent(Agent):
         return answers
 
     def _envido(self, v: np.ndarray) -> np.ndarray:
+        return self._rows.once(("envido", self.policy, self.crossed), v, _OF_ENVIDO, self._envido_vote)
+
+    def _envido_vote(self, v: np.ndarray) -> np.ndarray:
         """To reply, vote on the standing level. On a yes, or to open on our turn, take the highest level voted yes."""
         rows, standing = self._rows, np.digitize(v["envido_calls"], [FIRST_ENVIDO, REAL_ENVIDO, FALTA_ENVIDO])
         side = (v["envido"] >= 20) != self.crossed
@@ -201,6 +211,10 @@ class AuthorsAgent(Agent):
 
     def _card_vote(self, v: np.ndarray, with_negative: bool) -> np.ndarray:
         """A place among the groups of cards, or -1. Every policy goes by the share of hands won."""
+        vote = partial(self._best_card_group, with_negative=with_negative)
+        return self._rows.once(("card", self._uses_clusters, with_negative), v, _OF_CARDS, vote)
+
+    def _best_card_group(self, v: np.ndarray, with_negative: bool) -> np.ndarray:
         rows, trick = self._rows, v["table"] // 2
         found = rows.card.retrieve(_hand_query(v) if with_negative else _card_query(v), rows.group_of(v), trick)
         groups, clusters = (table[trick[found.query], found.row] for table in (rows.card_group, rows.card_cluster))
@@ -282,10 +296,10 @@ class _Index:
         usable = np.flatnonzero((cells[flag] == 1) & (groups >= 0))
         self._rows = usable[np.argsort(groups[usable], kind="stable")]
         self._starts = np.searchsorted(groups[self._rows], np.arange(max(groups.max(initial=0), 3) + 2))
-        self._values = np.ascontiguousarray(cells[list(_COMPARED)].to_numpy(np.int32)[self._rows].T)
+        self._values = np.ascontiguousarray(cells[list(_COMPARED)].to_numpy(np.int16)[self._rows].T)
 
     def retrieve(self, query: dict[str, np.ndarray], groups: np.ndarray, tricks: np.ndarray) -> _Found:
-        wanted = np.full((len(groups), len(_COMPARED)), _MISSING, np.int32)
+        wanted = np.full((len(groups), len(_COMPARED)), _MISSING, np.int16)
         for column, values in query.items():
             wanted[:, _PLACES[column]] = values
         queries, places = _retrieve(self._values, self._starts, wanted, groups.astype(int), tricks.astype(int))
@@ -324,16 +338,16 @@ def _reached(values: np.ndarray, first: int, end: int, query: np.ndarray, trick:
 @compiled
 def _distances(values: np.ndarray, first: int, end: int, query: np.ndarray) -> tuple[np.ndarray, int]:
     """How far each row's summed similarity falls short of the whole, and that whole. An empty cell scores 0."""
-    distances, whole = np.zeros(end - first, np.int32), 0
+    distances, whole = np.zeros(end - first, np.int16), 0
     for column, wanted in enumerate(query):
         if wanted == _MISSING:
             continue
         whole += _WHOLE
-        cells, cost = values[column][first:end], np.int32(_WHOLE // _RANGES[column])
+        cells, cost = values[column][first:end], np.int16(_WHOLE // _RANGES[column])
         for row in range(len(cells)):
-            gap = np.int32(abs(cells[row] - wanted) * cost)
+            gap = np.int16(abs(cells[row] - wanted) * cost)
             is_nothing = cells[row] == _MISSING or (cost == _WHOLE and gap != 0)
-            distances[row] += np.int32(_WHOLE) if is_nothing else gap
+            distances[row] += np.int16(_WHOLE) if is_nothing else gap
     return distances, whole
 
 
@@ -383,6 +397,12 @@ class _Rows:
         self.card_group = pd.Index(order).get_indexer(ranks.ravel()).reshape(ranks.shape)
         self.card_cluster = np.array([by_leader(trick, *names) for trick, names in enumerate(_CARD_CLUSTERS)])
         self.hand_is_won = column("ganhadorMao") == _US
+        self._votes: dict[tuple, dict[bytes, int]] = defaultdict(dict)
+
+    def once(self, kind: tuple, v: np.ndarray, fields: Sequence[str], vote: Callable) -> np.ndarray:
+        """Positions repeat, so a vote of each `kind` is held once for each value of the `fields` that it reads."""
+        positions = np.column_stack([v[field] for field in fields]).astype(np.int8)
+        return remembered(self._votes[kind], positions, lambda new: vote(take(v, np.array(new))))
 
     def group_of(self, v: np.ndarray) -> np.ndarray:
         """The group whose mean hand is nearest to ours, in bins. They bin a high card of code 2 as 0."""

@@ -8,15 +8,16 @@ import pandas as pd
 
 from truco_lab._util.statistics import ALPHA, COUNT, NUMBER, SHARE, Unit, holm
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.experiments.rates import CORRELATION, unit_of
+from truco_lab.experiments.rates import CORRELATION, KIND_RATES, MEASURES, WIN_RATE, unit_of
+from truco_lab.game.views import KIND_WORDS
 
 ABOVE_ZERO, NO_RISE, DESCRIPTIVE = "above 0", "no rise", "descriptive"
 NEGLIGIBLE_RISE = 0.01
 PAPER_PAIRS = 25
 NO_EXPERT = "none"
 LOSS, HALF, AUTHORS = "loss", "half", "authors"
-READINGS = {LOSS: "a refusal as a loss", HALF: "a refusal as half a win", AUTHORS: "the authors' agent"}
-"""Two readings of the paper's text, and their own program."""
+READINGS = {HALF: "a refusal as half a win", AUTHORS: "the authors' agent", LOSS: "a refusal as a loss"}
+"""The main line is our agents with the first, and the authors' agent beside them. The last is a check."""
 
 
 class Claim(NamedTuple):
@@ -119,11 +120,17 @@ ON_LEARNING = [
 ]
 CONTRASTS = {(contrast.id, contrast.words): contrast for contrast in (*ON_BASELINE, *ON_ACTIVE, *ON_LEARNING)}
 _PAPER_SIZE = ("points that way", "significantly")
-_UNITS = {words: CLAIMS[claim].unit for claim, words in CONTRASTS} | dict.fromkeys(_PAPER_SIZE, SHARE)
-
-
-def unit_in_study(measure: str) -> Unit:
-    return _UNITS.get(measure) or unit_of(measure)
+_OPPONENTS = ("panel", "NPS", "scripted", "random")
+UNITS_IN_STUDY = {
+    **MEASURES,
+    **{words: CLAIMS[claim].unit for claim, words in CONTRASTS},
+    **{f"{kind}_{measure}": unit_of(measure) for kind in KIND_WORDS for measure in KIND_RATES},
+    **{f"{opponent}_win_rate": WIN_RATE for opponent in _OPPONENTS},
+    **{f"{opponent}_win_rate_difference": SHARE.difference for opponent in _OPPONENTS},
+    **dict.fromkeys((*_PAPER_SIZE, "coverage", "envido_refusal_share", "truco_refusal_share"), SHARE),
+    **dict.fromkeys(("cases", "hands_retained", "consultations", "interventions"), COUNT),
+    "points_per_bluff": NUMBER,
+}
 
 
 def at_paper_size(claim: str, contrasts: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
@@ -143,7 +150,7 @@ def at_paper_size(claim: str, contrasts: Iterable[np.ndarray]) -> dict[str, np.n
 def with_verdicts(contrasts: pd.DataFrame) -> pd.DataFrame:
     """Each contrast's `verdict` and its `claim_verdict`, the same on these data, and how many of a claim's `holds`."""
     table = contrasts.copy()
-    family, is_tested = [table["id"], table["expert"]], table["expected"] != DESCRIPTIVE
+    family, is_tested = [table["id"], table["reading"], table["expert"]], table["expected"] != DESCRIPTIVE
     for prefix in ("", "data_"):
         p = table[f"{prefix}p"] = table[f"{prefix}p"].where(is_tested)
         corrected = table[f"{prefix}p_holm"] = p[is_tested].groupby(family).transform(holm).reindex(table.index)
@@ -168,6 +175,6 @@ def _count(verdicts: pd.Series) -> str:
     return f"{(verdicts == 'supported').sum()} of {tested}" if tested else ""
 
 
-def tested(contrasts: pd.DataFrame, by: str) -> pd.DataFrame:
-    """A row for each claim that has a verdict, `by` expert or by reading."""
-    return contrasts[contrasts["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", by])
+def tested(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each claim that has a verdict, by reading and expert."""
+    return contrasts[contrasts["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", "reading", "expert"])

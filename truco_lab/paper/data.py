@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, require_count
+from truco_lab._util.checks import PathLike, as_typed, require_count
 from truco_lab._util.workers import derive, generator
 from truco_lab.cases.hands import check_log
 from truco_lab.experiments.duels import duel
 from truco_lab.game.agent import Agent
+from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.io.authors import ACTIVE, DUMP, LOG, SOURCES, fetch
 from truco_lab.io.authors.reviews import ExpertLog, parse_transcript, read_expert_log
@@ -124,7 +125,7 @@ class Dataset:
         return f"Data: simulated, {len(self.hands):,} hands from seed {self.seed}. {HOW_TO_GET_HUMAN_DATA}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(repr(self))}</p>"
+        return as_typed(f"<p>{escape(repr(self))}</p>")
 
 
 def load_data(folder: PathLike | None = None, *, download: bool = False, seed: int = 0) -> Dataset:
@@ -177,10 +178,10 @@ _PLAYERS = 8
 _STYLE_SPREAD = 0.05
 
 
-def simulate_hands(matches: int = 120, seed: int = 0) -> pd.DataFrame:
+def simulate_hands(matches: int = 120, seed: int = 0, rules: Rules = STANDARD) -> pd.DataFrame:
     """A hand log of this many `matches` among scripted players of mixed styles, who bet about as often as people.
 
-    `seed` decides the players and the deals.
+    `seed` decides the players and the deals, and they play by these `rules`.
     """
     require_count("matches", matches)
     rng = generator(seed, "styles")
@@ -192,7 +193,9 @@ def simulate_hands(matches: int = 120, seed: int = 0) -> pd.DataFrame:
     for (a, b), numbers in zip(pairings, np.array_split(np.arange(matches), len(pairings)), strict=True):
         if len(numbers):
             agents = ScriptedAgent(**styles[a]), ScriptedAgent(**styles[b])
-            hands = duel(*agents, 2 * len(numbers), seed=derive(seed, "stand-in", a, b), progress=False).hands
+            hands = duel(
+                *agents, 2 * len(numbers), seed=derive(seed, "stand-in", a, b), rules=rules, progress=False
+            ).hands
             hands = hands[hands["match"] % 2 == hands["pair"] % 2]  # people never see a deal twice
             names = {"scripted": f"simulated-{a}", "scripted (2)": f"simulated-{b}"}
             players = {column: hands[column].map(names) for column in ("mao_player", "pe_player")}

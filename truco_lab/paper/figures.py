@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from truco_lab._util.statistics import SHARE
-from truco_lab.experiments.rates import unit_of
 from truco_lab.io.authors.reviews import RECORDED
 from truco_lab.io.authors.taught import PUBLISHED
-from truco_lab.paper.claims import NO_EXPERT, READINGS
+from truco_lab.paper.claims import READINGS, UNITS_IN_STUDY
 from truco_lab.ui.style import BASES, bands, dots, finish, measure_axis, panels
 
 _SERIES = {"published base": 2, "recorded answers (partial)": 3, "imitation expert": 4, "scripted expert": 4}
@@ -28,7 +27,7 @@ def _by_base(ax: Axes, rows: pd.DataFrame, measure: str, title: str, label: str)
         rows = rows.drop(columns="data_low")
     dots(ax, rows, "policy", "name")
     finish(ax, title)
-    measure_axis(ax.xaxis, label, unit_of(measure))
+    measure_axis(ax.xaxis, label, UNITS_IN_STUDY[measure])
 
 
 def fig1(table: pd.DataFrame) -> list[Axes]:
@@ -89,29 +88,11 @@ def case_learning(table: pd.DataFrame) -> list[Axes]:
     for ax, (measure, (title, label)) in zip(axes, words.items(), strict=True):
         bands(ax, _with_source(table[table["measure"] == measure]), "matches", "source", _SERIES)
         finish(ax, title, "Learning matches" if ax in axes[-2:] else "")
-        measure_axis(ax.yaxis, label, unit_of(measure))
+        measure_axis(ax.yaxis, label, UNITS_IN_STUDY[measure])
         ax.set(xlim=(0, None), ylim=(0, None))
     return axes
 
 
-def arms(table: pd.DataFrame) -> list[Axes]:
-    pooled = table[table["policy"] == "all"]
-    pooled = pooled.assign(
-        arm=pooled["name"] + (" (" + pooled["expert"] + ")").where(pooled["expert"] != NO_EXPERT, "")
-    )
-    words = {
-        "win_rate": ("A  Wins", "Against BASELINE"),
-        "deceptiveness_difference": ("B  Deceptiveness", "Minus BASELINE's"),
-        "aggressiveness_difference": ("C  Aggressiveness", "Minus BASELINE's"),
-    }
-    axes = panels(len(words), 8 + 2.2 * pooled["arm"].nunique(), columns=len(words), sharey=True)
-    for ax, (measure, (title, label)) in zip(axes, words.items(), strict=True):
-        dots(ax, pooled[pooled["measure"] == measure], "arm", "experiment")
-        finish(ax, title)
-        measure_axis(ax.xaxis, label, unit_of(measure))
-    return axes
-
-
 FIGURES: dict[str, Callable[[pd.DataFrame], list[Axes]]] = {
-    draw.__name__: draw for draw in (fig1, fig2, readings, panel, case_learning, arms)
+    draw.__name__: draw for draw in (fig1, fig2, readings, panel, case_learning)
 }

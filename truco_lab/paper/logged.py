@@ -95,8 +95,8 @@ def agreement_with_log(data: Dataset) -> pd.DataFrame:
     teams: dict[str, Callable[[str], Agent]] = {
         "the authors' agent, crossed": partial(AuthorsAgent, data, active=True, crossed=True),
         "the authors' agent, not crossed": partial(AuthorsAgent, data, active=True),
-        "ours, with a refusal as a loss": partial(CBRAgent, active),
-        "ours, with a refusal as half a win": partial(CBRAgent, active, refusal=0.5),
+        "ours": partial(CBRAgent, active),
+        "ours, with a refusal as a loss": partial(CBRAgent, active, refusal=0),
     }
     answers = {name: [make(policy).answer(views, rng) for policy in POLICIES] for name, make in teams.items()}
     counts = pd.crosstab(views["scenario"], logged).reindex(columns=range(len(Answer)), fill_value=0)

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from truco_lab._util.checks import PathLike
 from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.casebase import CaseBase
+from truco_lab.experiments.design import QUICK_RUN
 from truco_lab.experiments.parts import versions
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.io.files import replacing
@@ -21,13 +22,14 @@ from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.querying import AtRandom
 from truco_lab.learning.session import learn
-from truco_lab.paper.claims import CLAIMS, DESCRIPTIVE, NO_EXPERT, READINGS, tested, unit_in_study
+from truco_lab.paper.claims import AUTHORS, CLAIMS, DESCRIPTIVE, HALF, LOSS, NO_EXPERT, UNITS_IN_STUDY, tested
 from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
 from truco_lab.paper.logged import agreement_with_log
-from truco_lab.paper.study import QUICK_RUN, Study
+from truco_lab.paper.study import Study
 
 logger = logging.getLogger("truco_lab")
+_AGENTS = {HALF: "our agents", AUTHORS: "the authors' agent", LOSS: "a refusal as a loss"}
 _QUICK_MARK = "This is a quick run"
 
 
@@ -42,41 +44,53 @@ def report_folder(study: Study, out: PathLike) -> Path:
 
 
 class Report:
-    """The paper's own figures and verdicts are written first. The arms, which take as long again, are added after."""
-
     def __init__(self, study: Study, out: PathLike) -> None:
         self._study, self._out = study, report_folder(study, out)
         self._tables: dict[str, pd.DataFrame] = {}
         self._pictures: dict[str, str] = {}
 
-    def write_paper(self) -> Path:
-        self._add("claims", self._study.claims)
-        self._add("claims_by_reading", self._study.claims_by_reading)
-        for name in ("fig1", "fig2", "readings", "panel", "case_learning", "behaviour", "paper_size"):
-            self._add(name, self._study.table(name))
+    def write(self) -> Path:
+        study = self._study
+        tables = ("fig1", "fig2", "readings", "panel", "case_learning", "behaviour", "paper_size")
+        for name, table in (
+            {"claims": study.claims} | {name: study.table(name) for name in tables} | _agreements(study)
+        ).items():
+            self._add(name, table)
         for name, reading in product(("fig1", "fig2"), self._tables["readings"]["reading"].unique()[1:]):
-            self._save(f"{name}_{reading}", self._study.figure(name, reading=reading))
-        for kind in ("csv", "png", "pdf"):  # an earlier run's would pass for this one's
-            (self._out / f"arms.{kind}").unlink(missing_ok=True)
+            self._save(f"{name}_{reading}", study.figure(name, reading=reading))
         return self._write_page()
 
-    def write_arms(self) -> Path:
-        for name, table in (_agreements(self._study) | {"arms": self._study.table("arms")}).items():
-            self._add(name, table)
-        return self._write_page()
+    def answer(self) -> list[str]:
+        """What the study found, in three sentences."""
+        study = self._study
+        claims = study.claims[study.claims["expert"].isin([NO_EXPERT, study.expert])]
+
+        def wins(reading: str) -> str:
+            rows = claims[(claims["reading"] == reading) & (claims["id"] == "C6")]
+            return (
+                f"{0.5 + rows['estimate'].min():.0%} to {0.5 + rows['estimate'].max():.0%} of its matches against "
+                f"BASELINE, and the 95% interval over {rows['covers'].iloc[0]} lies above a half for "
+                f"{(rows['verdict'] == 'supported').sum()} of the {len(rows)} policies"
+            )
+
+        verdicts = tested(claims[claims["reading"] == HALF])["claim_verdict"].tolist()
+        return [
+            f"With our agents, ACTIVE wins {wins(HALF)}.",
+            f"With the authors' agent it wins {wins(AUTHORS)}."
+            if study.data.has_learning
+            else "The authors' agent is left out, since it needs their three files.",
+            f"Of the paper's {len(verdicts)} testable claims, our agents support {verdicts.count('supported')}, "
+            f"contradict {verdicts.count('contradicted')} and leave {verdicts.count('inconclusive')} inconclusive.",
+        ]
 
     def verdicts(self) -> str:
-        """Each claim's verdict under each reading, as plain text."""
+        """The answer and the main line's verdicts, as plain text."""
         study = self._study
-        lines = [
-            f"Verdicts by reading. Data: {study.data.kind}. Seed: {study.seed}. {QUICK_RUN if study.quick else ''}",
-            "A verdict covers other matches by such players. In brackets: how many of the claim's contrasts hold.",
-            "The authors' agent "
-            + ("is judged over the deals only." if study.data.has_learning else "needs their files, and is left out."),
-        ]
-        for (claim, text), rows in tested(study.claims_by_reading, "reading").groupby(["id", "claim"], sort=False):
+        lines = [*self.answer(), f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}."]
+        lines += [QUICK_RUN] * study.quick + ["In brackets: how many of the claim's contrasts hold."]
+        for (claim, text), rows in tested(study.claims.query("main_line")).groupby(["id", "claim"], sort=False):
             lines.append(f"\n{claim}  {text}")
-            lines += [f"    {READINGS[row.reading]:<24} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
+            lines += [f"    {_AGENTS[row.reading]:<20} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
         return "\n".join(lines)
 
     def _add(self, name: str, table: pd.DataFrame) -> None:
@@ -104,10 +118,10 @@ class Report:
             versions=versions(),
             origin=f"{origin} {WITHOUT_ACTIVE}" if study.data.folder and not study.data.has_learning else origin,
             quick=_QUICK_MARK,
-            experts=[name for name in study.verdicts if name not in ("claim", NO_EXPERT)],
-            claims=tested(study.claims, "expert"),
-            by_reading=tested(study.claims_by_reading, "reading"),
-            readings={name: READINGS[name] for name in study.claims_by_reading["reading"]},
+            answer=self.answer(),
+            experts=[name for name in study.claims["expert"].unique() if name != NO_EXPERT],
+            verdicts=tested(study.claims),
+            agents=_AGENTS,
             descriptive={name: claim.text for name, claim in CLAIMS.items() if claim.expected == DESCRIPTIVE},
             words=_in_words,
             across=_across,
@@ -122,7 +136,7 @@ def _agreements(study: Study) -> dict[str, pd.DataFrame]:
     expert = study.data.expert
     if not isinstance(expert, ImitationExpert):
         return {}
-    # Consulting on everything shows every kind of decision that any arm may ask about.
+    # Consulting on everything shows every kind of decision that any trigger may ask about.
     matches = study.settings["learning_matches"]
     run = learn(CaseBase(study.data.hands), expert, matches, seed=study.seed, trigger=AtRandom(1), progress=False)
     tables = {"imitation_agreement": expert.agreement(), "imitation_extrapolation": expert.extrapolation(run.reviews)}
@@ -137,7 +151,7 @@ def _in_words(table: pd.DataFrame, prefix: str = "") -> list[str]:
     if "contrast" in table:
         units = [CLAIMS[claim].unit for claim in table["id"]]
     else:
-        units = [unit_in_study(measure) for measure in table.get("measure", ["agreement"] * len(table))]
+        units = [UNITS_IN_STUDY[measure] for measure in table.get("measure", ["agreement"] * len(table))]
     return list(map(interval_text, table["estimate"], table[f"{prefix}low"], table[f"{prefix}high"], units))
 
 

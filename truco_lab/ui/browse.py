@@ -12,7 +12,7 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.hand import Hand
 from truco_lab.game.words import as_batch
 from truco_lab.ui.drawing import view_html
-from truco_lab.ui.screen import as_typed
+from truco_lab.ui.screen import styled
 
 _FILTERS = ("question", "answer", "deception", "succeeded", "source")
 _LISTED = ["match", "seat", "question", "p", "answer", "deception", "succeeded", "won", "points"]
@@ -111,7 +111,7 @@ class CaseBrowser(widgets.VBox):
             picture = view_html(self._views[self._found[number - 1]], ("the player", "the opponent"))
         else:
             picture = Hand.from_log(row).rewound(self._step.value).drawn()
-        self._picture.value = as_typed(
+        self._picture.value = styled(
             f"<p>Case {number:,} of {len(self._found):,}.</p>{picture}{self._page(number - 1)}"
         )
 
@@ -119,6 +119,8 @@ class CaseBrowser(widgets.VBox):
         first = place - place % _PAGE
         page = self._table.iloc[self._found[first : first + _PAGE]].filter(_LISTED).round(2)
         page = page.assign(**{name: list(map(_short, page[name])) for name in ("match", "seat") if name in page})
+        if "deception" in page and "succeeded" in page:  # only a deception succeeds or fails
+            page["succeeded"] = page["succeeded"].astype(object).where(page["deception"].notna())
         page = page.replace({"seat": {"mao": "mão", "pe": "pé"}})
         numbers = [f"{'▶ ' * (first + i == place)}{first + i + 1}" for i in range(len(page))]
         return page.astype(object).fillna("").set_axis(numbers).to_html()

@@ -5,6 +5,7 @@ from html import escape
 
 import numpy as np
 
+from truco_lab._util.checks import as_typed, counted
 from truco_lab.game import engine
 from truco_lab.game.cards import NAMES, NO_CARD
 from truco_lab.game.engine import (
@@ -122,7 +123,7 @@ def _grid(rows: list[list[str]], *lines: str) -> str:
         "align-items:center;text-align:center;overflow-wrap:anywhere"
     )
     below = "".join(f'<p style="margin:6px 0">{line}</p>' for line in lines if line)
-    return f'<div style="line-height:1.4"><div style="{style}">{header}{cells}</div>{below}</div>'
+    return as_typed(f'<div style="line-height:1.4"><div style="{style}">{header}{cells}</div>{below}</div>')
 
 
 def _about(name: str, seat: int, score: int, points: int, envido: object) -> str:
@@ -199,34 +200,30 @@ def stakes(view: np.void) -> str:
     if question == Question.ENVIDO_REPLY:
         said = [f"Accepted, the envido is worth {_envido_worth(view, calls)}; refused, {refused_envido_pays(calls)}."]
     elif view["on_turn"] and question != Question.TRUCO_REPLY:
-        said = [f"The tricks are worth {_points(level + 1)}."]
+        said = [f"The tricks are worth {counted(level + 1, 'point')}."]
     else:
-        said = [f"Accepted, the tricks are worth {_points(level + 1)}; refused, {level}."]
+        said = [f"Accepted, the tricks are worth {counted(level + 1, 'point')}; refused, {level}."]
     raises = [
         f"{spoken(ANSWER_WORDS[call])} {_envido_worth(view, with_call(calls, call.value))}"
         for call in answers_in(int(view["legal"]))
         if call in _ENVIDO_CALLS
     ]
     if question not in (Question.ENVIDO_REPLY, Question.CARD) and level < 3 and view["truco_caller"] != Side.OWN:
-        raises.append(f"{ANSWER_WORDS[Answer.TRUCO + level]} {_points(level + 2)}")
+        raises.append(f"{ANSWER_WORDS[Answer.TRUCO + level]} {counted(level + 2, 'point')}")
     return " ".join(said) + (f" A bet would play for: {', '.join(raises)}." if raises else "")
 
 
 def _envido_worth(view: np.void, calls: int) -> str:
     own, other = int(view["score"]), int(view["opponent_score"])
     won, lost = accepted_envido_pays(view, calls, own, other), accepted_envido_pays(view, calls, other, own)
-    return _points(won) if won == lost else f"{_points(won)} if won and {lost} if lost"
-
-
-def _points(count: int) -> str:
-    return f"{count} point{'s' * (count != 1)}"
+    return counted(won, "point") if won == lost else f"{counted(won, 'point')} if won and {lost} if lost"
 
 
 def outcome(s: np.void, names: Sequence[str]) -> str:
     """Who has taken the envido, the tricks and the match so far. `names` are by seat."""
     said = []
     for bet, paid in (("Flor" if s["flor_calls"] else "Envido", s["envido_points"]), ("Tricks", s["truco_points"])):
-        said += [f"{bet}: {_points(int(paid[seat]))} to {names[seat]}." for seat in (MAO, PE) if paid[seat]]
+        said += [f"{bet}: {counted(paid[seat], 'point')} to {names[seat]}." for seat in (MAO, PE) if paid[seat]]
     if s["to_act"] == NOBODY and (winner := match_winner(s)) != NOBODY:
         own, other = closing_score(s, winner), closing_score(s, 1 - winner)
         first = " The envido is paid first." if other >= s["target"] else ""

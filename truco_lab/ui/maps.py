@@ -21,12 +21,15 @@ from matplotlib.ticker import MaxNLocator
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_count
 from truco_lab._util.workers import generator
+from truco_lab.cases.replay import rules_in
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase, data_in
 from truco_lab.cbr.clustering import VOTED
-from truco_lab.cbr.explanation import CaseAgent, cluster_profile, clustered
+from truco_lab.cbr.profile import cluster_profile, clustered
 from truco_lab.cbr.schemes import Space
 from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import duel
+from truco_lab.experiments.rates import MOST_BINS
 from truco_lab.game.agent import UNDECIDED, Agent, by_name, require_same_rules, routine_answers
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.players import RandomAgent, ScriptedAgent
@@ -116,7 +119,7 @@ def plot_coverage(
     `seed`, or another base has. It draws on the axes `ax`, one a panel, or on new ones. The `caption` names the data.
     """
     named = _named(bases)
-    in_play = _met_in_play(next((own.rules for own in named.values() if isinstance(own, CaseBase)), STANDARD), seed)
+    in_play = _met_in_play(_rules_of(next(iter(named.values()))) or STANDARD, seed)
     cells = _in_cells({name: _asked(own, scenario) for name, own in (*named.items(), ("", in_play))}, x, y, bins)
     counts = pd.crosstab([cells[x], cells[y]], cells["agent"]).reindex(columns=list(named), fill_value=0)
     table = counts.melt(var_name="agent", ignore_index=False).reset_index()
@@ -147,7 +150,12 @@ def _data_of(given: Any) -> str:
         is_table = isinstance(own, pd.DataFrame)
         names[data_in(own) if is_table else own.data or "no cases"].append(name)
     words = [data if len(names) == 1 else f"{data} for {', '.join(own)}" for data, own in names.items()]
-    return f"Data: {'; '.join(words)}."
+    rules = dict.fromkeys(map(_rules_of, _named(given).values()))
+    return f"Data: {'; '.join(words)}." + "".join(stated.note for stated in rules if stated)
+
+
+def _rules_of(given: Any) -> Rules | None:
+    return rules_in(given, "the table of decisions") if isinstance(given, pd.DataFrame) else given.rules
 
 
 def _positions_of(agents: Any, given: Any) -> str:
@@ -181,7 +189,7 @@ def _column(table: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _in_cells(tables: Mapping[str, pd.DataFrame], x: str, y: str, bins: int) -> pd.DataFrame:
-    require_count("bins", bins)
+    require_count("bins", bins, most=MOST_BINS)
     if len({x, y, "agent", "answer"}) < 4:
         raise ValueError("x and y must be two different things about a position")
     own = {name: {column: _column(table, column) for column in (x, y, "answer")} for name, table in tables.items()}
@@ -194,18 +202,20 @@ def _in_cells(tables: Mapping[str, pd.DataFrame], x: str, y: str, bins: int) -> 
 
 def _ranges(values: pd.Series, bins: int) -> pd.Series:
     """Categories in order: the values themselves, or round ranges of them if they are many."""
-    if values.dtype.kind not in "iuf" or values.nunique() <= bins:
-        found = values.astype("category").cat.remove_unused_categories()
-        return found.cat.add_categories("none").fillna("none") if found.hasnans else found
-    is_whole = values.dtype.kind != "f"
-    edges = np.round(
-        MaxNLocator(bins, integer=is_whole, steps=[1, 2, 3, 5, 10]).tick_values(*values.agg(["min", "max"])), 9
-    )
-    cell = pd.Series(np.digitize(values, edges[1:-1]), values.index)
-    ends = {n: own.agg(["min", "max"]).unique() if is_whole else edges[n : n + 2] for n, own in values.groupby(cell)}
-    return cell.astype("category").cat.rename_categories(
-        {n: "-".join(f"{end:g}" for end in own) for n, own in ends.items()}
-    )
+    if values.dtype.kind in "iuf" and values.nunique() > bins:
+        is_whole = (values.dropna() % 1 == 0).all()
+        locator = MaxNLocator(bins, integer=is_whole, steps=[1, 2, 3, 5, 10])
+        edges = np.round(locator.tick_values(*values[np.isfinite(values)].agg(["min", "max"])), 9)
+        cell = pd.cut(values, [-np.inf, *edges[1:-1], np.inf], right=False, labels=False)
+        ends = {
+            n: rows.agg(["min", "max"]).unique() if is_whole else edges[int(n) :][:2]
+            for n, rows in values.groupby(cell)
+        }
+        values = cell.astype("category").cat.rename_categories(
+            {n: "-".join(f"{end:g}" for end in ends[n]) for n in ends}
+        )
+    found = values.astype("category").cat.remove_unused_categories()
+    return found.cat.add_categories("none").fillna("none") if found.hasnans else found
 
 
 def _draw_cells(table: pd.DataFrame, x: str, y: str, ax: Any) -> list[Axes]:
@@ -254,6 +264,10 @@ def plot_cluster_map(
     points = pd.DataFrame({"agent": table["agent"], "x": _drawable(across), "y": _drawable(up), "hue": hue})
     points = points.groupby(list(points)).size().reset_index(name="cases").sort_values("hue", kind="stable")
     axes, entries = dict(zip(named, panels(len(named), 18, ax, sharex=True, sharey=True), strict=True)), {}
+    for own in axes.values():
+        for axis, values in ((own.xaxis, points["x"]), (own.yaxis, points["y"])):
+            if values.dtype == "category":  # or they would stand in the order in which they are drawn
+                axis.update_units(values.cat.categories.to_numpy(str))
     for rows, look in series_of(points, "hue"):
         entries[look.pop("label")] = Line2D([], [], linestyle="", **look)
         see_through = {"facecolor": to_rgba(look["color"], 0.3), "edgecolor": look["color"], "linewidth": 0.8}
@@ -291,7 +305,7 @@ def _plane(table: pd.DataFrame, space: Space, cases: np.ndarray) -> dict[int, pd
         )
     scaled = features / features.std(ddof=0) if space.scheme.scale else features
     components, plane = PCA(2, svd_solver="full").fit(scaled), {}
-    for place, values in enumerate(components.transform(scaled).T):
+    for place, values in enumerate(np.asarray(components.transform(scaled)).T):
         loadings = pd.Series(components.components_[place], list(features)).sort_values(key=abs, ascending=False)
         words = " ".join(f"{loading:+.1f} {name}" for name, loading in loadings[:3].items() if abs(loading) > 0.15)
         plane[place] = pd.Series(

@@ -1,16 +1,16 @@
 """The play screen: a person's matches against one opponent, kept on disk move by move."""
 
+import glob
 import inspect
-import re
+import os
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import is_dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from html import escape
 from numbers import Number
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent, common_rules
 from truco_lab.game.engine import SEATS, Rules
 from truco_lab.game.hand import Hand
-from truco_lab.io.files import Journal
+from truco_lab.io.journal import Journal, agent_id, settings_of
 from truco_lab.io.logs import append_hands, read_hands, require_own_log
 from truco_lab.ui import AGENT_NAMES
 from truco_lab.ui.drawing import spoken, table_html
@@ -29,10 +29,9 @@ from truco_lab.ui.screen import KEYS, Choice, Screen, going_on, pseudonym
 
 PERSON, OPPONENT = 0, 1
 _LOG_IS_GONE = "<b>This is a new match</b>: the log was moved or changed, and lacks the hands of your last one. "
-_CANNOT_GO_ON = (
-    "<b>This is a new match.</b> Your last one stays in the log, unfinished at {} to {}: since then the opponent has "
-    "changed, as teaching changes it, or the log was moved here. "
-)
+_CANNOT_GO_ON = "<b>This is a new match.</b> Your last one stays unfinished at {} to {}: since then {}. "
+_OTHER_SEED_OR_LOG = "the seed has changed, or the log was moved here"
+_OTHER_AGENT = f"the opponent has changed, as teaching changes it, or {_OTHER_SEED_OR_LOG}"
 
 
 class _Match(Match):
@@ -48,33 +47,54 @@ class Sitting:
     """
 
     def __init__(self, agent: Agent | None, names: list[str], log: Path, rules: Rules, seed: int | None) -> None:
-        self._agent, self._names, self._log, self._rules, self._seed = agent, names, log, rules, seed
+        self._agent, self._log, self._rules, self._seed = agent, log, rules, seed
         require_own_log(log)
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
-        settings = {"players": names, "seed": None if seed is None else int(seed), "rules": str(rules)}
-        for opponent in (_in_short(agent), repr(_in_full(agent))) if agent else [None]:
-            settings["opponent"] = opponent
-            if (journal := log.with_name(f".{log.name}.{derive(0, settings):x}.jsonl")).exists():
-                break
-        self._journal = Journal(journal, "play journal", settings)
+        self._journal = self._journal_of(names)
+        self.names = self._journal.settings["players"]
         self._count = 0
         self.notice = "Going on where you left off. "
         if not (self._journal.entries and self._resume(logged, **self._journal.entries[-1])):
             self.notice, self._count = _LOG_IS_GONE if self._journal.entries else self._left_unfinished(logged), 0
             self.next_match()
 
+    def _journal_of(self, names: list[str]) -> Journal:
+        """Two people go on with their match whichever of them is named first."""
+        ways: list[tuple[list[str], str | None]] = [(names[::-1], None), (names, None)]
+        if self._agent:
+            ways = [(names, _in_short(self._agent)), (names, repr(settings_of(self._agent)))]
+        for players, opponent in ways:
+            seed = None if self._seed is None else int(self._seed)
+            settings = {"players": players, "seed": seed, "rules": str(self._rules), "opponent": opponent}
+            if (path := self._log.with_name(f".{self._log.name}.{derive(0, settings):x}.jsonl")).exists():
+                break
+        return Journal(path, "play journal", settings)
+
+    def _is_like(self, other: Journal) -> bool:
+        """Whether it is this person's against any agent, or that of these two people."""
+        if self._agent:
+            return other.settings["players"][PERSON] == self.names[PERSON] and other.settings["opponent"] is not None
+        return set(other.settings["players"]) == set(self.names) and other.settings["opponent"] is None
+
     def _left_unfinished(self, logged: pd.DataFrame) -> str:
         """The notice, if the person's last match against any agent, or against this person, has no end in the log."""
+        reason, journals = _OTHER_AGENT if self._agent else _OTHER_SEED_OR_LOG, []
+        for path in sorted(self._log.parent.glob(f".{glob.escape(self._log.name)}.*.jsonl"), key=os.path.getmtime):
+            with suppress(ValueError, KeyError):  # a damaged journal of another match must not stop this one
+                journal = Journal.existing(path, "play journal")
+                journals += [journal] * (bool(journal.entries) and self._is_like(journal))
+        if journals and journals[-1].entries[-1]["hand"] == 0 and "is_logged" not in journals[-1].entries[-1]:
+            return _CANNOT_GO_ON.format(0, 0, reason)  # the log has nothing of its first hand yet
         for hand in reversed(logged.to_dict("records")):
-            own, other = SEATS if hand.get("mao_player") == self._names[PERSON] else SEATS[::-1]
+            own, other = SEATS if hand.get("mao_player") == self.names[PERSON] else SEATS[::-1]
             is_like = (
                 hand.get(f"{other}_source") == "agent"
                 if self._agent
-                else hand.get(f"{other}_player") == self._names[OPPONENT]
+                else hand.get(f"{other}_player") == self.names[OPPONENT]
             )
-            if hand.get(f"{own}_player") == self._names[PERSON] and is_like:
+            if hand.get(f"{own}_player") == self.names[PERSON] and is_like:
                 score = [hand[f"{seat}_score"] + hand[f"{seat}_points"] for seat in (own, other)]
-                return _CANNOT_GO_ON.format(*score) if max(score) < self._rules.target else ""
+                return _CANNOT_GO_ON.format(*score, reason) if max(score) < self._rules.target else ""
         return ""
 
     def next_match(self) -> None:
@@ -92,7 +112,7 @@ class Sitting:
     def _deal(self, match: str, count: int) -> None:
         deals = derive(0, match) if self._seed is None else derive(self._seed, "play", count)
         self._id, self._count = match, count
-        self.match = _Match(deals, number=(count - 1) % 2, rules=self._rules, names=self._names)
+        self.match = _Match(deals, number=(count - 1) % 2, rules=self._rules, names=self.names)
 
     def _step(self, move: str | Agent) -> None:
         mao = self.match.step(move).mao
@@ -109,7 +129,7 @@ class Sitting:
         finished = self.match.hands.tail(1).drop(columns="pair").assign(match=self._id)
         for seat, word in enumerate(SEATS):
             finished[f"{word}_source"] = "agent" if self._agent and self.mao ^ seat == OPPONENT else "human"
-        append_hands(finished, self._log)
+        append_hands(finished.assign(agent_id=agent_id(self._agent)) if self._agent else finished, self._log)
         self._journal.add(self._journal.entries[-1] | {"is_logged": True})
 
     def _resume(
@@ -132,20 +152,6 @@ class Sitting:
                 return False
             self._log_hand()
         return True
-
-
-def _in_full(setting: Any) -> object:
-    """What tells two agents of one name apart, so that a match never changes its opponent."""
-    if isinstance(setting, Agent):
-        defaults = {name: own.default for name, own in inspect.signature(type(setting)).parameters.items()}
-        given = {name: _in_full(getattr(setting, name, None)) for name in defaults}
-        return [type(setting).__name__, {name: own for name, own in given.items() if own != _in_full(defaults[name])}]
-    if isinstance(setting, Mapping):
-        return {str(name): _in_full(value) for name, value in setting.items()}
-    if isinstance(setting, CaseBase):
-        return setting.checksum
-    is_setting = isinstance(setting, Number | str) or is_dataclass(setting) or hasattr(setting, "get_params")
-    return re.sub(r" at 0x\w+", "", repr(setting)) if is_setting else type(setting).__name__
 
 
 def _in_short(agent: Agent) -> str:
@@ -194,6 +200,7 @@ class PlayScreen(Screen):
 
     def _open(self) -> None:
         self._sitting = Sitting(self._agent, self._names, self._log, self._rules, self._seed)
+        self._names = self._sitting.names
         self._draw(note=self._sitting.notice)
 
     def _then_draw(self, act: Callable[[], None], viewer: int | None = None) -> None:

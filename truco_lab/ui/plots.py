@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from truco_lab._util.checks import require_type
+from truco_lab._util.checks import look_up, require_type
 from truco_lab._util.statistics import NUMBER, SHARE, Estimate, Unit
-from truco_lab.experiments.rates import bet_curve, unit_of
-from truco_lab.experiments.results import in_words
+from truco_lab.experiments.latex import in_words
+from truco_lab.experiments.rates import UNITS, WIN_RATE, bet_curve, unit_of
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Question, scenarios_in
 from truco_lab.ui.style import PALETTE, bands, dots, finish, lines_for, measure_axis, panels, set_caption, set_legend
 
@@ -27,6 +27,7 @@ def plot_intervals(
     *,
     y: str | None = None,
     color: str | None = None,
+    unit: str | None = None,
     title: str = "",
     about: str = "",
     caption: bool = True,
@@ -35,6 +36,7 @@ def plot_intervals(
     """A dot for the column `value` (win_rate or estimate) in each row of `table`, between its columns low and high.
 
     The column `y` names the rows, and `color` groups them. By default the index names them, or the columns of words.
+    `unit` is as in `experiment`, such as "share". By default it is a plain number, unless the lab made the measure.
     `title` stands above, and `about`, for the data and seed, is the `caption`. It draws on the axes `ax`, or new ones.
     """
     value = value or ("estimate" if "estimate" in table and "win_rate" not in table else "win_rate")
@@ -48,14 +50,15 @@ def plot_intervals(
     elif words is None:
         grid = list(table.loc[:, :"measure"]) if "seed" in table and "measure" in table else []
         labels = table[[name for name in table if name in grid or table[name].dtype.kind not in "iuf"]]
-        words = labels.drop(columns=[value, *ends], errors="ignore").loc[:, lambda columns: columns.nunique() > 1]
+        words = labels.drop(columns=[value, *ends, "unit"], errors="ignore").loc[
+            :, lambda columns: columns.nunique() > 1
+        ]
     rows = table[[value, *ends]].set_axis(Estimate._fields, axis="columns")
     rows = rows.assign(name=_joined(words.drop(columns=color or [], errors="ignore")), series=table.get(color))
     (ax,) = panels(1, lines_for(rows["name"]), ax)
     dots(ax, rows, "name", color and "series")
     finish(ax, title)
-    unit, are_differences = _unit(table, value), "p_holm" in table
-    measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", unit.difference if are_differences else unit)
+    measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", _unit(table, value, unit))
     set_legend([ax], color or "")
     set_caption([ax], about if caption else "")
     return ax
@@ -66,15 +69,13 @@ def _joined(words: pd.DataFrame) -> pd.Series:
     return pd.Series([", ".join(map(str, row[1:] or row)) for row in words.itertuples()], words.index)
 
 
-def _unit(table: pd.DataFrame, value: str) -> Unit:
-    """By the measure's name. One without a unit is a share if it is called so, or lies where shares do."""
-    measures = [str(name) for name in (table.get("measure", [value]) if value == "estimate" else [value])]
-    if any(unit_of(name) != NUMBER or "points" in name for name in measures):
-        units = [unit_of(name) for name in measures]
-        is_percent = all(unit.is_percent for unit in units)
-        return units[0] if len(set(units)) == 1 else SHARE if is_percent else NUMBER
-    unit = SHARE.difference if "gain" in value else SHARE
-    return unit if "share" in value or table[value].dropna().between(unit.least, unit.most).all() else NUMBER
+def _unit(table: pd.DataFrame, value: str, stated: str | None) -> Unit:
+    """The one that the caller or the table states, or that of a measure which the lab makes."""
+    if stated or "unit" in table:
+        units = [look_up("unit", name, UNITS) for name in ([stated] if stated else table["unit"])]
+    else:
+        units = list(map(unit_of, table.get("measure", [value]) if value == "estimate" else [value]))
+    return units[0] if len(set(units)) == 1 else SHARE if set(units) <= {SHARE, WIN_RATE} else NUMBER
 
 
 def plot_bet_curves(
@@ -123,10 +124,10 @@ def plot_estimates(
     across = x not in numeric and sum(len(str(place)) for place in places) > 20
     (ax,) = panels(1, lines_for(table[x]) if across else 18, ax)
     if x in numeric:
-        bands(ax, table, x, color)
         if min(places) > 0 and max(places) / min(places) >= _LOG_SCALE_FROM:
             ax.set_xscale("log")
             ax.minorticks_off()
+        bands(ax, table, x, color)
         if len(places) <= _MOST_TICKS:
             ax.set_xticks(sorted(places), [f"{place:,g}" for place in sorted(places)])
     else:

@@ -1,5 +1,6 @@
 """What the interactive screens share. They only react to clicks, so they never block the kernel."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
 from html import escape
@@ -10,6 +11,7 @@ import ipywidgets as widgets
 import numpy as np
 from anywidget import AnyWidget
 
+from truco_lab._util.checks import as_typed
 from truco_lab.game.cards import NAMES
 from truco_lab.game.questions import ANSWER_WORDS, answers_in
 from truco_lab.ui.drawing import spoken
@@ -93,7 +95,7 @@ class Screen(widgets.VBox):
         self, picture: str, choices: Iterable[Choice], details: str = "", take_back: Callable[[], object] | None = None
     ) -> None:
         stale = (*self._buttons.children, *self._aside.children)
-        self._picture.value, self._details.value = as_typed(picture), as_typed(details)
+        self._picture.value, self._details.value = styled(picture), styled(details)
         self._buttons.children = [self._button(choice) for choice in choices]
         self._aside.children = (
             [self._button(Choice("Take back my last answer", take_back, key="u"))] if take_back else []
@@ -121,16 +123,16 @@ class Screen(widgets.VBox):
 
     def _recover(self, error: BaseException) -> None:
         self._show("<p>Something went wrong. All that was saved is kept.</p>", [going_on("Try again", self._open)])
-        self._problem.value = as_typed(f'<b style="color:#d55e00">{escape(str(error) or repr(error))}</b>')
+        self._problem.value = styled(f'<b style="color:#d55e00">{escape(str(error) or repr(error))}</b>')
 
 
-def as_typed(html: str) -> str:
-    """JupyterLab's table styles apply, and MathJax leaves dollar signs in names alone."""
+def styled(html: str) -> str:
+    """JupyterLab's table styles apply."""
     style = "line-height:1.4;contain:inline-size"  # a wide table scrolls, instead of widening the text around it
-    return f'<div class="jp-RenderedHTMLCommon mathjax_ignore tex2jax_ignore" style="{style}">{html}</div>'
+    return as_typed(f'<div class="jp-RenderedHTMLCommon" style="{style}">{html}</div>')
 
 
 def pseudonym(name: str) -> str:
     if not isinstance(name, str) or not name.strip():
         raise ValueError(f"a pseudonym is a piece of text, not {name!r}")
-    return name.strip()
+    return unicodedata.normalize("NFC", name.strip())

@@ -31,13 +31,17 @@ _THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the interval on the
 class ShownOnce(Figure):
     """Stays pyplot's current figure, for `plt.savefig`, until a notebook shows it: else it would be shown twice."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+            super().savefig(*arguments, **options)
+
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
         plt.close(self)
         return {}
 
 
 class _Fitting(ConstrainedLayoutEngine):
-    """Before each drawing, it fits the words of our panels to the size that the figure has by then."""
+    """Constrained layout makes room for words. This also wraps them to the size that the figure has when drawn."""
 
     def __init__(self) -> None:
         super().__init__(wspace=0.05)
@@ -119,8 +123,6 @@ def panels(count: int, lines: float, ax: Any = None, columns: int | None = None,
 
 
 def finish(ax: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> None:
-    # Publishers refuse matplotlib's default Type 3 fonts, and the kind is read only when a figure is saved.
-    plt.rcParams.update({"pdf.fonttype": 42, "ps.fonttype": 42})
     ax.set_title(literal(title), loc="left", fontsize="medium", fontweight="bold")
     ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel), axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
@@ -242,9 +244,12 @@ def lines_for(names: pd.Series) -> float:
 
 def bands(ax: Axes, table: pd.DataFrame, x: str, color: str | None = None, fixed: Mapping[str, int] = BASES) -> None:
     """A line within its interval, for each value of the column `color`."""
-    for rows, look in series_of(table, color, fixed):
+    series = list(series_of(table, color, fixed))
+    for number, (rows, look) in enumerate(series):
         rows = rows.sort_values(x)
         ax.plot(rows[x], rows["estimate"], markersize=4, **look)
         ax.fill_between(rows[x], rows["low"], rows["high"], color=look["color"], alpha=0.15, linewidth=0)
         if "data_low" in rows:
-            ax.vlines(rows[x], rows["data_low"], rows["data_high"], look["color"], **_THICK)
+            bars = ax.vlines(rows[x], rows["data_low"], rows["data_high"], look["color"], **_THICK)
+            aside = (number - (len(series) - 1) / 2) * (_THICK["linewidth"] + 0.5)  # so that no bar hides another
+            bars.set_transform(offset_copy(ax.transData, ax.figure.figure, x=aside, units="points"))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from truco_lab._util.checks import PathLike
+from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.explanation import CaseAgent
 from truco_lab.game.engine import MAO, NOBODY
 from truco_lab.game.words import as_batch
 from truco_lab.learning.consultation import Consultation
