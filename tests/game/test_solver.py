@@ -6,9 +6,11 @@ import pytest
 from helpers import log_of, random_play
 
 import truco_lab as tl
-from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, envido_value, parse_cards
-from truco_lab.game.questions import Answer
+from truco_lab.game import solver
+from truco_lab.game.cards import CARD_NUMBERS, CODES, NAMES, NO_CARD, envido_value, is_flor, parse_cards
+from truco_lab.game.questions import Answer, is_about_tricks
 from truco_lab.game.solver import viewer_wins
+from truco_lab.game.unseen import possible_holdings
 
 
 @cache
@@ -63,3 +65,27 @@ def test_the_solved_probability_knows_who_took_the_tricks():
 def test_a_network_that_sees_both_hands_beats_the_formula():
     table = tl.judge_strength(6000)
     assert 0.8 < table.accuracy.iloc[0] < table.low.iloc[-1]
+
+
+def plain_chance(view):
+    """Over every holding that fits, one by one."""
+    shown = [card for n in (1, 2, 3) if (card := view[f"opponent_card_{n}"]) != NO_CARD]
+    own = [view[f"{place}_card"] for place in ("high", "middle", "low")]
+    best_two, wins = bool(view["best_two"]) and view["opponent_flor"] < 0, []
+    for holding in possible_holdings(
+        np.array([*shown, NO_CARD]), np.array(own), int(view["opponent_envido"]), best_two
+    ):
+        if view["opponent_flor"] in (-1, is_flor(*holding)):
+            left = sorted((int(CODES[card]) for card in holding if card not in shown), reverse=True)
+            wins.append(viewer_wins(view, *[*left, 1, 1, 1][:3], 0))
+    return np.mean(wins)
+
+
+@pytest.mark.parametrize("rules", [tl.Rules(), tl.Rules(flor=False, envido="best_two")], ids=str)
+def test_a_remembered_position_has_the_plain_chance_even_if_all_share_two_slots(rules, monkeypatch):
+    views = np.concatenate([hand.view for seed in range(40) for hand in random_play(seed, rules) if not hand.is_over])
+    views = views[is_about_tricks(views["question"]) & (views["opponent_card_1"] != NO_CARD)]
+    expected = [plain_chance(view) for view in views]
+    assert (views["opponent_envido"] >= 0).any() and tl.solved_probability(views).tolist() == expected
+    monkeypatch.setattr("truco_lab.game.solver._SOLVED", np.zeros_like(solver._SOLVED[:2]))
+    assert tl.solved_probability(np.tile(views, 2)).tolist() == expected * 2

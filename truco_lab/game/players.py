@@ -23,7 +23,7 @@ from truco_lab.game.questions import (
     nth_answer,
 )
 from truco_lab.game.solver import solve
-from truco_lab.game.views import Side, cards_left
+from truco_lab.game.views import Side, card_to_beat, cards_left
 from truco_lab.game.words import as_batch
 
 
@@ -143,10 +143,9 @@ def _bet(v: Record, chance: float, draw: float, style: _Style) -> int:
 
 @compiled
 def _card(v: Record) -> int:
-    to_beat = v.opponent_1 if v.table == 1 else v.opponent_2
     best = most_passive(v.legal & CARD_PLAYS)
     for place, code in enumerate(cards_left(v)):
-        if v.table % 2 and code > to_beat:
+        if v.table % 2 and code > card_to_beat(v):
             return Answer.LOW + place
         if v.table % 2 == 0 and code and v.winner_1 != Side.OWN:
             best = Answer.LOW + place

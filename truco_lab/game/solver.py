@@ -4,16 +4,18 @@ A holding is three codes, with those already played first and in order. The last
 is won or lost, so alpha-beta comes down to stopping at the first card that wins.
 """
 
+from functools import cache
+from itertools import combinations, product
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from truco_lab._util.compiled import Record, compiled, widen
-from truco_lab.game.cards import CODES, NO_CARD, envido_value, is_flor
+from truco_lab._util.compiled import Record, compiled, inlined, inner_loop, lowest_bit, widen
+from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values, is_flor, scramble
 from truco_lab.game.engine import MAO, PE, hand_winner, next_leader, trick_winner
 from truco_lab.game.odds import win_probability
-from truco_lab.game.questions import Answer, Question, bit, is_about_tricks
-from truco_lab.game.views import UNKNOWN, cards_left
+from truco_lab.game.questions import CARD_PLAYS, Answer, Question, bit, is_about_tricks
+from truco_lab.game.views import UNKNOWN, cards_left, descending
 from truco_lab.game.words import as_batch
 
 Holding: TypeAlias = tuple[int, int, int]
@@ -77,8 +79,8 @@ def viewer_wins(v: Record, high: int, middle: int, low: int, answer: int) -> boo
         c, b, a = c * (answer != Answer.LOW), b * (answer != Answer.MIDDLE), a * (answer != Answer.HIGH)
         played = (card, 0, 0) if count == 0 else (played[0], card, 0) if count == 1 else (played[0], played[1], card)
         count, table = count + 1, table + 1
-    top, bottom = max(a, b, c), min(a, b, c)
-    own = _holding(played, count, top, a + b + c - top - bottom, bottom)
+    best, second, worst = descending(a, b, c)
+    own = _holding(played, count, best, second, worst)
     shown = widen(v.opponent_1), widen(v.opponent_2), widen(v.opponent_3)
     other = _holding(shown, opponent_played(v), widen(high), widen(middle), widen(low))
     return open_winner(own, other, table) == MAO if v.is_mao else open_winner(other, own, table) == PE
@@ -91,10 +93,35 @@ def is_card_option(v: Record, answer: int) -> bool:
 
 # Over every hand that the opponent may hold
 
-_STRONGEST_FIRST = np.argsort(-CODES, kind="stable")
+_ANY, _NO_VALUE = 40, 39  # in place of a card that has not been seen; above every envido value
 _LEVEL_CODES, _LEVELS = np.unique(CODES.astype(np.int64), return_inverse=True)
-_OPENINGS = np.full((3, 2, *[len(_LEVEL_CODES)] * 3, 2), np.nan)
-"""A first move is slowest to solve and recurs most, so its chance and card are kept, by question, seat and hand."""
+# A set of cards has a bit for each, the strongest first. Three more bits fill it up with the lowest level.
+_BITS = 1 << np.argsort(np.argsort(-CODES, kind="stable"))
+_FILLER, _LEVEL_OF_BIT = 7 << len(CODES), np.append(np.sort(_LEVELS)[::-1], [0, 0, 0])
+_GROUPS = (2, _ANY + 1, _ANY + 1, 2, _NO_VALUE + 1)
+_MIXER = 0x5851F42D4C957F2D  # an odd number whose powers look random
+_SOLVED = np.zeros(2**18, [("key", "u8"), ("chance", "f8"), ("card", "i8")])
+"""Positions repeat. Each has one slot here, which the latest position to need it takes over."""
+
+
+@cache
+def _grouped_holdings() -> tuple[np.ndarray, np.ndarray]:
+    """The holdings as sets of cards, in groups, and where each group starts.
+
+    A group has one way to count envido, up to two cards that are held, a flor or none, and an envido value.
+    """
+    cards, anything = np.sort(HOLDINGS).T.astype(int), np.full(len(HOLDINGS), _ANY)
+    pairs = [(anything, anything), *((card, anything) for card in cards), *combinations(cards, 2)]
+    has_flor = np.array([is_flor(*holding) for holding in HOLDINGS.tolist()], int)
+    groups = np.concatenate(
+        [
+            np.ravel_multi_index((best_two, first, second, has_flor, envido_values(HOLDINGS, bool(best_two))), _GROUPS)
+            for best_two, (first, second) in product((0, 1), pairs)
+        ]
+    )
+    order = np.argsort(groups, kind="stable")
+    starts = np.searchsorted(groups[order], np.arange(np.prod(_GROUPS))).astype(np.int32)
+    return _BITS[HOLDINGS].sum(axis=1)[order % len(HOLDINGS)], starts.reshape(_GROUPS)
 
 
 def solved_probability(views: Any) -> np.ndarray:
@@ -112,85 +139,92 @@ def solved_cards(views: np.ndarray) -> np.ndarray:
 
 def solve(views: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each view's chance, and its best card: the lowest of those that win most often."""
-    return _solve(views, p, _OPENINGS)
+    return _solve(views, p, _SOLVED, *_grouped_holdings())
 
 
 @compiled
-def _solve(views: np.ndarray, p: np.ndarray, openings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    cards, size = np.zeros(len(views), np.int64), len(_LEVEL_CODES)
-    ways, unseen = np.zeros((size, size, size), np.int64), np.empty(len(CODES), np.int64)
+def _solve(
+    views: np.ndarray, p: np.ndarray, solved: np.ndarray, holdings: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    cards, ways, found = np.zeros(len(views), np.int64), np.zeros(16**3, np.int64), np.empty(16**3, np.int64)
     for i, v in enumerate(views):
-        if not is_about_tricks(v.question):
-            continue
-        if v.table == 0 and v.opponent_envido == UNKNOWN and v.opponent_flor == UNKNOWN:
-            high, middle, low = _LEVELS[v.high_card], _LEVELS[v.middle_card], _LEVELS[v.low_card]
-            known = openings[v.question - Question.TRUCO_CALL, v.is_mao, high, middle, low]
-            if np.isnan(known[0]):
-                chance, known[1] = _solve_view(v, unseen, ways)
-                known[0] = chance  # last, since it marks the entry as filled
-            p[i], cards[i] = known[0], int(known[1])
-        else:
-            p[i], cards[i] = _solve_view(v, unseen, ways)
+        if is_about_tricks(v.question):
+            key = _position(v)
+            slot = solved[key % np.uint64(len(solved))]
+            if slot.key != key:
+                count = _count_holdings(v, holdings, starts, ways, found)
+                slot.key, (slot.chance, slot.card) = key, _chance_and_card(v, ways, found[:count])
+            p[i], cards[i] = slot.chance, slot.card
     return p, cards
 
 
-@compiled
-def _solve_view(v: Record, unseen: np.ndarray, ways: np.ndarray) -> tuple[float, int]:
-    """`unseen` and `ways` are scratch, and `ways` is left at zero."""
-    total, wins, codes = _count_holdings(v, unseen, ways), np.zeros(4), _LEVEL_CODES
-    for high in range(len(codes)):
-        for middle in range(high + 1):
-            for low in range(middle + 1):
-                if ways[high, middle, low]:
-                    _add_wins(v, codes[high], codes[middle], codes[low], ways[high, middle, low], wins)
-                    ways[high, middle, low] = 0
-    card, most = 0, -1.0
-    for place in range(3):
-        if is_card_option(v, Answer.LOW + place) and wins[place] > most:
-            card, most = Answer.LOW + place, wins[place]
-    return wins[3] / total, card
+@inlined
+def _position(v: Record) -> np.uint64:
+    """A hash of all that the result depends on. Suits matter only once the opponent has announced something."""
+    is_free, key = v.opponent_envido == UNKNOWN and v.opponent_flor == UNKNOWN, 0
+    for card in (v.high_card, v.middle_card, v.low_card, v.opponent_card_1, v.opponent_card_2, v.opponent_card_3):
+        key = key * _MIXER + (CODES[card] if is_free and card != NO_CARD else card)
+    for field in (
+        *(v.high, v.middle, v.low, v.own_1, v.own_2, v.own_3, v.rank_1, v.rank_2, v.rank_3, v.table, v.is_mao),
+        *(v.opponent_1, v.opponent_2, v.opponent_3, v.opponent_envido, v.opponent_flor, v.best_two),
+    ):
+        key = key * _MIXER + field
+    return scramble(np.uint64(key * _MIXER + (v.legal & CARD_PLAYS) * (v.question == Question.CARD)))
 
 
-@compiled
-def _add_wins(v: Record, high: int, middle: int, low: int, ways: int, wins: np.ndarray) -> None:
-    """`wins` is by low, middle and high card, and then for the position as it stands."""
-    if viewer_wins(v, high, middle, low, 0):
-        wins[3] += ways
-        for place in range(3):
-            if is_card_option(v, Answer.LOW + place):
-                wins[place] += ways * viewer_wins(v, high, middle, low, Answer.LOW + place)
+@inner_loop
+def _count_holdings(v: Record, holdings: np.ndarray, starts: np.ndarray, ways: np.ndarray, found: np.ndarray) -> int:
+    """Count the holdings that fit all that he has shown and announced, by the levels of their unseen cards.
 
-
-@compiled
-def _count_holdings(v: Record, unseen: np.ndarray, ways: np.ndarray) -> int:
-    """Count, by the levels of their unseen cards, the holdings that fit all that he has shown and announced.
-
-    A card that he played face down is taken to be the lowest of them.
+    Three levels are the hexadecimal digits of a place in `ways`. List the places in `found`, and return their number.
     """
-    first, second, third = widen(v.opponent_card_1), widen(v.opponent_card_2), widen(v.opponent_card_3)
-    seen, count, total = (first != NO_CARD) + (second != NO_CARD) + (third != NO_CARD), 0, 0
-    top, bottom = max(first, second, third), min(first, second, third)
-    between = first + second + third - top - bottom
-    for card in _STRONGEST_FIRST:
-        if card not in (first, second, third) and card not in (v.high_card, v.middle_card, v.low_card):
-            unseen[count], count = card, count + 1
-    is_free = v.opponent_envido == UNKNOWN and v.opponent_flor == UNKNOWN
-    for i in range(count if seen < 3 else 1):
-        for j in range(i + 1, count if seen < 2 else i + 2):
-            for k in range(j + 1, count if seen < 1 else j + 2):
-                a, b, c = (
-                    unseen[i] if seen < 3 else bottom,
-                    unseen[j] if seen < 2 else between,
-                    unseen[k] if seen < 1 else top,
-                )
-                if is_free or _fits_announcements(v, a, b, c):
-                    ways[_LEVELS[a], _LEVELS[b] if seen < 2 else 0, _LEVELS[c] if seen < 1 else 0] += 1
-                    total += 1
-    return total
+    first, second, shown, count = _ANY, _ANY, 0, 0
+    for card in (v.opponent_card_1, v.opponent_card_2, v.opponent_card_3):
+        if card != NO_CARD:
+            first, second, shown = min(first, widen(card)), max(first, widen(card)), shown | _BITS[card]
+    watched = shown | _BITS[v.high_card] | _BITS[v.middle_card] | _BITS[v.low_card]
+    envido = widen(v.opponent_envido)
+    least, most = (0, _NO_VALUE - 1) if envido == UNKNOWN else (envido, envido)
+    groups = starts[int(v.best_two and v.opponent_flor == UNKNOWN), first, second]
+    for flor in (0, 1):
+        if v.opponent_flor in (UNKNOWN, flor) and 0 <= most < _NO_VALUE:
+            for holding in holdings[groups[flor, least] : groups[flor, most + 1]]:
+                if holding & watched == shown:
+                    place = _levels(holding & ~shown)
+                    found[count] = place
+                    count += ways[place] == 0
+                    ways[place] += 1
+    return count
 
 
-@compiled
-def _fits_announcements(v: Record, a: int, b: int, c: int) -> bool:
-    fits_flor = v.opponent_flor == UNKNOWN or v.opponent_flor == is_flor(a, b, c)
-    best_two = v.best_two and v.opponent_flor == UNKNOWN
-    return fits_flor and (v.opponent_envido == UNKNOWN or v.opponent_envido == envido_value(a, b, c, best_two))
+@inlined
+def _levels(cards: int) -> int:
+    cards, digits = cards | _FILLER, 0
+    for _ in range(3):
+        cards, digits = cards & (cards - 1), 16 * digits + _LEVEL_OF_BIT[lowest_bit(cards)]
+    return digits
+
+
+@inner_loop
+def _chance_and_card(v: Record, ways: np.ndarray, found: np.ndarray) -> tuple[float, int]:
+    """A card that he played face down is taken to be his lowest unseen one. `ways` is left at zero."""
+    total = wins = with_low = with_middle = with_high = 0
+    for place in found:
+        high, middle, low = _LEVEL_CODES[place >> 8], _LEVEL_CODES[place >> 4 & 15], _LEVEL_CODES[place & 15]
+        count, ways[place] = ways[place], 0
+        total += count
+        if viewer_wins(v, high, middle, low, 0):
+            wins += count
+            with_low += count * _wins_with(v, high, middle, low, Answer.LOW.value)
+            with_middle += count * _wins_with(v, high, middle, low, Answer.MIDDLE.value)
+            with_high += count * _wins_with(v, high, middle, low, Answer.HIGH.value)
+    card, most = 0, -1
+    for place, own in enumerate((with_low, with_middle, with_high)):
+        if is_card_option(v, Answer.LOW + place) and own > most:
+            card, most = Answer.LOW + place, own
+    return wins / total, card
+
+
+@inlined
+def _wins_with(v: Record, high: int, middle: int, low: int, card: int) -> bool:
+    return is_card_option(v, card) and viewer_wins(v, high, middle, low, card)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from truco_lab._util.arrays import as_bytes, blank, from_bytes
-from truco_lab._util.compiled import Record, compiled
+from truco_lab._util.compiled import Record, compiled, inlined
 from truco_lab.game.cards import CODES, NO_CARD
 from truco_lab.game.engine import FALTA_ENVIDO, MAO, NOBODY, PE, REAL_ENVIDO, TIE
 from truco_lab.game.questions import VARIANTS, Question, is_about_tricks
@@ -116,10 +116,23 @@ def cards_left(v: Record) -> tuple[int, int, int]:
     return v.low * (1 - (played >> 1 & 1)), v.middle * (1 - (played >> 2 & 1)), v.high * (1 - (played >> 3 & 1))
 
 
-def card_to_beat(views: np.ndarray) -> np.ndarray:
+@inlined
+def descending(a: int, b: int, c: int) -> tuple[int, int, int]:
+    best, worst = max(a, b, c), min(a, b, c)
+    return best, a + b + c - best - worst, worst
+
+
+@inlined
+def best_first(v: Record) -> tuple[int, int, int]:
+    """The codes of the cards that the viewer has left, from the highest down, and then 0s."""
+    low, middle, high = cards_left(v)
+    return descending(low, middle, high)
+
+
+@inlined
+def card_to_beat(v: Record) -> int:
     """The code of the opponent's card in the open trick, or 0."""
-    table = views["table"]
-    return sum((table == 2 * trick - 1) * views[f"opponent_{trick}"] for trick in (1, 2, 3))  # type: ignore[return-value]
+    return (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2]
 
 
 def field_matrix(views: np.ndarray) -> np.ndarray:
