@@ -1,16 +1,24 @@
 import numpy as np
 import pytest
+import sklearn
 from helpers import views_from
-from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.kernel_approximation import RBFSampler
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import radius_neighbors_graph
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import truco_lab as tl
+from truco_lab._util.workers import reseed
 from truco_lab.cbr.clustering import ElbowKMeans, elbow
 from truco_lab.cbr.schemes import Space, paper_features
+from truco_lab.game.words import readable
 
 
 def counts(agent):
@@ -138,3 +146,81 @@ def test_a_trees_leaves_and_given_labels_are_clusters(base):
     for clusterer, message in ((labels.where(labels == "weak"), "NaN"), (Unsure(), "NaN"), ([0, 1], "2 labels for")):
         with pytest.raises(ValueError, match=message):
             tl.CBRAgent(base, clusterer=clusterer).prepare()
+
+
+CARDS = ["high", "middle", "low"]
+
+
+@pytest.fixture(scope="module")
+def calls(base):
+    return base[base.cases.scenario == "truco_call/0"]
+
+
+def clusters(cases, clusterer, *features, **options):
+    return tl.CBRAgent(cases, clusterer=tl.Scheme(clusterer, *features, **options), seed=1).clusters
+
+
+def test_the_clusterer_runs_unless_it_has_too_few_cases(calls):
+    assert clusters(calls[:40], make_pipeline(RBFSampler(), KMeans(4)), CARDS).max() == 3
+    few = tl.CBRAgent(calls[:3], clusterer=tl.Scheme(KMeans(4), CARDS))
+    assert sorted(few.clusters) == [0, 1, 2] and "too few cases in truco_call/0" in few.notes[0]
+    with pytest.raises(ValueError, match="n_components=9"):
+        clusters(calls[:3], make_pipeline(PCA(9), KMeans(2)), CARDS)
+    with pytest.raises(ValueError, match="index="):
+        tl.CBRAgent(calls, "NPS", clusterer=KMeans(2))
+
+
+def test_a_sparse_matrix_of_distances_stays_sparse(calls):
+    def near(cases):
+        return radius_neighbors_graph(cases[CARDS].to_numpy(float), 5, mode="distance")
+
+    model = DBSCAN(3, metric="precomputed")
+    assert adjusted_rand_score(clusters(calls, model, near), model.fit_predict(near(calls.cases))) == 1
+
+
+def test_a_pipeline_may_pick_columns_by_name_and_end_in_a_tree(calls):
+    picking = make_pipeline(make_column_transformer(("passthrough", ["low"])), KMeans(4))
+    assert (clusters(calls, picking, CARDS) == clusters(calls, KMeans(4), ["low"])).all()
+    tree = make_pipeline(PCA(2), DecisionTreeClassifier(max_leaf_nodes=6))
+    assert clusters(calls, tree, CARDS, target="answer").max() == 5
+
+
+def test_the_seed_reaches_a_splitter_and_the_models_in_a_grid():
+    search = GridSearchCV(Pipeline([("last", None)]), {"last": [KMeans()]}, cv=KFold(shuffle=True))
+    reseed(search, 7)
+    assert search.cv.random_state == search.param_grid["last"][0].random_state == 7
+
+
+def test_a_target_may_be_a_column_of_ones_own(calls):
+    advised = tl.CaseBase(calls.cases.assign(advice=np.where(calls.cases.p > 0.7, "bet", "wait")))
+    assert (clusters(advised, DecisionTreeClassifier(), ["p"], target="advice") == (calls.cases.p > 0.7)).all()
+    with pytest.raises(ValueError, match="'advice' is not a feature"):
+        clusters(calls, DecisionTreeClassifier(), ["p"], target="advice")
+
+
+def test_features_and_cases_take_weights(base, calls):
+    assert (clusters(calls, KMeans(4), {"p": 2, "score": 0}) == clusters(calls, KMeans(4), ["p"])).all()
+    seen = []
+
+    class Weighing:
+        def fit_predict(self, X, sample_weight):
+            seen.append(np.allclose(X[:, 0], sample_weight))
+            return np.zeros(len(X))
+
+    scheme = tl.Scheme(Weighing(), ["p"], scale=False, fit={"sample_weight": base.cases.p})
+    tl.experiment(lambda rep: rep.agent(clusterer=scheme).clusters.max(), base, replicates=2)
+    assert len(seen) > 40 and all(seen)
+
+
+def test_urgency_and_lead_have_their_known_values():
+    row = tl.with_derived(readable(tl.Hand("3c 4c 12o", "1e 5b 6b", (20, 12)).view)).iloc[0]
+    assert (row.urgency, row.opponent_urgency, row.lead) == (1 / 4, 1 / 12, 2)
+
+
+def test_a_map_can_show_what_the_clusterer_saw(calls):
+    squaring = make_pipeline(FunctionTransformer(np.square), KMeans(3))
+    agent = tl.CBRAgent(calls, clusterer=tl.Scheme(squaring, ["high", "low"], scale=False))
+    with sklearn.config_context(transform_output="pandas"):
+        axes = [tl.plot_cluster_map(agent, "truco_call/0", transformed=flag) for flag in (False, True)]
+        assert "variance" in tl.plot_cluster_map(tl.CBRAgent(calls), "truco_call/0").get_xlabel()
+    assert [ax.dataLim.x1 for ax in axes] == [52, 52**2]

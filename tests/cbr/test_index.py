@@ -1,5 +1,6 @@
 """Clusters as an index, against a plain version, and the clusterers that must work in both roles."""
 
+import re
 import tracemalloc
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import views_from
 from scipy.spatial.distance import cdist
-from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans
+from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans, MeanShift, SpectralClustering
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import Isomap
@@ -21,7 +22,7 @@ import truco_lab as tl
 from truco_lab.game.words import readable
 
 MAJORITY = tl.Policy(None, "majority")
-FEATURES = ["p", "score"]
+FEATURES, CARDS = ["p", "score"], ["high", "middle", "low"]
 
 
 class Thirds:
@@ -95,7 +96,8 @@ ORDINARY = {
     "mixture": GaussianMixture(3),
     "noise": HDBSCAN(min_cluster_size=8),
     "the paper's": tl.Scheme(None, ["high", "low"]),
-    "sparse, and fitted inside": tl.Scheme(KMeans(3), one_hot, scale=False),
+    "sparse": tl.Scheme(make_pipeline(OneHotEncoder(), KMeans(3)), ["high_bin", "is_mao"], scale=False),
+    "weighted": tl.Scheme(KMeans(3), {"p": 3, "urgency": 1, "lead": 1}),
     "categories": tl.Scheme(KMeans(3), ["high_bin", "p"], categorical=["high_bin"]),
     "derived": tl.Scheme(KMeans(3), lambda cases: cases[["solved_p", "left_1"]]),
     "a reducer that needs many": tl.Scheme(make_pipeline(Isomap(n_neighbors=40), AgglomerativeClustering(3)), FEATURES),
@@ -115,14 +117,6 @@ def test_an_ordinary_clusterer_works_in_both_roles_and_a_case_joins_its_own_clus
     found = agent.neighbours(own.cases[::3])
     assert (found.index_cluster == agent.index_clusters[found.decision]).all()
     assert found.decision.nunique() == len(own.cases[::3])
-
-
-def test_an_answer_does_not_depend_on_the_rest_of_the_batch(base, queries):
-    asked = queries[queries.scenario == "card/0"][:20]
-    for scheme in ORDINARY["sparse, and fitted inside"], tl.Scheme(KMeans(9), lambda cases: cases.high.rank()):
-        together, alone = (tl.CBRAgent(base, MAJORITY, index={"card/0": scheme}, threshold=0) for _ in range(2))
-        singly = pd.concat(alone.votes(asked.iloc[[row]]) for row in range(len(asked)))
-        assert together.votes(asked)["count"].tolist() == singly["count"].tolist()
 
 
 def test_an_index_combines_with_the_rest(base, queries):
@@ -183,16 +177,52 @@ def test_a_matrix_of_distances_is_built_in_its_own_room_or_refused(base, monkeyp
 @pytest.mark.parametrize(
     "features",
     [
+        one_hot,
+        lambda table: table.high.rank(),
         lambda table: table.p / table.p.max(),
         lambda table: table.score.astype("category").cat.codes,
         lambda table: pd.get_dummies(table.truco_level),
-        lambda table: table.sort_values("p").p,
     ],
 )
-def test_a_case_as_a_query_joins_its_own_cluster_whatever_the_function_does_with_other_rows(base, features):
-    agent = tl.CBRAgent(base, MAJORITY, index={"truco_reply": tl.Scheme(KMeans(3), features)}, threshold=0, min_cases=1)
-    for case in np.flatnonzero(base.cases.scenario == "truco_reply/1")[:12]:
-        assert case in agent.neighbours(base.cases.iloc[[case]]).case.tolist()
+def test_a_function_that_looks_at_other_rows_clusters_cases_but_is_refused_as_an_index(base, features):
+    scheme = {"truco_reply/1": tl.Scheme(KMeans(3), features)}
+    assert tl.CBRAgent(base, clusterer=scheme).clusters[base.cases.scenario == "truco_reply/1"].max() > 0
+    with pytest.raises(ValueError, match=r"row by row.*pipeline"):
+        tl.CBRAgent(base, MAJORITY, index=scheme).prepare()
+
+
+@pytest.fixture(scope="module")
+def calls(base):
+    return base[base.cases.scenario == "truco_call/0"]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "chebyshev", lambda a, b: abs(a[2] - b[2])])
+def test_a_query_joins_its_nearest_case_by_the_clusterers_metric(calls, queries, metric):
+    scheme = tl.Scheme(DBSCAN(0.001, metric=metric, min_samples=1), CARDS, scale=False)
+    agent = tl.CBRAgent(calls[:60], MAJORITY, index=scheme, threshold=0, min_cases=1)
+    asked = queries[queries.scenario == "truco_call/0"].reset_index()
+    distances = cdist(asked[CARDS].to_numpy(float), agent.base.cases[CARDS].to_numpy(float), metric)
+    for query, cluster in agent.neighbours(asked).groupby("decision").index_cluster.first().items():
+        assert distances[query, agent.index_clusters == cluster].min() == pytest.approx(distances[query].min())
+
+
+def test_a_clusterer_that_can_place_no_query_is_refused(calls):
+    with pytest.raises(ValueError, match="cannot be an index"):
+        tl.CBRAgent(calls[:60], MAJORITY, index=SpectralClustering(2, affinity="laplacian")).prepare()
+
+
+def test_noise_that_predict_never_gives_is_still_reached(calls):
+    scheme = tl.Scheme(MeanShift(bandwidth=0.8, cluster_all=False, bin_seeding=True), CARDS)
+    agent = tl.CBRAgent(calls[:150], MAJORITY, index=scheme, threshold=0, min_cases=1)
+    assert agent.neighbours(agent.base.cases).case.nunique() == 150
+
+
+def test_a_duel_names_each_fallback(base):
+    agent = tl.CBRAgent(base[base.cases.question != "truco_reply"], "NPS", index={"envido": KMeans(200)})
+    notes = " ".join(tl.duel(agent, tl.ScriptedAgent(), 10).notes)
+    assert re.search(r"too few cases in envido_reply/real_envido, envido_reply/falta_envido,", notes)
+    assert "of truco_reply, NPS, indexed had no case" in notes and "of card, NPS, indexed had no index" in notes
+    assert not tl.duel(tl.CBRAgent(base, "NPS", index=KMeans(1)), tl.ScriptedAgent(), 10).notes
 
 
 def test_features_that_come_back_sorted_keep_their_cases(base):

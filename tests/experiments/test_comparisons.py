@@ -155,6 +155,7 @@ def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(b
     assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
     wins = found.by_family().table.set_index(["scheme", "family"]).estimate
     gain = wins["by p"] - wins["whole"]
+    assert "by p leaves truco, card to PVCNPS." in repr(found) and wins["by p", "truco"] == 0.5
     assert gain["envido"] > 0.1 and gain["truco"] == gain["card"] == 0
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
@@ -26,9 +26,17 @@ def derive(seed: int, *purpose: object) -> int:
     return int.from_bytes(digest[:8]) >> 1
 
 
-def reseed(estimator: Any, seed: int) -> None:
-    """Set every `random_state` of a scikit-learn estimator, those of a pipeline's steps too."""
-    estimator.set_params(**{name: seed for name in estimator.get_params() if name.endswith("random_state")})
+def reseed(model: Any, seed: int) -> None:
+    """Set every `random_state` within a model: its own, its steps', its splitter's and those in its grids."""
+    parts: Iterable[Any] = ()
+    if isinstance(model, dict | list | tuple):
+        parts = model.values() if isinstance(model, dict) else model
+    elif not isinstance(model, type):
+        parts = model.get_params(deep=False).values() if hasattr(model, "get_params") else ()
+        if hasattr(model, "random_state"):
+            model.random_state = seed
+    for part in parts:
+        reseed(part, seed)
 
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:
@@ -55,11 +63,14 @@ Result = TypeVar("Result")
 def progress_bar(total: int, label: str, show: bool) -> tqdm:
     """A bar that appears only once the work has taken a moment, and clears itself."""
     hidden = {} if show else {"disable": True}  # unset, it leaves TQDM_DISABLE in charge
-    return tqdm(total=total, desc=label, leave=False, delay=1.5, mininterval=0.5, file=notice_stream(), **hidden)
+    options = {"leave": False, "delay": 1.5, "mininterval": 0.5, "smoothing": 0}  # workers finish in bursts
+    return tqdm(total=total, desc=label, file=notice_stream(), **options, **hidden)
 
 
-def run_jobs(jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool) -> Iterator[Result]:
-    """Yield the results in order.
+def run_jobs(
+    jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool, sizes: Sequence[int] = ()
+) -> Iterator[Result]:
+    """Yield the results in order. The bar counts the jobs, or their `sizes`.
 
     Jobs take no arguments, because joblib would scatter those to Dask workers, where they die with the worker.
     """
@@ -67,9 +78,10 @@ def run_jobs(jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: st
     parallel = Parallel(
         n_jobs=n_jobs, return_as="generator", max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
     )
-    with progress_bar(len(jobs), label, progress) as bar:
-        for result in parallel(delayed(job)() for job in jobs):
-            bar.update()
+    sizes = sizes or [1] * len(jobs)
+    with progress_bar(sum(sizes), label, progress) as bar:
+        for result, size in zip(parallel(delayed(job)() for job in jobs), sizes, strict=True):
+            bar.update(size)
             yield result
 
 

@@ -26,7 +26,8 @@ _CARDS = ["high_card", "middle_card", "low_card"]
 def id_text(cells: pd.Series) -> pd.Series:
     """Ids or names as text. 7 and 7.0 are one id, and an accent is one character however it was typed."""
     codes, found = pd.factorize(cells)
-    texts = [re.sub(r"^([0-9]+)[.,]0$", r"\1", unicodedata.normalize("NFC", str(cell).strip())) for cell in found]
+    texts = [unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").strip() for cell in found]
+    texts = [re.sub(r"^([0-9]+)[.,]0$", r"\1", text) for text in texts]
     return pd.Series(np.array([*texts, ""], object)[codes], cells.index, "str").replace("", None)
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import ClusterIndex, Clustering, check_schemes, fit_schemes
+from truco_lab.cbr.clustering import Clustering, Fitted, check_schemes, fit_schemes, schemes_of
 from truco_lab.cbr.explanation import Step, vote_table
+from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.retrieval import NO_CASE, Retriever, defaults_and_eligible
 from truco_lab.cbr.reuse import (
     Criterion,
@@ -31,6 +32,7 @@ from truco_lab.game.questions import Answer
 from truco_lab.game.words import as_batch
 
 _BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
+_NO_INDEX = "had no index, and searched the whole scenario"
 
 
 class _Grouping(NamedTuple):
@@ -74,6 +76,8 @@ class CBRAgent(CaseAgent):
         _, vote = self._decide(views, eligible, rng)
         decided = vote.candidates.query[vote.winners]
         answers[decided] = vote.candidates.answer[vote.winners]
+        if self.index is not None:
+            note_fallbacks(views[(eligible != 0) & ~self.fitted_index.has_scheme[views["scenario"]]], _NO_INDEX)
         if len(decided) < np.count_nonzero(eligible):  # a query without cases has no winner, and keeps its default
             eligible[decided] = 0
             note_fallbacks(views[eligible != 0], NO_CASE)
@@ -99,7 +103,7 @@ class CBRAgent(CaseAgent):
         return cluster_vote, choose_answer(with_refusals(found, self._refusal_for(policy.intra)), policy.intra, rng)
 
     def _refusal_for(self, criterion: str | Criterion | None) -> float:
-        return 0.5 * is_victory(criterion) if self.refusal is None else self.refusal
+        return 0.5 * is_victory(criterion) if self.refusal is None else float(self.refusal)
 
     def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
@@ -118,9 +122,13 @@ class CBRAgent(CaseAgent):
         _ = self._policy  # an unknown name is refused now, not at the first move
         if self.refusal is not None and not (isinstance(self.refusal, Real) and 0 <= float(self.refusal) <= 1):
             raise ValueError(f"refusal is a share of a win, from 0 to 1, not {self.refusal!r}")
+        if self.clusterer is not None and not self.uses_clusters:
+            raise ValueError(
+                f"{self._policy} holds no vote among clusters; pass the clusterer as index=, or use PVCNPS"
+            )
         self.base.given_clusters(self.clusterer)
-        check_schemes(self.clusterer, self.base.records, is_index=False)
-        check_schemes(self.index, self.base.records, is_index=True)
+        check_schemes(self.clusterer, self.base, is_index=False)
+        check_schemes(self.index, self.base, is_index=True)
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
         return replace(super().explain_step(views, answer, rng), refusal=self._refusal)
@@ -136,26 +144,34 @@ class CBRAgent(CaseAgent):
     def uses_clusters(self) -> bool:
         return self._policy.extra is not None
 
-    @cached_property
+    @property
+    def notes(self) -> list[str]:
+        return self._fitted.notes + ([] if self.index is None else self.fitted_index.notes)
+
+    @property
     def clusters(self) -> np.ndarray:
         """Each case's cluster within its scenario; all 0 if the policy uses none."""
+        return self._fitted.labels
+
+    @cached_property
+    def _fitted(self) -> Fitted:
         if not self.uses_clusters:
-            return np.zeros(len(self.base), np.int64)
+            return Fitted(np.zeros(len(self.base), np.int64), [])
         if self.clusterer is None:
-            return self.base.paper_clusters(self.seed)
+            return Fitted(self.base.paper_clusters(self.seed), [])
         if (given := self.base.given_clusters(self.clusterer)) is not None:
-            return given
-        return fit_schemes(self.base.records_for(self.similarity), self.clusterer, self.seed, self.similarity)[0]
+            return Fitted(given, [])
+        return fit_schemes(self.base, schemes_of(self.clusterer), self.seed, self.similarity)
 
     @property
     def index_clusters(self) -> np.ndarray:
         """Each case's cluster of the index, within its scenario; 0 where there is no index."""
-        return self._index.labels
+        return self.fitted_index.labels
 
     @cached_property
-    def _index(self) -> ClusterIndex:
-        cases = self.base.records_for(self.similarity)
-        return ClusterIndex(*fit_schemes(cases, self.index, self.seed, self.similarity, is_index=True))
+    def fitted_index(self) -> ClusterIndex:
+        """Internal."""
+        return ClusterIndex(self.base, self.index, self.seed, self.similarity)
 
     @cached_property
     def _policy(self) -> Policy:
@@ -172,4 +188,4 @@ class CBRAgent(CaseAgent):
 
     @cached_property
     def _retriever(self) -> Retriever:
-        return Retriever(self, self._groups.of_case, None if self.index is None else self._index)
+        return Retriever(self, self._groups.of_case, None if self.index is None else self.fitted_index)

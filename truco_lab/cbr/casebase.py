@@ -19,7 +19,7 @@ from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
 from truco_lab.cases.identity import id_text, joined
 from truco_lab.cases.replay import log_decisions, matches_apart, origins, rules_in, with_rules
-from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered
+from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered, schemes_of
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
 from truco_lab.game.questions import Answer
@@ -138,7 +138,7 @@ class CaseBase:
     def paper_clusters(self, seed: int) -> np.ndarray:
         """The paper's clusters, kept so that agents with one base and seed fit them once."""
         if seed not in self._paper_clusters:
-            self._paper_clusters[seed] = fit_schemes(self.records, None, seed, PAPER_SIMILARITY)[0]
+            self._paper_clusters[seed] = fit_schemes(self, schemes_of(None), seed, PAPER_SIMILARITY).labels
         return self._paper_clusters[seed]
 
     def resample(self, seed: int) -> "CaseBase":

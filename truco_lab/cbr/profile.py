@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import one_of, require_type
+from truco_lab._util.workers import one_thread
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import VOTED, schemes_of
-from truco_lab.cbr.schemes import Space
+from truco_lab.cbr.clustering import VOTED, Clusters, schemes_of, transformed
+from truco_lab.cbr.schemes import Space, as_numbers
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, scenarios_in
 
 ROLES = ("clusterer", "index")
-_VERBS = {"pass": "passes", "refuse": "refuses", "accept": "accepts", "flor": "sings flor", "deck": "gives up"}
-_VERBS |= {card: f"plays {card.replace('_', ' ')}" for card in ("face_down", "low", "middle", "high")}
+VERBS = {"pass": "passes", "refuse": "refuses", "accept": "accepts", "flor": "sings flor", "deck": "gives up"}
+VERBS |= {"show": "shows", "hide": "hides"}
+VERBS |= {card: f"plays {card.replace('_', ' ')}" for card in ("face_down", "low", "middle", "high")}
 
 
 def clustered(agent: Any, scenario: str | None, role: str | None) -> list[tuple[CaseBase, np.ndarray, Space]]:
@@ -31,6 +33,18 @@ def clustered(agent: Any, scenario: str | None, role: str | None) -> list[tuple[
     if not found:
         raise ValueError(f"{agent.name} has no case of {scenario or 'any scenario'}")
     return found
+
+
+def as_the_clusterer_saw(agent: CaseAgent, space: Space, cases: np.ndarray) -> pd.DataFrame:
+    """The `cases` as the last step of the scheme gets them, once it is fitted again as the agent fitted it."""
+    scenario = cases["scenario"][0]
+    if space.scheme.precomputed or (cases["scenario"] != scenario).any():
+        raise ValueError("transformed needs one scenario, such as 'card/0', and a clusterer that takes features")
+    owner: Any = agent.in_charge(scenario)
+    with one_thread():
+        fit = Clusters(space, owner.base, np.flatnonzero(owner.base.records["scenario"] == scenario), owner.seed)
+    points = as_numbers(transformed(fit.model, space.scaled(space.features(space.columns(cases)))))
+    return pd.DataFrame(points).rename(columns=lambda place: f"dimension {place + 1}")
 
 
 def cluster_profile(agent: CaseAgent, scenario: str | None = None, *, role: str | None = None) -> pd.DataFrame:
@@ -55,18 +69,45 @@ def _profile(base: CaseBase, labels: np.ndarray, space: Space) -> pd.DataFrame:
     numbers = cases[[*holding, "p", "won", "points"]].astype(float)
     numbers = numbers.join(features.drop(columns=list(numbers), errors="ignore"))
     shares = pd.get_dummies(cases["source"].astype(str)).assign(deception=cases["deception"].notna())
-    does = cases["answer"].astype(str).map(_VERBS).fillna("bets")
+    does = cases["answer"].astype(str).map(VERBS).fillna("bets")
     told = features if features.shape[1] else numbers[["p"]]
-    about = {cluster: _label(does[own.index], own, told.std(ddof=0)) for cluster, own in told.groupby(clusters)}
+    ranges = _ranges(told, labels)
+    about = {
+        cluster: ", ".join(filter(None, [_usual(own), ranges[cluster]])) for cluster, own in does.groupby(clusters)
+    }
     counts = pd.crosstab(clusters, cases["answer"].astype(str)).assign(label=about, cases=clusters.value_counts())
     means = numbers.add_prefix("mean_").join(shares.add_suffix("_share")).groupby(clusters).mean()
     return counts.join(means)
 
 
-def _label(does: pd.Series, features: pd.DataFrame, spreads: pd.Series) -> str:
-    """What a cluster's players did, and its range in the two features that it is narrowest in."""
-    shares, ranges = does.value_counts(normalize=True), features.agg(["min", "max"]).round(2)
-    words = [shares.index[0] if shares.iloc[0] >= 0.8 else " or ".join(shares.index[:2])]
-    for name in (features.std(ddof=0) / spreads[spreads > 1e-9]).dropna().nsmallest(2).index:
-        words.append(f"{name} {'-'.join(f'{end:g}' for end in ranges[name].unique())}")
-    return ", ".join(words)
+def _usual(does: pd.Series) -> str:
+    shares = does.value_counts(normalize=True)
+    return shares.index[0] if shares.iloc[0] >= 0.8 else " or ".join(shares.index[:2])
+
+
+def cluster_ranges(agent: CaseAgent) -> dict[tuple[int, int], str]:
+    """By scenario and cluster of an agent's index, where its cases lie."""
+    return {
+        (base.records["scenario"][0], cluster): words
+        for base, clusters, space in clustered(agent, None, "index")
+        for cluster, words in _ranges(space.table(base.records_for(space.similarity)), clusters, most=4).items()
+    }
+
+
+def _ranges(features: pd.DataFrame, clusters: np.ndarray, most: int = 2) -> dict[int, str]:
+    """Each cluster's range in the features that it is narrowest in, such as "p 0.2 to 0.4, lead 0"."""
+    groups = features.loc[:, features.std(ddof=0) > 1e-9].groupby(clusters)
+    lowest, highest, narrowness = (
+        groups.min().round(2),
+        groups.max().round(2),
+        groups.std(ddof=0) / features.std(ddof=0),
+    )
+
+    def span(cluster: int, name: str) -> str:
+        low, high = lowest.loc[cluster, name], highest.loc[cluster, name]
+        return f"{name} {low:zg}" + f" to {high:zg}" * int(high > low)
+
+    return {
+        cluster: ", ".join(span(cluster, name) for name in spreads.dropna().nsmallest(most).index)
+        for cluster, spreads in narrowness.iterrows()
+    }

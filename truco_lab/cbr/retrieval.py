@@ -17,7 +17,7 @@ from truco_lab._util.compiled import compiled
 from truco_lab.cases.identity import id_text, match_ids
 from truco_lab.cbr import _search
 from truco_lab.cbr.case_agent import CaseAgent
-from truco_lab.cbr.clustering import ClusterIndex
+from truco_lab.cbr.index import ClusterIndex
 from truco_lab.game.agent import UNDECIDED, routine_answer
 from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.words import words_for

@@ -106,11 +106,16 @@ def is_victory(criterion: str | Criterion | None) -> bool:
 
 def with_refusals(found: Tallies, share: float) -> Tallies:
     """Each case that refused a bet counts as this share of a win, and not as a loss."""
-    if not share:
-        return found
-    sums = found.sums.copy()
-    np.maximum(sums[:, 1], share * sums[:, 0], out=sums[:, 1], where=found.answer == Answer.REFUSE.value)
-    return Tallies(*found[:3], sums)
+    return Tallies(*found[:3], _with_refusals(found.sums, found.answer, share)) if share else found
+
+
+@compiled
+def _with_refusals(sums: np.ndarray, answers: np.ndarray, share: float) -> np.ndarray:
+    sums = sums.copy()
+    for row, answer in enumerate(answers):
+        if answer == Answer.REFUSE:
+            sums[row, 1] = max(sums[row, 1], share * sums[row, 0])
+    return sums
 
 
 def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:

@@ -1,10 +1,10 @@
 """A scheme is a clusterer, and the features that it sees of a scenario's cases. By default both are the paper's."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from numbers import Integral
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,19 +52,20 @@ def feature(records: np.ndarray, name: str) -> np.ndarray:
 class Scheme:
     """A `clusterer` (the paper's k-means if None) on `features` (the paper's, or for an index the agent's attributes).
 
-    - `features` lists columns, or is a function from a DataFrame of them to an array. A clusterer whose `metric` or
-      `affinity` is "precomputed" gets the function's matrix untouched, and by default the agent's own.
+    - `features` lists columns, or is a dict of their weights, which multiply them after scaling. It may also be a
+      function from a DataFrame of them to an array. A clusterer whose `metric` or `affinity` is "precomputed" gets the
+      function's matrix untouched, and by default the agent's own.
     - `outcomes` allows columns that tell how a hand ended.
     - `scale` z-scores the features.
     - `categorical` names the features that are categories. They go as they are to a clusterer whose `fit_predict`
       takes `categorical`, as KPrototypes' does, and one-hot to any other.
-    - `fit` holds further arguments of the fit.
-    - `target` is a column for a supervised model to predict, by default from the agent's attributes. The clusters
-      are its leaves if it has `apply`, and else its predictions.
+    - `fit` holds further arguments of the fit. One with a value for each case of the base is cut to each scenario.
+    - `target` is a column of the base's cases for a supervised model to predict, by default from the agent's
+      attributes. The clusters are its leaves if it has `apply`, and else its predictions.
     """
 
     clusterer: Any = None
-    features: Sequence[str] | Callable[[pd.DataFrame], Any] | None = None
+    features: Sequence[str] | Mapping[str, float] | Callable[[pd.DataFrame], Any] | None = None
     outcomes: bool = False
     _: KW_ONLY
     scale: bool = True
@@ -82,12 +83,15 @@ class Scheme:
             raise ValueError("a precomputed matrix comes from a function in features, or else from the agent")
         if unlisted := set(_as_list(self.categorical)) - set(self.listed):
             raise ValueError(f"the categorical {unlisted.pop()!r} is not in a list of features")
+        for name, weight in self.weights.items():
+            if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+                raise ValueError(f"the weight of {name} must be a finite number and not negative, not {weight!r}")
 
     def _can_fit(self) -> bool:
         if isinstance(self.clusterer, type) or self.target:
             return not isinstance(self.clusterer, type) and hasattr(self.clusterer, "fit")
         if hasattr(self.clusterer, "fit") and hasattr(self.clusterer, "predict"):
-            y = inspect.signature(self.steps[-1].fit).parameters.get("y")
+            y = inspect.signature(steps_of(self.clusterer)[-1].fit).parameters.get("y")
             return y is None or y.default is not y.empty or hasattr(self.clusterer, "fit_predict")
         return self.clusterer is None or hasattr(self.clusterer, "fit_predict")
 
@@ -96,16 +100,16 @@ class Scheme:
         return [] if self.features is None or callable(self.features) else _as_list(self.features)
 
     @property
-    def steps(self) -> list[Any]:
-        """Those of a pipeline, or the clusterer alone."""
-        return [step for _, step in getattr(self.clusterer, "steps", [("", self.clusterer)])]
+    def weights(self) -> Mapping[str, float]:
+        return self.features if isinstance(self.features, Mapping) else {}
 
     @property
     def precomputed(self) -> str | None:
         """Whether the clusterer wants distances ("metric") or similarities ("affinity")."""
-        if getattr(self.steps[0], "affinity", None) == "precomputed":
+        first = steps_of(self.clusterer)[0]
+        if getattr(first, "affinity", None) == "precomputed":
             return "affinity"
-        settings = (str(getattr(self.steps[0], name, "")) for name in ("metric", "affinity"))
+        settings = (str(getattr(first, name, "")) for name in ("metric", "affinity"))
         return "metric" if any(setting.startswith("precomputed") for setting in settings) else None
 
     @property
@@ -119,18 +123,20 @@ class Scheme:
         is_taken = self.categorical and method and "categorical" in inspect.signature(method).parameters
         return {"categorical": [self.listed.index(name) for name in _as_list(self.categorical)]} if is_taken else {}
 
-    def least(self, *parameters: str) -> int:
-        """The most cases that any step asks for by these parameters. A step that transforms needs one more."""
-        steps = [*self.steps, *getattr(self.clusterer, "get_params", dict)().values()]  # the nested ones too
-        sizes = [(getattr(step, name, None), step is not self.steps[-1]) for step in steps for name in parameters]
-        return max([2, *(int(size) + more for size, more in sizes if isinstance(size, Integral))])
+    def for_rows(self, rows: np.ndarray, cases: int) -> "Scheme":
+        """The scheme for some `rows` of a base of so many `cases`."""
+        fit = {
+            name: np.asarray(value)[rows] if np.shape(value)[:1] == (cases,) else value
+            for name, value in (self.fit or {}).items()
+        }
+        return replace(self, fit=fit) if fit else self
 
     def known_features(self, is_index: bool) -> list[str]:
         of_a_case = [] if is_index else [*OUTCOME_FIELDS * self.outcomes, "answer"]
         return list(dict.fromkeys([*VIEW_FIELDS, "p", *of_a_case, "to_beat", *_BINS, *DERIVED]))
 
-    def check_features(self, is_index: bool) -> None:
-        known, targets = self.known_features(is_index), self.known_features(False)
+    def check_features(self, is_index: bool, own_columns: Collection[str]) -> None:
+        known, targets = self.known_features(is_index), [*self.known_features(False), *own_columns]
         unknown = [name for name in self.listed if name not in known]
         for name in unknown + [name for name in [self.target] if name and name not in targets]:
             if is_index and name in unknown and name in ("answer", *OUTCOME_FIELDS):
@@ -140,6 +146,14 @@ class Scheme:
 
 
 _NOT_FOR_AN_INDEX = "an index cannot have the feature {!r}, since a query has no answer or outcome yet"
+
+
+def steps_of(model: Any) -> list[Any]:
+    """The steps of a pipeline, nested ones too, or the model alone. A fitted search stands for the model it chose."""
+    model = getattr(model, "best_estimator_", model)
+    if not hasattr(model, "steps"):
+        return [model]
+    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
 
 
 def _as_list(names: Any) -> list[str]:
@@ -154,10 +168,12 @@ class Space:
         if scheme.features is None and (is_index or scheme.target or scheme.precomputed):
             attributes = [term.attribute for term in similarity.terms(scenario)]
             self.names, self._columns = [a.name for a in attributes], [a.values for a in attributes]
+            self.sources: tuple[Any, ...] = tuple(attributes)
         else:
             listed = scheme.listed or paper_features(SCENARIOS[scenario])
             self.names = scheme.known_features(is_index) if callable(scheme.features) else listed
             self._columns = [partial(feature, name=name) for name in self.names]
+            self.sources = tuple(self.names)
 
     def columns(self, records: np.ndarray) -> np.ndarray:
         """The values of `names`, which are the features, or else what their function is given."""
@@ -172,7 +188,8 @@ class Space:
         except (KeyError, AttributeError) as error:
             lacking = [name for name in ("answer", *OUTCOME_FIELDS) if f"'{name}'" in str(error)]
             raise ValueError(_NOT_FOR_AN_INDEX.format(lacking[0])) if self._is_index and lacking else error from None
-        found, cases = dense(in_row_order(found)), len(columns)
+        found, cases = in_row_order(found), len(columns)
+        found = found if self.scheme.precomputed else dense(found)  # an entry that a sparse matrix lacks is not a zero
         shape = np.shape(found)
         if len(shape) not in (1, 2) or shape[0] != cases or (self.scheme.precomputed and shape != (cases, cases)):
             raise ValueError(
@@ -184,6 +201,7 @@ class Space:
     def fit(self, cases: np.ndarray) -> Any:
         """What the clusterer gets for these cases. They set the scale and the categories for any queries too."""
         scheme, self._scale, self._one_hot = self.scheme, None, {}
+        self._weights = np.array([scheme.weights[name] for name in self.names]) if scheme.weights else None
         if scheme.precomputed and not scheme.features:
             self.is_square, distances = True, self.similarity.distances(cases)
             return np.subtract(1, distances, out=distances) if scheme.precomputed == "affinity" else distances
@@ -201,10 +219,22 @@ class Space:
 
     def scaled(self, features: Any) -> Any:
         matrix = (np.asarray(features, float) - self._scale[0]) / self._scale[1] if self._scale else features
-        if not self._one_hot:
-            return matrix
-        one_hot = [matrix[:, [place]] == values for place, values in self._one_hot.items()]
-        return np.hstack([np.delete(matrix, list(self._one_hot), axis=1), *one_hot])
+        one_hot = {place: matrix[:, [place]] == values for place, values in self._one_hot.items()}
+        if self._weights is not None:
+            matrix = matrix * self._weights
+            one_hot = {place: columns * self._weights[place] for place, columns in one_hot.items()}
+        if one_hot:
+            return np.hstack([np.delete(matrix, list(one_hot), axis=1), *one_hot.values()])
+        if self._takes_names:
+            names = getattr(features, "columns", None) if callable(self.scheme.features) else self.names
+            return pd.DataFrame(matrix, columns=names)
+        return matrix
+
+    @cached_property
+    def _takes_names(self) -> bool:
+        from sklearn.compose import ColumnTransformer
+
+        return isinstance(steps_of(self.scheme.clusterer)[0], ColumnTransformer)
 
     def table(self, cases: np.ndarray) -> pd.DataFrame:
         """The features by name, for a person to read. A matrix of distances has none, so the attributes stand in."""

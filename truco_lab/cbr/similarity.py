@@ -16,12 +16,12 @@ import psutil
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import look_up, require_function, require_type
-from truco_lab._util.compiled import compiled
+from truco_lab._util.compiled import compiled, widen
 from truco_lab.game.hand import Hand
 from truco_lab.game.odds import win_probability
 from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.solver import solved_cards, solved_probability
-from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, card_to_beat, cards_left, views_for
+from truco_lab.game.views import COUNTERS, UNKNOWN, VIEW_FIELDS, best_first, card_to_beat, views_for
 from truco_lab.game.words import as_batch
 
 Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -80,32 +80,42 @@ def paper_attributes(scenario: str) -> list[str]:
 
 
 @compiled
-def _codes_left(views: np.ndarray) -> np.ndarray:
-    """The unplayed cards' codes from the highest down, then 0s."""
-    codes = np.empty((len(views), 3), np.int64)
-    for i, v in enumerate(views):
-        low, middle, high = cards_left(v)
-        best, worst = max(low, middle, high), min(low, middle, high)
-        codes[i, 0], codes[i, 1], codes[i, 2] = best, low + middle + high - best - worst, worst
-    return codes
+def _codes(views: np.ndarray, place: int) -> np.ndarray:
+    """By `place`: the card to beat, and then the cards left."""
+    return np.array([(widen(card_to_beat(v)), *best_first(v))[place] for v in views], np.int64)
 
 
-def _code_left(views: np.ndarray, place: int) -> np.ndarray:
-    return _codes_left(views)[:, place]
+def _beating(views: np.ndarray) -> np.ndarray:
+    """How many of the cards left beat the one on the table. One that ties counts as a half."""
+    to_beat, *left = (_codes(views, place) for place in range(4))
+    return np.sum([(code > to_beat) + (code == to_beat) / 2 for code in left], axis=0) * (to_beat > 0)
 
 
 def _lacking(views: np.ndarray, score: str, gained: str) -> np.ndarray:
     return np.maximum(views["target"] - views[score] - views[gained], 0)
 
 
+def _urgency(views: np.ndarray, lacking: str) -> np.ndarray:
+    return 1 / np.maximum(DERIVED[lacking](views), 1)
+
+
+def _lead(views: np.ndarray) -> np.ndarray:
+    """A point ahead is worth more when few points are left to play for."""
+    own, other = DERIVED["lacking"](views), DERIVED["opponent_lacking"](views)
+    return (other - own) / np.sqrt(np.maximum(own + other, 1.0))
+
+
 DERIVED: dict[str, Function] = {
     "p": win_probability,
     "solved_p": solved_probability,
     "solved_card": solved_cards,
-    "to_beat": card_to_beat,
-    **{f"left_{place + 1}": partial(_code_left, place=place) for place in range(3)},
+    **{name: partial(_codes, place=place) for place, name in enumerate(("to_beat", "left_1", "left_2", "left_3"))},
+    "beating": _beating,
     "lacking": partial(_lacking, score="score", gained="gained"),
     "opponent_lacking": partial(_lacking, score="opponent_score", gained="conceded"),
+    "urgency": partial(_urgency, lacking="lacking"),
+    "opponent_urgency": partial(_urgency, lacking="opponent_lacking"),
+    "lead": _lead,
 }
 
 

@@ -1,7 +1,7 @@
 """Two ready experiments: clustering schemes against the paper's agent, and experts against each other."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import PathLike, held_back, one_of, warn_once_each
+from truco_lab._util.notes import note
 from truco_lab._util.statistics import Estimate, averaged, interval_text
 from truco_lab._util.workers import derive, generator, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import ClusterIndex, Clustering, by_scenario, fit_schemes, schemes_of
+from truco_lab.cbr.clustering import VOTED, Clustering, by_scenario, fit_schemes, in_few_words, schemes_of
+from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.mixed import MixedAgent
 from truco_lab.cbr.profile import ROLES
 from truco_lab.cbr.retrieval import defaults_and_eligible
@@ -106,7 +108,8 @@ def compare_clusterings(
 
     A scheme is a clusterer, a `Scheme`, or a dict of either by scenario. Its agent has this `base` and `policy`, and
     any `options`, such as `threshold`. In the `role` "clusterer" its rival is the same agent with the paper's k-means.
-    As an "index" its rival is the paper's PVCNPS, and the random clusters have the first scheme's sizes.
+    As an "index" its rival is the paper's PVCNPS, which also plays any scenario that a scheme leaves out. The random
+    clusters then have the first scheme's sizes.
 
     It is an `experiment`, with these `replicates`, `seed`, `n_jobs`, `progress` and `cache`. Each
     replicate fits every scheme from two seeds, and each fit plays `matches` on the same deals. The controls and the
@@ -134,6 +137,7 @@ def compare_clusterings(
         f"{rival}. The best scheme is {best}. With new seeds and deals, but cases from the same matches, it won "
         f"{interval_text(*confirmation, WIN_RATE)}."
     )
+    about = " ".join([about, *(left_to_default(schemes) if setup.is_index else [])])
     details = [f"The scheme {name} was {in_text(scheme)}." for name, scheme in schemes.items()]
     details.append("Each was fitted twice in a replicate. The panel was NPS, the scripted and the random player.")
     results = results.described(about, " ".join(details), judged=schemes, shown=("win_rate", "panel_win_rate"))
@@ -202,12 +206,28 @@ class _Setup:
         return rep.panel(rep.once(self.rival), matches=matches)["panel_win_rate"]
 
 
+def completed(agent: CBRAgent, default: Agent) -> Agent:
+    """The `default` plays wherever the agent's index has no scheme."""
+    indexed = schemes_of(agent.index, is_index=True)
+    if agent.index is None or len(indexed) == len(VOTED):
+        return agent
+    return MixedAgent(default, dict.fromkeys(in_few_words(indexed).split(", "), agent))
+
+
+def left_to_default(indexes: Mapping[str, Clustering]) -> list[str]:
+    """A sentence for each index that leaves some scenarios out."""
+    left = {name: sorted(set(VOTED) - set(schemes_of(index, is_index=True))) for name, index in indexes.items()}
+    return [f"{name} leaves {in_few_words(scenarios)} to PVCNPS." for name, scenarios in left.items() if scenarios]
+
+
 class _RandomlyIndexed(CBRAgent):
     """A query joins its cluster as ever, but finds as many cases there that were drawn by lot."""
 
     @cached_property
-    def _index(self) -> ClusterIndex:
-        return replace(index := super()._index, labels=_shuffled(index.labels, self.base, self.seed))
+    def fitted_index(self) -> ClusterIndex:
+        index = super().fitted_index
+        index.labels = _shuffled(index.labels, self.base, self.seed)
+        return index
 
 
 def _shuffled(labels: np.ndarray, base: CaseBase, seed: int) -> np.ndarray:
@@ -230,7 +250,7 @@ class _Trial:
         if not self.setup.is_index:
             return rep.agent(clusterer=self._labels(rep, seed), **self.setup.options)
         kind = _RandomlyIndexed if self.name == "random clusters" else CBRAgent
-        return kind(rep.base, index=self.scheme, seed=seed, **self.setup.options)
+        return kind(rep.base, index=rep.scheme(self.scheme), seed=seed, **self.setup.options)
 
     def _labels(self, rep: Replicate, seed: int) -> np.ndarray:
         base, similarity = rep.base, self.setup.options.get("similarity", PAPER_SIMILARITY)
@@ -244,7 +264,12 @@ class _Trial:
             return _shuffled(base.paper_clusters(seed), base, seed)
         if self.name == "k-means":
             return base.paper_clusters(seed)
-        return fit_schemes(base.records_for(similarity), self.scheme, seed, similarity, name=self.name)[0]
+        labels, notes = fit_schemes(base, schemes_of(rep.scheme(self.scheme)), seed, similarity, name=self.name)
+        note("fallbacks", *(f"{self.name}: {sentence}" for sentence in notes))
+        return labels
+
+    def player(self, rep: Replicate, agent: CBRAgent) -> Agent:
+        return completed(agent, rep.once(self.setup.rival)) if self.scheme is not None else agent
 
     def is_clustered(self, cases: np.ndarray) -> np.ndarray:
         """An index may leave scenarios alone, and those say nothing of its shape."""
@@ -253,9 +278,10 @@ class _Trial:
     def duels(self, rep: Replicate, agent: CBRAgent) -> list[DuelResult]:
         """Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
         if self.name in _CONTROLS[self.setup.role]:
-            return [rep.duel(agent, rep.once(self.setup.rival), min(rep.matches, _SIDE_MATCHES))]
+            return [rep.duel(self.player(rep, agent), rep.once(self.setup.rival), min(rep.matches, _SIDE_MATCHES))]
         refitted, second_rival = self.agent(rep, derive(rep.seed, "refit")), rep.once(self.setup.rival, rep.seed)
-        return [rep.duel(agent, rep.once(self.setup.rival)), rep.duel(refitted, second_rival)]
+        rivals = {agent: rep.once(self.setup.rival), refitted: second_rival}
+        return [rep.duel(self.player(rep, fitted), rival) for fitted, rival in rivals.items()]
 
 
 def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
@@ -264,7 +290,9 @@ def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
 
 def _wins_in_family(rep: Replicate, scheme: _Trial, family: str) -> dict[str, np.ndarray]:
     rival = rep.once(scheme.setup.rival)
-    return {"win_rate": rep.duel(MixedAgent(rival, {family: rep.once(scheme.agent)}), rival).pair_wins()}
+    return {
+        "win_rate": rep.duel(MixedAgent(rival, {family: scheme.player(rep, rep.once(scheme.agent))}), rival).pair_wins()
+    }
 
 
 def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:
@@ -272,10 +300,11 @@ def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, An
     (trial, whole_labels), few = scheme, min(rep.matches, _SIDE_MATCHES)
     agent, setup = trial.agent(rep), trial.setup
     played = averaged(duel.pair_measures()[0] for duel in trial.duels(rep, agent))
-    panel, labels = rep.panel(agent, matches=few)["panel_win_rate"], setup.labels(agent)
+    player, labels = trial.player(rep, agent), setup.labels(agent)
+    panel = rep.panel(player, matches=few)["panel_win_rate"]
     measures = _shape(rep, trial, agent) | dict.fromkeys(("stability", "differs", "agreement"), np.nan)
     if rep.is_bootstrap:
-        measures |= _on_held_out(rep, agent, rep.once(setup.rival))
+        measures |= _on_held_out(rep, player, rep.once(setup.rival))
     if rep.is_bootstrap and rep.number < _SHAPE_REPLICATES:
         own = trial.is_clustered(rep.base.records)
         measures["stability"] = _stability(rep.base.records[own], labels[own], whole_labels[rep.rows[own]])
@@ -319,7 +348,7 @@ def _shape(rep: Replicate, trial: _Trial, agent: CBRAgent) -> dict[str, float]:
         }
 
 
-def _on_held_out(rep: Replicate, agent: CBRAgent, reference: CBRAgent) -> dict[str, float]:
+def _on_held_out(rep: Replicate, agent: Agent, reference: CBRAgent) -> dict[str, float]:
     views, given = as_batch(rep.held_out, agent.uses_counters), rep.held_out.records["answer"]
     rows = np.flatnonzero(defaults_and_eligible(as_batch(views))[1])
     if not len(rows):

@@ -146,12 +146,13 @@ class _Runner:
             for value in self.points[point].arguments.values():
                 if isinstance(value, Agent):
                     value.prepare_once()
-        jobs = [
-            partial(_job, self._measure, self._makers[name], [self.points[p] for p in own])
-            for name, own in wanted.items()
-        ]
-        done = run_jobs(jobs, self._n_jobs, "replicates", self._progress)
-        for (name, own), (parts, cautions) in zip(wanted.items(), done, strict=True):
+        work = list(wanted.items())
+        if work and len(work[0][1]) > 1:  # the first point goes alone, so that the bar soon knows the time left
+            (name, (first, *others)), *rest = work
+            work = [(name, [first]), (name, others), *rest]
+        jobs = [partial(_job, self._measure, self._makers[name], [self.points[p] for p in own]) for name, own in work]
+        done = run_jobs(jobs, self._n_jobs, "experiment", self._progress, [len(own) for _, own in work])
+        for (name, own), (parts, cautions) in zip(work, done, strict=True):
             self.cautions += cautions
             for point, part in zip(own, parts, strict=True):
                 if isinstance(part, str):

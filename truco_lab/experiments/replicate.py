@@ -13,6 +13,8 @@ from truco_lab._util.workers import derive, fresh_streams, generator
 from truco_lab.cases.identity import id_text, match_ids
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, note_sources
+from truco_lab.cbr.clustering import Clustering, for_rows
+from truco_lab.cbr.profile import ROLES
 from truco_lab.cbr.reuse import POLICIES, Policy
 from truco_lab.experiments.duels import DuelResult, Tournament, duel, round_robin
 from truco_lab.game.agent import Agent, by_name, common_rules, require_agent
@@ -93,9 +95,15 @@ class Replicate:
         places = generator(derive(self.seed, *ids), "halves").permutation(len(ids))
         return [name for name, place in zip(ids, places, strict=True) if place < len(ids) / 2]
 
+    def scheme(self, clustering: Clustering) -> Clustering:
+        """Internal: a clustering of the whole base, with any values for each case cut to this replicate's."""
+        return for_rows(clustering, self.rows, len(self.whole_base))
+
     def agent(self, policy: str | Policy = "PVCNPS", base: CaseBase | None = None, **options: Any) -> CBRAgent:
         """A `CBRAgent` with this replicate's seed, by default on its base."""
         options.setdefault("seed", self.seed)
+        if base is None:
+            options |= {role: self.scheme(options[role]) for role in ROLES if role in options}
         return CBRAgent(self.base if base is None else base, policy, **options)
 
     def reference(self, policy: str | Policy = "PVCNPS", base: CaseBase | None = None, **options: Any) -> CBRAgent:

@@ -21,7 +21,7 @@ from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.engine import Rules
 from truco_lab.game.odds import odds_tables, view_probabilities
 from truco_lab.game.questions import GIVING_UP, QUESTION_WORDS, Answer, Question, bit
-from truco_lab.game.views import Side, cards_left
+from truco_lab.game.views import Side, card_to_beat, cards_left
 from truco_lab.game.words import as_batch, encoded
 
 _CLASS_OF = np.array([Answer.TRUCO if Answer.TRUCO <= answer <= Answer.VALE4 else answer for answer in Answer])
@@ -192,7 +192,7 @@ def _features(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.nd
     features, p = np.empty((len(views), 16), np.float32), view_probabilities(views, levels, below)
     for i, v in enumerate(views):
         low, middle, high = cards_left(v)
-        to_beat = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2] if v.table % 2 else 0
+        to_beat = card_to_beat(v)
         cheapest_win = (
             0 if not to_beat else 1 if low > to_beat else 2 if middle > to_beat else 3 if high > to_beat else -1
         )

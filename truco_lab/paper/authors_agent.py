@@ -23,7 +23,7 @@ from truco_lab.cbr.schemes import binned
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.engine import FALTA_ENVIDO, FIRST_ENVIDO, REAL_ENVIDO, STANDARD, Rules
 from truco_lab.game.questions import Answer, Question
-from truco_lab.game.views import Side, cards_left
+from truco_lab.game.views import Side, card_to_beat, cards_left
 from truco_lab.game.words import as_batch
 from truco_lab.io.authors import ACTIVE, DUMP
 from truco_lab.io.files import checksum
@@ -449,7 +449,7 @@ def _read_rows(path: Path, checksum: str, count: int | None) -> _Rows:
 @compiled
 def _lead(v: Record) -> int:
     """His card on the table, or -1."""
-    return (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2] if v.table % 2 and v.on_turn else -1
+    return card_to_beat(v) if v.table % 2 and v.on_turn else -1
 
 
 @compiled

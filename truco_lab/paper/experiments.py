@@ -25,7 +25,6 @@ from truco_lab.learning.run import LearningRun
 from truco_lab.paper.authors_agent import AuthorsAgent
 from truco_lab.paper.claims import (
     ASIDE,
-    AUTHORS,
     DESCRIPTIVE,
     HALF,
     LOSS,
@@ -123,12 +122,13 @@ class Reading:
     sources: Sources
     data: Dataset | None = field(default=None, repr=False)
 
-    def team(self, rep: Replicate, expert: str, crossed: bool = False) -> dict[str, Agent]:
+    def team(self, rep: Replicate, expert: str) -> dict[str, Agent]:
         """The four policies on BASELINE, or on the ACTIVE of an expert."""
         if self.data:
-            return {p: AuthorsAgent(self.data, p, active=expert != NO_EXPERT, crossed=crossed) for p in POLICIES}
+            return {p: AuthorsAgent(self.data, p, active=expert != NO_EXPERT) for p in POLICIES}
         base = rep.base if expert == NO_EXPERT else rep.once(self.sources.active, expert)
-        return {policy: rep.agent(policy, base, refusal=_REFUSAL[self.name]) for policy in POLICIES}
+        team: dict[str, Agent] = {policy: rep.agent(policy, base, refusal=_REFUSAL[self.name]) for policy in POLICIES}
+        return team | {"NPS": rep.once(Replicate.agent, "NPS", base)}  # it is the same by both readings
 
     def references(self, rep: Replicate) -> dict[str, Agent]:
         if self.data:
@@ -145,7 +145,8 @@ def paper_experiments(rep: Replicate, point: tuple[Reading, str]) -> pd.Series:
 def _ranked(rep: Replicate, reading: Reading, expert: str) -> tuple[Scores, Scores]:
     """The round robin, and each agent against the panel."""
     agents = rep.once(reading.team, expert)
-    return rep.round_robin(agents).pair_measures(), {name: rep.panel(agent) for name, agent in agents.items()}
+    panels = {name: dict(rep.once(Replicate.panel, agent)) for name, agent in agents.items()}
+    return rep.round_robin(agents).pair_measures(), panels
 
 
 def _baseline(rep: Replicate, reading: Reading) -> Contests:
@@ -175,10 +176,6 @@ def _on_active(rep: Replicate, reading: Reading, expert: str) -> Iterator[Measur
     if expert == reading.sources.names[0]:
         for name, scores in zip(("ACTIVE", "BASELINE"), sides_of(duels, _refusals), strict=True):
             yield from scored("refusals", name, scores)
-    if reading.name == AUTHORS:
-        active, baseline = (reading.team(rep, own, crossed=True) for own in (expert, NO_EXPERT))
-        crossed = head_to_head(rep, active, baseline)
-        yield from scored("both crossed", "ACTIVE", {policy: duel.pair_results() for policy, duel in crossed.items()})
     if reading.name == HALF and expert == reading.sources.model.name:
         run = rep.once(reading.sources.run)
         totals = run.matches[["hands_retained", "cases"]].sum().to_dict()

@@ -38,7 +38,7 @@ _AUTHORS_RUNS = 4  # the replicates of the smallest experiment
 _SIZES = {"replicates": (16, 2), "matches": (1000, 20), "learning_matches": (148, 12)}  # in full, and quick
 _LABELS = ["reading", "experiment", "expert", "name", "policy", "measure"]
 _TESTS = ["p", "data_p", "effect_size"]
-_CONTESTS = ["round robin", "head to head", "panel", "refusals", "both crossed"]
+_CONTESTS = ["round robin", "head to head", "panel", "refusals"]
 _FIGURES = {"fig1": "round robin", "fig2": "head to head"}
 _COVERS = {HALF: "other matches", LOSS: "other matches", AUTHORS: "the deals"}
 

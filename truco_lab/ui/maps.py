@@ -25,8 +25,7 @@ from truco_lab.cases.replay import rules_in
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase, data_in
 from truco_lab.cbr.clustering import VOTED
-from truco_lab.cbr.profile import cluster_profile, clustered
-from truco_lab.cbr.schemes import Space
+from truco_lab.cbr.profile import as_the_clusterer_saw, cluster_profile, clustered
 from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import duel
 from truco_lab.experiments.rates import MOST_BINS
@@ -241,14 +240,16 @@ def plot_cluster_map(
     color: str = "cluster",
     *,
     role: str | None = None,
+    transformed: bool = False,
     caption: bool = True,
     ax: Any = None,
 ) -> Any:
     """The cases of an `agent` in a `scenario`, over `x` and `y`, by `color`. A marker's area counts its cases.
 
     The axes are by default the scheme's two features, or the first two principal components of more. A dict of agents
-    gets a figure with a panel each, all in the first one's projection. `role` is as in `cluster_profile`. It draws on
-    the axes `ax`, or on new ones. The `caption` names the data.
+    gets a figure with a panel each, all in the first one's projection. With `transformed`, the features are those that
+    the clusterer saw: after scaling, weights and the earlier steps of a pipeline. `role` is as in `cluster_profile`.
+    It draws on the axes `ax`, or on new ones. The `caption` names the data.
     """
     named = _named(agent)
     parts = [(name, *part) for name, own in named.items() for part in clustered(own, scenario, role)]
@@ -256,9 +257,12 @@ def plot_cluster_map(
     if table["scenario"].nunique() > 1:
         table["cluster"] = table["scenario"].astype(str) + ": " + table["cluster"].astype(str)
     space = parts[0][-1]
-    plane = (
-        {} if x and y else _plane(table, space, join(*(base.records_for(space.similarity) for _, base, *_ in parts)))
-    )
+    cases, first = join(*(base.records_for(space.similarity) for _, base, *_ in parts)), next(iter(named.values()))
+    plane = {}
+    if transformed:
+        plane = _plane(table, as_the_clusterer_saw(first, space, cases), scale=False)
+    elif not (x and y):
+        plane = _plane(table, space.table(cases), space.scheme.scale)
     across, up = (_column(table, name) if name else plane[place] for place, name in enumerate((x, y)))
     hue = _ranges(_column(table, color), len(table) if color == "cluster" else 6)
     points = pd.DataFrame({"agent": table["agent"], "x": _drawable(across), "y": _drawable(up), "hue": hue})
@@ -290,11 +294,10 @@ def _drawable(values: pd.Series) -> pd.Series:
     return values.round(9) if values.dtype.kind in "iuf" else _ranges(values, 1).cat.rename_categories(literal)
 
 
-def _plane(table: pd.DataFrame, space: Space, cases: np.ndarray) -> dict[int, pd.Series]:
+def _plane(table: pd.DataFrame, features: pd.DataFrame, scale: bool) -> dict[int, pd.Series]:
     """Two features as they are, one beside the answer or p, and more by components that are named by their loadings."""
     from sklearn.decomposition import PCA
 
-    features = space.table(cases)
     if features.shape[1] > 2:
         features = features.loc[:, features.nunique() > 1]
     if features.shape[1] <= 2:
@@ -303,7 +306,7 @@ def _plane(table: pd.DataFrame, space: Space, cases: np.ndarray) -> dict[int, pd
         return dict(
             enumerate((table if words else features)[name] for name, words in zip(names, is_in_words, strict=True))
         )
-    scaled = features / features.std(ddof=0) if space.scheme.scale else features
+    scaled = features / features.std(ddof=0) if scale else features
     components, plane = PCA(2, svd_solver="full").fit(scaled), {}
     for place, values in enumerate(np.asarray(components.transform(scaled)).T):
         loadings = pd.Series(components.components_[place], list(features)).sort_values(key=abs, ascending=False)

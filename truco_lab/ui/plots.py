@@ -33,13 +33,13 @@ def plot_intervals(
     caption: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """A dot for the column `value` (win_rate or estimate) in each row of `table`, between its columns low and high.
+    """A dot for the column `value` (win_rate, estimate or cost) in each row of `table`, between low and high.
 
     The column `y` names the rows, and `color` groups them. By default the index names them, or the columns of words.
     `unit` is as in `experiment`, such as "share". By default it is a plain number, unless the lab made the measure.
     `title` stands above, and `about`, for the data and seed, is the `caption`. It draws on the axes `ax`, or new ones.
     """
-    value = value or ("estimate" if "estimate" in table and "win_rate" not in table else "win_rate")
+    value = value or next(filter(table.__contains__, ("win_rate", "estimate", "cost")), "win_rate")
     ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
     words = table.index.to_frame(index=False) if any(table.index.names) or table.index.dtype.kind != "i" else None
     table = table.reset_index(drop=True) if words is None else words.combine_first(table.reset_index(drop=True))
@@ -47,6 +47,8 @@ def plot_intervals(
         raise ValueError(f"the table has no column {missing[0]}")
     if y or "scheme" in table:
         words = table[[y or "scheme"]]
+    elif "habit" in table:  # of `losses`, whose groups come first
+        words = table.loc[:, :"cost"].iloc[:, :-1]
     elif words is None:
         grid = list(table.loc[:, :"measure"]) if "seed" in table and "measure" in table else []
         labels = table[[name for name in table if name in grid or table[name].dtype.kind not in "iuf"]]

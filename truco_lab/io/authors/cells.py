@@ -55,7 +55,7 @@ def read_records(cells: pd.DataFrame, origin: object) -> tuple[Records, list[str
 def _values(cells: pd.Series, name: str, origin: object) -> list[Any]:
     def value(cell: str) -> Any:
         if name == "idPartida":
-            return cell
+            return cell.replace("\xa0", " ")
         if name in _IDS:
             return whole_number(cell)
         is_suit, word = name.startswith("naipe"), cell.lower()
