@@ -12,7 +12,7 @@ override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || 
 export TRUCO_LAB_DATA
 endif
 
-.PHONY: reproduce setup test test-all lint lab bench figures notebooks leaderboard balanced
+.PHONY: reproduce setup test test-all lint lab bench figures notebooks leaderboard strategy balanced
 
 reproduce: $(READY)
 	$(BIN)/truco-lab reproduce $(ARGS)
@@ -39,6 +39,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/index.py
+	$(BIN)/python benchmarks/revision.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/kappa.py
 	$(BIN)/python benchmarks/luck.py
@@ -52,6 +53,9 @@ notebooks: $(READY)
 
 leaderboard: $(READY)
 	$(BIN)/python figures/leaderboard.py
+
+strategy: $(READY)
+	$(BIN)/python figures/strategy.py
 
 balanced: $(READY)
 	$(BIN)/python -c "import pathlib, truco_lab as tl; tl.BalancedAgent().train_into(pathlib.Path('$(SHIPPED)'))"

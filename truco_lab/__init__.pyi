@@ -25,11 +25,14 @@ from .extras.case_agents import SartreAgent as SartreAgent
 from .extras.case_agents import TunedAgent as TunedAgent
 from .extras.cfr import CFRAgent as CFRAgent
 from .extras.costs import decision_costs as decision_costs
+from .extras.costs import losses as losses
 from .extras.exploiter import Exploiter as Exploiter
 from .extras.exploiter import exploitability as exploitability
 from .extras.foresight import ForesightAgent as ForesightAgent
 from .extras.kappa import kappa as kappa
+from .extras.leaderboard import leaderboard as leaderboard
 from .extras.luck import adjusted_win_rate as adjusted_win_rate
+from .extras.revised import RevisedAgent as RevisedAgent
 from .extras.strength import judge_strength as judge_strength
 from .extras.surveys import SurveyScreen as SurveyScreen
 from .extras.surveys import read_surveys as read_surveys

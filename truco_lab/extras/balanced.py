@@ -21,11 +21,10 @@ from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.compiled import compiled
 from truco_lab._util.workers import generator, one_thread, progress_bar
 from truco_lab.extras.network import Network
-from truco_lab.extras.playouts import Course, play_out, respond, worth_of
+from truco_lab.extras.playouts import Course, worth_of
 from truco_lab.extras.stored import stored_path, training_once
-from truco_lab.game import engine
+from truco_lab.extras.training import RunningMatches, played_out
 from truco_lab.game.agent import Agent
-from truco_lab.game.cards import random_deals
 from truco_lab.game.engine import STANDARD, Rules, require_rules
 from truco_lab.game.questions import Question
 from truco_lab.game.views import views_at
@@ -38,7 +37,6 @@ _TREMBLE = 0.002  # the least that any move is expected, so that each has a repl
 _ALWAYS_TRIED = 0.5  # rarer answers are played out less often
 _ENTROPY_OF_CARDS = 0.3  # less rides on a card than on a bet
 _MAGNET_STEP = 0.05
-_FRESH_SCORES = 0.03  # the share of matches that jump to a random score, so that rare ones are met
 
 
 class Trainer:
@@ -49,13 +47,12 @@ class Trainer:
             Network(start.weights.copy(), start.values.copy(), start.rules) for _ in range(3)
         )
         self._rng, self._steps, self._squares = rng, 0, np.zeros_like(start.weights)
-        self._scores = rng.integers(start.rules.target, size=(HANDS_A_ROUND, 2))
-        self._seats = np.arange(HANDS_A_ROUND) % 2
+        self._matches = RunningMatches(HANDS_A_ROUND, start.rules, rng)
 
     def improve(self, opponent: Agent | None, rate: float, entropy: float, pull: float = 0.0) -> None:
         """A round against `opponent`, or without one against itself."""
-        explorer, seats = replace(self.network, exploration=_EXPLORATION), self._seats
-        finals = self._next_hands(explorer, opponent or explorer)
+        explorer, seats = replace(self.network, exploration=_EXPLORATION), self._matches.seats
+        finals = self._matches.next_hands(explorer, opponent or explorer)
         course = Course(finals)
         own = np.flatnonzero((course.states["to_act"] == seats[course.hands]) | (opponent is None))
         chances = self.network.chances(views_at(course.states, own))
@@ -72,32 +69,18 @@ class Trainer:
 
     def imitate(self, first: Network, second: Network, rate: float) -> None:
         """A round of learning to answer as each of two teachers does against the other."""
-        seats = self._seats
-        course = Course(self._next_hands(first, second))
+        seats = self._matches.seats
+        course = Course(self._matches.next_hands(first, second))
         is_first = course.states["to_act"] == seats[course.hands]
         asked = [views_at(course.states, np.flatnonzero(own)) for own in (is_first, ~is_first)]
         views, taught = join(*asked), np.concatenate([first.chances(asked[0]), second.chances(asked[1])])
         self._climb(views, taught - self.network.chances(views), rate)
 
-    def _next_hands(self, own: Agent, other: Agent) -> np.ndarray:
-        rng, rules = self._rng, self.network.rules
-        deals = engine.new_states(random_deals(HANDS_A_ROUND, int(rng.integers(2**62))), self._scores, rules)
-        finals = play_out(deals, self._seats, own, other, rng)
-        scores = finals["score"].astype(int) + finals["envido_points"] + finals["truco_points"]
-        self._scores = np.where(scores.max(axis=1, keepdims=True) >= rules.target, 0, scores[:, ::-1])
-        jumps = rng.random(HANDS_A_ROUND) < _FRESH_SCORES
-        self._scores[jumps], self._seats = rng.integers(rules.target, size=(jumps.sum(), 2)), 1 - self._seats
-        return finals
-
     def _played_out(self, states: np.ndarray, tried: np.ndarray, opponent: Agent | None) -> np.ndarray:
-        rows, answers = np.nonzero(tried)
-        after, salt = take(states, rows), int(self._rng.integers(1, 2**62))
-        seats, own = after["to_act"].astype(int), replace(self.network, salt=salt)
+        salt = int(self._rng.integers(1, 2**62))
+        own = replace(self.network, salt=salt)
         other = replace(opponent, salt=salt) if isinstance(opponent, Network) else opponent or own
-        respond(after, np.arange(len(after)), answers)
-        worth = np.zeros(tried.shape)
-        worth[rows, answers] = worth_of(play_out(after, seats, own, other, self._rng), seats, self.network.values)
-        return worth
+        return played_out(states, tried, own, other, self.network.values, self._rng)
 
     def _climb(self, views: np.ndarray, pushes: np.ndarray, rate: float) -> None:
         """A step of RMSProp."""

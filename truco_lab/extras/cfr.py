@@ -30,7 +30,7 @@ from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.cards import CODES, NO_CARD, random_deals, scramble
 from truco_lab.game.engine import NOBODY, STANDARD, Rules
 from truco_lab.game.questions import GIVING_UP, SCENARIOS, bit, count_answers, is_about_tricks, most_passive, nth_answer
-from truco_lab.game.views import VIEW, cards_left, look
+from truco_lab.game.views import VIEW, best_first, card_to_beat, cards_left, look
 from truco_lab.game.words import as_batch
 from truco_lab.io.formats import read_parquet, write_parquet
 
@@ -99,11 +99,10 @@ def holding_key(v: Record) -> int:
     if not is_about_tricks(v.question):
         pips = 0 if v.opponent_card_1 == NO_CARD else 1 + (4 <= v.opponent_card_1 % 10 <= 6)
         return _pack((_ENVIDO_BAND[v.envido], _ROUGH[v.high] * (v.rank_1 == 0), pips))
-    low, middle, high = cards_left(v)
-    best, worst = max(low, middle, high), min(low, middle, high)
+    best, second, worst = best_first(v)
     classes = _EXACT if v.table >= 4 else _CLASS
     led = 0 if v.table % 2 == 0 or v.on_turn else classes[(v.own_1, v.own_2, v.own_3)[v.table // 2]]
-    left = classes[best], classes[low + middle + high - best - worst], classes[worst]
+    left = classes[best], classes[second], classes[worst]
     return _pack((*left, led, _against_table(v), _ROUGH[v.opponent_1]))
 
 
@@ -112,7 +111,7 @@ def _against_table(v: Record) -> int:
     """How many of the cards left beat the opponent's on the table, and how many tie with it."""
     if v.table % 2 == 0 or not v.on_turn:
         return 0
-    to_beat, (low, middle, high) = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2], cards_left(v)
+    to_beat, (low, middle, high) = card_to_beat(v), cards_left(v)
     return 4 * ((low > to_beat) + (middle > to_beat) + (high > to_beat)) + (to_beat in (low, middle, high))
 
 

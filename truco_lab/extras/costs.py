@@ -1,17 +1,27 @@
-"""What each decision costs, as `balanced` judges it."""
+"""What each decision costs, as `balanced` judges it, and where those costs add up to lost matches."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.statistics import SHARE, mean_test
 from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.hands import check_log
 from truco_lab.cases.replay import replay
+from truco_lab.cbr.profile import VERBS, cluster_ranges
+from truco_lab.cbr.similarity import with_derived
+from truco_lab.experiments.duels import round_robin
 from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.playouts import Course
+from truco_lab.game.agent import UNDECIDED, Agent, require_agent, routine_answers
+from truco_lab.game.engine import STANDARD
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
-from truco_lab.game.views import views_of
+from truco_lab.game.views import views_at, views_of
+from truco_lab.game.words import as_batch, words_for
 
 _TRIES_AT_ONCE = 50_000
 _SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
@@ -26,8 +36,9 @@ def decision_costs(
     seed: int = 0,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """The `decisions` made in the log `hands`, each with its `cost`. They are rows of `replay(hands)`, by default all.
+    """The `decisions` made in the log `hands`, each with its `cost` and the judge's likeliest answer, `judge_answer`.
 
+    They are rows of `replay(hands)`, by default all.
     A cost is the change in the chance of winning the match against the `judge`'s own answer, with the judge finishing
     the hand in both seats. Below 0 it is a loss. The judge is by default a `BalancedAgent` under the log's rules.
 
@@ -57,7 +68,63 @@ def decision_costs(
             left = left[~is_done[left]]
     # No holding at all may fit, as when both players sang flor, and a cost is still owed.
     costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
-    return decisions.assign(cost=costs[places])
+    likeliest = judge.network.chances(views_at(course.states, places)).argmax(axis=1)
+    return decisions.assign(cost=costs[places], judge_answer=words_for("answer", likeliest))
+
+
+def losses(
+    agent: Agent,
+    matches: int = 1000,
+    by: str | Callable | Sequence[str | Callable] = "question",
+    *,
+    samples: int = 16,
+    seed: int = 0,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Where an `agent` loses its `matches` against `balanced`: a row for each group of its decisions, costliest first.
+
+    `by` is a column of a decision, a derived value, a function of the table of decisions, "cluster" for an agent with
+    an index, or a list of these. A group's `cost` is the sum of its `decision_costs` in a match, from `samples` of the
+    hidden cards, so the costs add up to about the win rate minus a half. Its interval covers the deals. `habit` is the
+    costliest way in which the agent departs from the judge there. `seed` decides the deals, and `progress` shows a bar.
+    """
+    require_agent(agent)
+    keys: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
+    if "cluster" in keys and getattr(agent, "index", None) is None:
+        raise ValueError(f"by='cluster' needs an agent with an index, and {agent.name} has none")
+    judge = BalancedAgent(rules=agent.rules or STANDARD, progress=progress)
+    played = round_robin({"agent": agent, "judge": judge}, matches, seed=seed, progress=progress).duels[0]
+    decisions = played.decisions[played.decisions["player"] == "agent"]
+    groups = pd.concat([_groups(decisions, key, agent) for key in keys], axis="columns")
+    groups = groups.loc[:, ~groups.columns.duplicated()]
+    priced = decision_costs(played.hands, decisions, judge=judge, samples=samples, seed=seed, progress=progress)
+    rows = []
+    for names, group in priced.groupby([groups[name] for name in groups], observed=True, dropna=False):
+        by_pair = np.bincount(group["pair"], group["cost"], matches // 2) / 2
+        rows.append((*names, *mean_test(by_pair, SHARE.difference)[:3], len(group), _habit(group)))
+    table = pd.DataFrame(rows, columns=[*groups, "cost", "low", "high", "decisions", "habit"])
+    table = table.assign(unit="difference of shares", agent=agent.name, data=played.data, seed=seed)
+    return table.sort_values("cost", kind="stable", ignore_index=True)
+
+
+def _groups(decisions: pd.DataFrame, key: str | Callable, agent: Any) -> pd.DataFrame:
+    if callable(key):
+        return pd.DataFrame(pd.Series(key(decisions), decisions.index)).rename(columns={0: "group"})
+    if key != "cluster":
+        return (decisions if key in decisions else with_derived(decisions, key))[[key]]
+    views = as_batch(decisions, agent.uses_counters)
+    clusters, ranges = agent.fitted_index.joined(views, routine_answers(views) == UNDECIDED), cluster_ranges(agent)
+    labels = [ranges.get(key, "no cluster") for key in zip(views["scenario"], clusters, strict=True)]
+    return decisions[["scenario"]].assign(cluster=clusters, label=labels)
+
+
+def _habit(priced: pd.DataFrame) -> str:
+    departing = priced[priced["answer"] != priced["judge_answer"]]
+    costs = departing.groupby(["answer", "judge_answer"], observed=True)["cost"].sum()
+    if not (costs < 0).any():
+        return ""
+    own, judges = (VERBS.get(answer, f"calls {answer.replace('_', ' ')}") for answer in costs.idxmin())
+    return f"{own} where the judge {judges}"
 
 
 def _places(course: Course, decisions: pd.DataFrame) -> np.ndarray:

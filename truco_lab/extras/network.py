@@ -16,8 +16,9 @@ from truco_lab._util.arrays import take
 from truco_lab._util.checks import PathLike
 from truco_lab._util.compiled import Record, compiled, inlined, inner_loop, widen
 from truco_lab.extras.playouts import match_values, values_by_seat
-from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
-from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values, scramble
+from truco_lab.extras.training import drawn_answers, open_answers
+from truco_lab.game.agent import Agent
+from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values
 from truco_lab.game.engine import (
     FALTA_ENVIDO,
     FIRST_ENVIDO,
@@ -31,13 +32,12 @@ from truco_lab.game.questions import (
     VARIANTS,
     Answer,
     Question,
-    bit,
     count_answers,
     is_about_tricks,
     most_passive,
     nth_answer,
 )
-from truco_lab.game.views import UNKNOWN, Side, cards_left
+from truco_lab.game.views import UNKNOWN, Side, best_first, card_to_beat, cards_left
 
 _COMMON = (
     *("bias", "is_mao", "on_turn", "worth", "progress", "own_urgency", "his_urgency"),
@@ -116,7 +116,7 @@ def _describe_common(v: Record, x: Record, values: np.ndarray, beats: np.ndarray
     best, second, third = _levels_left(v)
     x.best, x.second, x.third = best / 3.5 - 2, second / 3.5 - 1.5, third / 3.5 - 0.5
     x.best_beats_best, x.second_beats_best = 4 * beats[_BEST, best] - 2, 4 * beats[_BEST, second] - 1
-    to_beat, (low, middle, high) = (v.opponent_1, v.opponent_2, v.opponent_3)[v.table // 2], cards_left(v)
+    to_beat, (low, middle, high) = card_to_beat(v), cards_left(v)
     x.low_takes, x.middle_takes, x.high_takes = _takes(low, to_beat), _takes(middle, to_beat), _takes(high, to_beat)
     x.own_first, x.his_first = _played(v.own_1), _played(v.opponent_1)
     x.envido_wins, x.high_envido = 4 * wins[v.envido] - 2, max(v.envido - 26, 0) / 2
@@ -185,9 +185,8 @@ def _worth(values: np.ndarray, v: Record, won: int, lost: int) -> float:
 @inlined
 def _levels_left(v: Record) -> tuple[int, int, int]:
     """From the highest down."""
-    low, middle, high = cards_left(v)
-    best, worst = max(low, middle, high), min(low, middle, high)
-    return _LEVELS[best], _LEVELS[low + middle + high - best - worst], _LEVELS[worst]
+    best, second, worst = best_first(v)
+    return _LEVELS[best], _LEVELS[second], _LEVELS[worst]
 
 
 @inlined
@@ -249,7 +248,7 @@ class Network(Agent):
             chances *= chances >= np.minimum(self.floor, chances.max(axis=1, keepdims=True))
         if self.exploration:
             chances = self.exploring(chances)
-        return _drawn(chances, _draws_by_cards(views, self.salt) if self.salt else rng.random(len(views)))
+        return drawn_answers(chances, views, self.salt, rng)
 
     def exploring(self, chances: np.ndarray) -> np.ndarray:
         is_open = chances > 0
@@ -307,17 +306,6 @@ def _rectified(sums: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def open_answers(v: Record) -> int:
-    """Every legal answer unless one is routine. The deck gains nothing on playing on, unless it shuts out envido."""
-    routine = routine_answer(v)
-    if routine != UNDECIDED:
-        return bit(routine)
-    if v.table == 0 and v.envido_calls == 0 and v.opponent_flor == UNKNOWN:
-        return v.legal & ~bit(Answer.FACE_DOWN)
-    return v.legal & ~bit(Answer.DECK)
-
-
-@compiled
 def _choices(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have more than one open answer, sorted by scenario, and where each scenario's begin."""
     groups, starts = np.empty(len(views), np.int64), np.zeros(_SCENARIOS + 2, np.int64)
@@ -348,27 +336,3 @@ def _softmax(views: np.ndarray, rows: np.ndarray, logits: np.ndarray) -> np.ndar
         for place in range(count_answers(answers)):
             chances[i, nth_answer(answers, place)] /= total
     return chances
-
-
-@compiled
-def _draws_by_cards(views: np.ndarray, salt: int) -> np.ndarray:
-    draws = np.empty(len(views))
-    for i, v in enumerate(views):
-        key, ladder = 0, v.truco_level if is_about_tricks(v.question) else v.envido_calls
-        for digit in (v.high_card, v.middle_card, v.low_card, v.score, v.scenario, ladder):
-            key = key * 128 + digit
-        draws[i] = scramble(np.uint64(key ^ salt)) / 2.0**64
-    return draws
-
-
-@compiled
-def _drawn(chances: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    answers = np.empty(len(chances), np.int64)
-    for i in range(len(chances)):
-        left = 0.0
-        for answer in range(_ANSWERS):
-            left += draws[i] * chances[i, answer]
-        for answer in range(_ANSWERS):
-            if chances[i, answer] > 0 and left >= 0:
-                answers[i], left = answer, left - chances[i, answer]
-    return answers

@@ -1,0 +1,170 @@
+"""One fixed protocol for ranking schemes, and the reference results that come with the package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from truco_lab._util.checks import PathLike, as_typed, one_of
+from truco_lab._util.statistics import interval_text
+from truco_lab.cbr.agent import CBRAgent
+from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.cbr.reuse import Policy, Tally
+from truco_lab.experiments.comparisons import completed, left_to_default
+from truco_lab.experiments.experiment import experiment
+from truco_lab.experiments.latex import latex_table
+from truco_lab.experiments.rates import WIN_RATE
+from truco_lab.experiments.replicate import Replicate
+from truco_lab.experiments.results import Results
+from truco_lab.extras.balanced import BalancedAgent
+from truco_lab.extras.revised import RevisedAgent
+from truco_lab.game.agent import Agent, in_text, require_agent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MARKS = Path(__file__).with_name("marks.csv")
+OPPONENTS = ("balanced", "PVCNPS", "panel")
+_FULL = {"replicates": 10, "matches": 8000, "rounds": 100}  # the other opponents get a quarter of the matches
+_QUICK = {"replicates": 2, "matches": 24, "rounds": 1}
+_COLUMNS = ["scheme", "use", "opponent", "estimate", "low", "high", "data_low", "data_high"]
+
+
+def favouring_winners(tally: Tally, rng: np.random.Generator) -> np.ndarray:
+    """Each case has one vote, and three more if it won."""
+    return tally.count + 3 * tally.wins
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Leaderboard:
+    """`results` are the experiment's own, for `differences` and `power`."""
+
+    results: Results
+    _marks: pd.DataFrame | None
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per `scheme`, `use` and `opponent`, strongest against `balanced` first.
+
+        `role` is "entry" or "mark". `cases` is the size of the agent's base, and `rows` that of a revised strategy.
+        """
+        found = self.results.table
+        sizes = found[found["measure"] != "win_rate"].pivot(
+            index=["scheme", "use"], columns="measure", values="estimate"
+        )
+        table = found[found["measure"] == "win_rate"].join(sizes.round(), on=["scheme", "use"]).assign(role="entry")
+        table = pd.concat([table[[*_COLUMNS, "role", "cases", "rows", "data", "seed"]], self._marks], ignore_index=True)
+        strength = table.groupby(["role", "scheme", "use"], sort=False)["estimate"].transform("first")
+        table = table.astype({"cases": "Int64", "rows": "Int64"}).assign(unit="win rate")
+        return table.loc[strength.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
+
+    @property
+    def caption(self) -> str:
+        """The data, the seed, the sizes, and whether the marks apply."""
+        if self._marks is None:
+            return f"{self.results.caption} The marks do not apply: they are for full runs on the people's BASELINE."
+        return f"{self.results.caption} Marks (*) come with the package, from seed {self._marks['seed'].iloc[0]}."
+
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return self.results.methods()
+
+    def plot(self, opponent: str = "balanced", *, caption: bool = True, ax: "Axes | None" = None) -> "Axes":
+        """The wins against one `opponent`: "balanced", "PVCNPS" or "panel"."""
+        from truco_lab.ui.plots import plot_intervals
+
+        rows = self._starred[self.table["opponent"] == one_of("opponent", opponent, OPPONENTS)]
+        rows, title = rows.rename(columns={"estimate": "win_rate"}), f"Against {opponent}"
+        return plot_intervals(rows, color="use", title=title, about=self.caption, caption=caption, ax=ax)
+
+    def to_latex(self, *, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
+        """A booktabs table with a column for each opponent. `caption` replaces the board's own, and "" omits it."""
+        return latex_table(self._wide(digits), self.caption, caption, label)
+
+    @property
+    def _starred(self) -> pd.DataFrame:
+        return self.table.assign(
+            scheme=self.table["scheme"].astype(str) + np.where(self.table["role"] == "mark", " *", "")
+        )
+
+    def _wide(self, digits: int | None = None) -> pd.DataFrame:
+        table = self._starred
+        cells = [interval_text(row.estimate, row.low, row.high, WIN_RATE, digits) for row in table.itertuples()]
+        wide = table.assign(cell=cells).pivot_table("cell", ["scheme", "use"], "opponent", "first", sort=False)
+        return wide.add_prefix("against ").rename_axis(columns=None).reset_index()
+
+    def __repr__(self) -> str:
+        return f"{self._wide().to_string(index=False)}\n{self.caption}"
+
+    def _repr_html_(self) -> str:
+        return as_typed(f"{self._wide().to_html(index=False)}<p>{escape(self.caption)}</p>")
+
+
+def leaderboard(
+    base: CaseBase,
+    schemes: Mapping[str, Any],
+    *,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    cache: PathLike | None = None,
+    quick: bool = False,
+) -> Leaderboard:
+    """Play each of the named `schemes` as an index of `base`, both voted and revised, against fixed opponents.
+
+    A scheme is whatever `index=` takes. An entry may also be a function of a replicate that gives any agent. Each
+    plays `balanced`, PVCNPS and the panel in an `experiment`, with this `seed`, `n_jobs`, `progress` and `cache`. A
+    scheme takes about six minutes of processor time. `quick` makes the run tiny, for trying your code.
+    """
+    require_base(base)
+    if not isinstance(schemes, Mapping) or not schemes:
+        raise ValueError("name at least one scheme, as in {'mine': Scheme(KMeans(16), ['p'])}")
+    indexes = {name: scheme for name, scheme in schemes.items() if not _is_function(scheme)}
+    for index in indexes.values():
+        RevisedAgent(base, index)  # a bad one is refused before any play
+    size, opponents = _QUICK if quick else _FULL, (BalancedAgent(rules=base.rules, progress=progress), CBRAgent(base))
+    for opponent in opponents:
+        opponent.prepare_once()
+    run: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress, "cache": cache, "strict": True}
+    run |= {name: size[name] for name in ("replicates", "matches")} | {"units": {"cases": "count", "rows": "count"}}
+    results = experiment(partial(_strength, size["rounds"], *opponents), base, {"scheme": schemes}, **run)
+    details = [f"The scheme {name} was {in_text(index)}." for name, index in indexes.items()]
+    details.append(
+        "When voted, all the cases of a query's cluster had one vote, and three more if they had won. When revised, "
+        f"the clusters were solved by regret matching in {size['rounds']} rounds of self-play. The opponents were the "
+        "same in every replicate, and the panel was NPS, the scripted and the random player."
+    )
+    marks = pd.read_csv(MARKS)
+    is_comparable = not quick and (marks.pop("checksum") == base.checksum).all()
+    described = results.described(" ".join(left_to_default(indexes)), " ".join(details))
+    return Leaderboard(described, marks if is_comparable else None)
+
+
+def _is_function(entry: Any) -> bool:
+    return callable(entry) and not hasattr(entry, "fit") and not hasattr(entry, "fit_predict")
+
+
+def _strength(rounds: int, balanced: Agent, pvcnps: Agent, rep: Replicate, scheme: Any) -> pd.Series:
+    found: dict[tuple[str, str, str], Any] = {}
+    for use, agent in _agents(rep, scheme, rounds).items():
+        found[use, "balanced", "win_rate"] = rep.duel(agent, balanced).pair_wins()
+        found[use, "PVCNPS", "win_rate"] = rep.duel(agent, pvcnps, rep.matches // 4).pair_wins()
+        found[use, "panel", "win_rate"] = rep.panel(agent, matches=rep.matches // 4)["panel_win_rate"]
+        cases = getattr(agent, "base", None) if _is_function(scheme) else rep.base
+        found[use, "", "cases"] = np.nan if cases is None else len(cases)
+        found[use, "", "rows"] = agent.rows if isinstance(agent, RevisedAgent) else np.nan
+    return pd.Series(found, dtype=object).rename_axis(["use", "opponent", "measure"])
+
+
+def _agents(rep: Replicate, scheme: Any, rounds: int) -> dict[str, Agent]:
+    if _is_function(scheme):
+        require_agent(agent := scheme(rep))
+        return {"revised" if isinstance(agent, RevisedAgent) else "voted" if agent.data else "no cases": agent}
+    voter = rep.agent(Policy(None, favouring_winners), index=scheme, threshold=0, min_cases=1)
+    revised = RevisedAgent(rep.base, voter.index, rounds=rounds, seed=rep.seed, progress=False)
+    return {"voted": completed(voter, rep.agent()), "revised": revised}
