@@ -4,6 +4,7 @@ from unicodedata import normalize
 
 import pandas as pd
 import pytest
+from helpers import log_of
 
 import truco_lab as tl
 
@@ -71,3 +72,17 @@ def test_a_corrected_copy_replaces_the_hand_and_counts_once(few):
     corrected.to_csv("second.csv", index=False)
     found = tl.import_hands("first.csv", "second.csv").hands
     assert found.actions.tolist() == corrected.actions.tolist() and found.match.nunique() == 6
+
+
+def test_unseen_cards_are_no_sign_of_the_same_match():
+    for cards in ("3c 4c 12o", "1e 5b 6b"):
+        tl.append_hands(log_of((cards, "? ? ?", "truco refuse"), match=7, hand=0), "log.csv")
+    assert tl.read_hands("log.csv").match.tolist() == ["7", "log2-7"]
+
+
+def test_a_corrected_score_replaces_the_old_one_but_absent_scores_do_not(few):
+    first = few[few.match == 0].drop(columns=["mao_points", "pe_points"])[:4]
+    corrected = first.assign(mao_score=first.mao_score + (first.hand == 1))
+    for log in (first, corrected[1:2], first.drop(columns=["mao_score", "pe_score"])):
+        tl.append_hands(log, "log.csv")
+    assert tl.read_hands("log.csv").mao_score.tolist() == corrected.mao_score.tolist()

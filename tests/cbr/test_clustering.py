@@ -210,6 +210,8 @@ def test_features_and_cases_take_weights(base, calls):
     scheme = tl.Scheme(Weighing(), ["p"], scale=False, fit={"sample_weight": base.cases.p})
     tl.experiment(lambda rep: rep.agent(clusterer=scheme).clusters.max(), base, replicates=2)
     assert len(seen) > 40 and all(seen)
+    with pytest.raises(ValueError, match="order of the base's cases"):
+        tl.Scheme(KMeans(2), fit={"sample_weight": base.cases.p.sort_values()})
 
 
 def test_urgency_and_lead_have_their_known_values():

@@ -11,7 +11,7 @@ from helpers import views_from
 from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans, MeanShift, SpectralClustering
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.manifold import Isomap
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
@@ -142,6 +142,7 @@ def test_an_index_combines_with_the_rest(base, queries):
         (tl.Scheme(KMeans(2), ["won"], outcomes=True), "a query has no answer"),
         (tl.Scheme(KMeans(2), lambda cases: cases.answer), "a query has no answer"),
         (tl.Scheme(KMeans(2), lambda cases: cases[["p", "points"]], outcomes=True), "a query has no answer"),
+        (tl.Scheme(LinearRegression(), ["score"], target="p"), "needs a tree's leaves"),
         (np.zeros(3), "labels cannot tell"),
         (DecisionTreeClassifier(), "needs a Scheme's target"),
     ],

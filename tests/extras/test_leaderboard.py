@@ -62,8 +62,10 @@ def test_a_planted_habit_is_found_and_its_cost_is_the_lost_matches():
 @pytest.mark.slow
 def test_any_grouping_splits_the_same_losses(base):
     agent = tl.CBRAgent(base, "NPS", index=TRUCO)
-    tables = [tl.losses(agent, 6, by, samples=2) for by in ("cluster", ["is_mao", "lacking"], lambda own: own.p > 0.5)]
+    groupings = "cluster", ["low", "lacking"], [lambda own: own.p > 0.5, lambda own: own.p > 0.85]
+    tables = [tl.losses(agent, 6, by, samples=2) for by in groupings]
+    assert list(tables[1])[:4] == ["low_1", "lacking", "cost", "low"]
     assert len({(round(table.cost.sum(), 9), table.decisions.sum()) for table in tables}) == 1
-    assert tables[0].query("cluster >= 0").label.str.startswith("solved_p").all() and len(tables[2]) == 2
+    assert tables[0].query("cluster >= 0").label.str.startswith("solved_p").all() and len(tables[2]) == 3
     with pytest.raises(ValueError, match="needs an agent with an index"):
         tl.losses(tl.RandomAgent(), by="cluster")

@@ -12,11 +12,12 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from truco_lab.game.cards import UNSEEN
 from truco_lab.game.engine import SEATS
 
 _PREFIX = re.compile(r"^(log[0-9]+-)+")
@@ -31,14 +32,23 @@ def id_text(cells: pd.Series) -> pd.Series:
     return pd.Series(np.array([*texts, ""], object)[codes], cells.index, "str").replace("", None)
 
 
+class _Held(NamedTuple):
+    """One player's side of a hand."""
+
+    player: str
+    cards: frozenset[str]
+    score: int
+    play: str
+
+
 @dataclass(eq=False)
 class _Part:
     """Some hands of one match. A hand is known by its number, or without one by the score before it."""
 
     id: str
     players: set[str] = field(default_factory=set)
-    by_number: dict[tuple, tuple] = field(default_factory=dict)
-    by_score: dict[tuple, tuple] = field(default_factory=dict)
+    by_number: dict[tuple, _Held] = field(default_factory=dict)
+    by_score: dict[tuple, _Held] = field(default_factory=dict)
     is_seeded: bool = False
     twin: "_Part | None" = None  # the other match of its duplicate pair
 
@@ -52,7 +62,7 @@ class _Part:
     def has(self, number: int | None, score: int, is_mao: bool) -> bool:
         return (score, is_mao) in self.by_score if number is None else (number, is_mao) in self.by_number
 
-    def in_common(self, other: "_Part") -> list[tuple[tuple, tuple]]:
+    def in_common(self, other: "_Part") -> list[tuple[_Held, _Held]]:
         are_numbered = self.by_number and other.by_number
         first, second = (self.by_number, other.by_number) if are_numbered else (self.by_score, other.by_score)
         return [(first[place], second[place]) for place in first.keys() & second.keys()]
@@ -62,11 +72,13 @@ class _Part:
 
     def _agrees(self, other: "_Part") -> bool:
         pairs = self.in_common(other)
-        has_other_player = any(first[0] != second[0] and first[0] and second[0] for first, second in pairs)
+        has_other_player = any(a.player != b.player and a.player and b.player for a, b in pairs)
         if has_other_player or len(self.players | other.players) > 2:
             return False
-        are_alike = [first[1:] == second[1:] for first, second in pairs]
-        return all(are_alike) if self.is_seeded or other.is_seeded else any(are_alike) or not pairs
+        if self.is_seeded or other.is_seeded:
+            return all(first[1:] == second[1:] for first, second in pairs)
+        are_alike = [first.cards == second.cards for first, second in pairs if UNSEEN not in first.cards | second.cards]
+        return any(are_alike) or not are_alike
 
 
 def match_ids(*tables: pd.DataFrame) -> list[pd.Series]:
@@ -161,7 +173,7 @@ def _parts(holdings: pd.DataFrame) -> tuple[list[_Part], np.ndarray]:
             elif pair is not None:
                 waiting[pair] = parts[-1]
             numbers_of[match].append(number)
-        part, held = parts[number], (player, frozenset(cards.split()), score, play)
+        part, held = parts[number], _Held(player, frozenset(cards.split()), score, play)
         part.players |= {player} - {""}
         part.is_seeded |= is_seeded
         if cards.strip():

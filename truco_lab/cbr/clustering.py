@@ -73,7 +73,7 @@ class Clusters:
         self.model: Any = None
         self.had_too_few, self.matrix = False, space.fit(self.cases)
         try:
-            self.model, found = self._fitted(self.matrix, rows)
+            self.model, found = self._fitted(self.matrix, rows, rows)
         except Exception:
             if not any(self._fits_with(rows, size) for size in _MORE_CASES if size > len(rows)):
                 raise
@@ -81,10 +81,10 @@ class Clusters:
         self.labels, names = numbered(found, len(rows), "the clusterer")
         self.numbers = {name: number for number, name in enumerate(names.tolist())}
 
-    def _fitted(self, matrix: Any, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _fitted(self, matrix: Any, rows: np.ndarray, weighted_as: np.ndarray) -> tuple[Any, np.ndarray]:
         from sklearn.base import clone
 
-        scheme = self.space.scheme.for_rows(rows, len(self._base))
+        scheme = self.space.scheme.for_rows(weighted_as, len(self._base))
         model: Any = ElbowKMeans() if scheme.clusterer is None else clone(scheme.clusterer, safe=False)
         reseed(model, derive(self._seed, "clusters", self.cases["scenario"][0]) % 2**32)
         arguments = {**(scheme.fit or {}), **scheme.category_argument}
@@ -102,7 +102,7 @@ class Clusters:
         cases = self._base.records_for(self.space.similarity)[more]
         cases["scenario"] = self.cases["scenario"][0]
         with suppress(Exception), held_back():
-            self._fitted(copy(self.space).fit(cases), more)
+            self._fitted(copy(self.space).fit(cases), more, np.resize(rows, size))
             return True
         return False
 

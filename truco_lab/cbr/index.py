@@ -53,6 +53,7 @@ class ClusterIndex:
 
 class _Joining:
     def __init__(self, fit: Clusters) -> None:
+        from sklearn.base import RegressorMixin
         from sklearn.cluster import KMeans
 
         self.space, self._cases, self._labels, self._numbers = fit.space, fit.cases, fit.labels, fit.numbers
@@ -65,6 +66,10 @@ class _Joining:
         if callable(fit.space.scheme.features):
             _require_row_by_row(fit.space, self._columns)
         self._model, last = fit.model, steps_of(fit.model)[-1]
+        if isinstance(last, RegressorMixin) and not hasattr(last, "apply"):
+            raise ValueError(
+                f"{type(last).__name__} gives each query a number of its own; an index needs a tree's leaves"
+            )
         if type(last) in (KMeans, ElbowKMeans):  # their predict is the nearest centre, behind slow checks
             self._centres = last.cluster_centers_[list(fit.numbers)].astype(float)
         elif not (hasattr(last, "predict") and (self._predicted(fit.matrix) == fit.labels).all()):
@@ -125,7 +130,7 @@ def _require_row_by_row(space: Space, columns: np.ndarray) -> None:
             raise ValueError(
                 "an index's function must work row by row, since a query comes without the cases, but it gives a case "
                 "other features when alone; move what it fits into a pipeline with the clusterer, as in "
-                "make_pipeline(OneHotEncoder(), KMeans())"
+                "make_pipeline(OneHotEncoder(handle_unknown='ignore'), KMeans())"
             )
 
 

@@ -83,6 +83,11 @@ class Scheme:
             raise ValueError("a precomputed matrix comes from a function in features, or else from the agent")
         if unlisted := set(_as_list(self.categorical)) - set(self.listed):
             raise ValueError(f"the categorical {unlisted.pop()!r} is not in a list of features")
+        if self.features is not None and not callable(self.features) and not self.listed:
+            raise ValueError("name at least one feature, or leave features out for the default ones")
+        for name, value in (self.fit or {}).items():
+            if isinstance(value, pd.Series) and not value.index.is_monotonic_increasing:
+                raise ValueError(f"{name} must be in the order of the base's cases; use sort_index()")
         for name, weight in self.weights.items():
             if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
                 raise ValueError(f"the weight of {name} must be a finite number and not negative, not {weight!r}")

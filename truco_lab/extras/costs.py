@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import take
-from truco_lab._util.checks import require_count, require_type
+from truco_lab._util.checks import one_of, require_count, require_type
 from truco_lab._util.statistics import SHARE, mean_test
 from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.hands import check_log
 from truco_lab.cases.replay import replay
 from truco_lab.cbr.profile import VERBS, cluster_ranges
-from truco_lab.cbr.similarity import with_derived
+from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import round_robin
 from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.playouts import Course
@@ -25,6 +25,7 @@ from truco_lab.game.words import as_batch, words_for
 
 _TRIES_AT_ONCE = 50_000
 _SECOND_TRY = 16  # times as many holdings, for a decision that none fitted
+_OF_A_GROUP = ("cost", "low", "high", "decisions", "habit")
 
 
 def decision_costs(
@@ -90,19 +91,20 @@ def losses(
     """
     require_agent(agent)
     keys: list[Any] = list(by) if isinstance(by, list | tuple) else [by]
+    keys = [key for key in keys if not (key == "scenario" and "cluster" in keys)]  # a cluster comes with it
     if "cluster" in keys and getattr(agent, "index", None) is None:
         raise ValueError(f"by='cluster' needs an agent with an index, and {agent.name} has none")
     judge = BalancedAgent(rules=agent.rules or STANDARD, progress=progress)
     played = round_robin({"agent": agent, "judge": judge}, matches, seed=seed, progress=progress).duels[0]
     decisions = played.decisions[played.decisions["player"] == "agent"]
     groups = pd.concat([_groups(decisions, key, agent) for key in keys], axis="columns")
-    groups = groups.loc[:, ~groups.columns.duplicated()]
+    groups.columns = _distinct(groups.columns)
     priced = decision_costs(played.hands, decisions, judge=judge, samples=samples, seed=seed, progress=progress)
     rows = []
     for names, group in priced.groupby([groups[name] for name in groups], observed=True, dropna=False):
         by_pair = np.bincount(group["pair"], group["cost"], matches // 2) / 2
         rows.append((*names, *mean_test(by_pair, SHARE.difference)[:3], len(group), _habit(group)))
-    table = pd.DataFrame(rows, columns=[*groups, "cost", "low", "high", "decisions", "habit"])
+    table = pd.DataFrame(rows, columns=[*groups, *_OF_A_GROUP])
     table = table.assign(unit="difference of shares", agent=agent.name, data=played.data, seed=seed)
     return table.sort_values("cost", kind="stable", ignore_index=True)
 
@@ -111,11 +113,19 @@ def _groups(decisions: pd.DataFrame, key: str | Callable, agent: Any) -> pd.Data
     if callable(key):
         return pd.DataFrame(pd.Series(key(decisions), decisions.index)).rename(columns={0: "group"})
     if key != "cluster":
+        one_of("group", key, [*decisions, *DERIVED, "cluster"])
         return (decisions if key in decisions else with_derived(decisions, key))[[key]]
     views = as_batch(decisions, agent.uses_counters)
     clusters, ranges = agent.fitted_index.joined(views, routine_answers(views) == UNDECIDED), cluster_ranges(agent)
     labels = [ranges.get(key, "no cluster") for key in zip(views["scenario"], clusters, strict=True)]
     return decisions[["scenario"]].assign(cluster=clusters, label=labels)
+
+
+def _distinct(names: pd.Index) -> list[str]:
+    """A name that is taken, as the card `low` is by the interval, gets its place in `by`."""
+    return [
+        f"{name}_{place + 1}" if name in (*_OF_A_GROUP, *names[:place]) else name for place, name in enumerate(names)
+    ]
 
 
 def _habit(priced: pd.DataFrame) -> str:

@@ -1,7 +1,7 @@
 """Joining hand logs so that no hand counts twice.
 
-Two rows of one match are copies if they have the same deal, or the same number and score. The copy that guesses
-least is kept, and of equal ones the later, which may be a correction.
+Two rows of one match are copies if they have the same deal, or the same number and score. A copy with scores is kept
+before one without, then the one that guesses least, and then the later, which may be a correction.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from truco_lab.cases.identity import id_text, joined
 
 REPEAT = "repeats a hand of an earlier row or file"
 REPLACED = "replaced by a later copy that differs"
-_PLAY = ["mao_cards", "pe_cards", "mao_score", "pe_score", "actions"]
+_SCORES = ["mao_score", "pe_score"]
+_PLAY = ["mao_cards", "pe_cards", *_SCORES, "actions"]
 _DOUBTS = ["uncertain", "guessed_cards", "open_envido", "open_order"]
 
 
@@ -28,7 +29,8 @@ def merged(logs: list[pd.DataFrame], is_import: bool) -> tuple[pd.DataFrame, pd.
         first = _first_repeated(first, whole, _first_alike(play, cells["mao_player"], cells["pe_player"]))
     guesses = cells["guessed_cards"].astype("string").str.count(r"\S+").fillna(6).where(cells["uncertain"].eq(True), 0)
     last_alike = cells.index.to_series().groupby([first, play]).transform("max")
-    best_first = np.lexsort((-last_alike, guesses.astype(int), first))
+    lacks_scores = np.repeat([not log.filter(_SCORES).any(axis=None) for log in logs], list(map(len, logs)))
+    best_first = np.lexsort((-last_alike, guesses.astype(int), lacks_scores, first))
     kept = best_first[~first[best_first].duplicated()]
     winner = first.map(pd.Series(kept, first[kept]))
     fates = pd.Series(np.where((play != play[winner].to_numpy()) & (winner > cells.index), REPLACED, REPEAT))
