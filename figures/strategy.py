@@ -9,12 +9,10 @@ import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
 
 SEED, MATCHES = 4, 20_000
-RAREST = 0.25  # visits in 100 hands
 PAGE = """# A strategy on one page
 
 This is a [revised agent](method.md#revision) that is small enough to take to a game, as `make strategy` writes it.
 It has {rows} rows, and wins {wins} against `balanced` ({matches:,} matches, over the deals; data: {data}; seed {seed}).
-Its {rare} rarest rows are left out here. Together they are {rare_share:.0%} of its decisions.
 
 Find your situation, and then the nearest range. Where there are percentages, choose at random in those proportions.
 
@@ -41,8 +39,12 @@ def situation(line) -> str:
     variant = line.scenario.partition("/")[2]
     if line.scenario.startswith("envido"):
         return line.stake.replace(" ", " + ").replace("_", " ") or f"as the {variant}"
-    played = f", after your {line.played} card" if line.played else ""
-    return f"{variant} on the table" + (f", at {line.stake}" if line.stake else "") + played
+    words = [f"cards on the table: {variant}", f"at {line.stake}" if line.stake else ""]
+    if line.scenario == "card/0":
+        words.append("envido still open" if "deck" in line.open else "after the envido")
+    elif line.scenario in ("card/2", "card/3"):
+        words += [f"your {card} card is gone" for card in ("low", "middle", "high") if card not in line.open]
+    return ", ".join(filter(None, words))
 
 
 def advice(lines) -> str:
@@ -52,15 +54,11 @@ def advice(lines) -> str:
 
 
 def rows_of(table):
-    """A line for each row, with its advice in words. Of the cards, the one that is not open has been played."""
-    rows = table.drop_duplicates("row").set_index("row").astype({"scenario": str})
-    answers = table.groupby("row")["answer"].agg(set)
-    played = answers.map(lambda open_: "".join({"low", "middle", "high"} - open_))
-    rows = rows.assign(advice=table.groupby("row").apply(advice), played=played.where(rows["scenario"] > "card/1", ""))
-    rows["played"] = rows["played"].where(rows["scenario"].str.startswith("card"), "")
-    return rows.assign(
-        situation=list(map(situation, rows.itertuples())), label=rows["label"].replace(WORDS, regex=True)
-    )
+    """A line for each row, with its situation and its advice in words."""
+    rows, by_row = table.drop_duplicates("row").set_index("row").astype({"scenario": str}), table.groupby("row")
+    rows = rows.assign(advice=by_row.apply(advice), open=by_row.apply(lambda lines: set(lines["answer"])))
+    labels = rows["label"].replace(WORDS, regex=True).str.split(", ").map(sorted).str.join(", ")
+    return rows.assign(situation=list(map(situation, rows.itertuples())), label=labels)
 
 
 if __name__ == "__main__":
@@ -69,13 +67,11 @@ if __name__ == "__main__":
         sys.exit(f"The page is for the people's cases only. {data}")
     agent = tl.RevisedAgent(tl.CaseBase(data.hands), SMALL, rounds=SMALL_ROUNDS, seed=SEED)
     duel, rows = tl.duel(agent, tl.BalancedAgent(), MATCHES, seed=SEED), rows_of(agent.table)
-    is_rare = rows["met"] < RAREST
-    about = {"rows": agent.rows, "rare": is_rare.sum(), "rare_share": rows["met"][is_rare].sum() / rows["met"].sum()}
     wins = interval_text(duel.win_rate, *duel.interval, SHARE)
-    lines = [PAGE.format(**about, wins=wins, matches=MATCHES, data=agent.data, seed=SEED)]
+    lines = [PAGE.format(rows=agent.rows, wins=wins, matches=MATCHES, data=agent.data, seed=SEED)]
     for question, title in SECTIONS.items():
         lines.append(f"## {title}\n\n| situation | what to do |\n|---|---|")
-        for words, own in rows[~is_rare & rows["scenario"].str.startswith(question)].groupby("situation", sort=False):
+        for words, own in rows[rows["scenario"].str.startswith(question)].groupby("situation", sort=False):
             own = own.sort_values("label", key=lambda labels: labels.str.extract(r"(\d[\d.]*)")[0].astype(float))
             lines.append(f"| {words} | {'<br>'.join(own['label'] + ': **' + own['advice'] + '**')} |")
         lines.append("")
