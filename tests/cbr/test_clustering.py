@@ -220,7 +220,7 @@ def test_urgency_and_lead_have_their_known_values():
 
 
 def test_a_map_can_show_what_the_clusterer_saw(calls):
-    squaring = make_pipeline(FunctionTransformer(np.square), KMeans(3))
+    squaring = make_pipeline(FunctionTransformer(np.square, feature_names_out="one-to-one"), KMeans(3))
     agent = tl.CBRAgent(calls, clusterer=tl.Scheme(squaring, ["high", "low"], scale=False))
     with sklearn.config_context(transform_output="pandas"):
         axes = [tl.plot_cluster_map(agent, "truco_call/0", transformed=flag) for flag in (False, True)]

@@ -101,7 +101,7 @@ def test_a_profile_covers_every_scenario_in_words_for_any_agent_with_cases(base)
     profile = tl.cluster_profile(tl.CBRAgent(active, clusterer={"envido": scheme}))
     row, cases = profile.loc["envido_call/mao", 2], active.cases
     own = cases[(cases.scenario == "envido_call/mao") & (cases.answer != "pass") & (cases.envido <= 7)]
-    assert row.label.startswith(f"bets, envido {own.envido.min()}-7") and row.deception_share == 1
+    assert row.label.startswith(f"bets, envido {own.envido.min()} to 7") and row.deception_share == 1
     assert (row.cases, row.expert_share) == (len(own), (own.source == "expert").mean())
     assert row.mean_lacking == pytest.approx(24 - own.score.mean())
     assert tl.cluster_profile(tl.TunedAgent(active)).cases.sum() == profile.cases.sum()

@@ -45,13 +45,13 @@ class _Compiled:
             if Path(cached.stats.cache_path).is_relative_to(_FOLDER):  # else it is read-only, and each start compiles
                 self.entry = cached
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: Any) -> Any:
         _start()
         try:
-            return self.entry(*arguments, **keywords)
+            return self.entry(*arguments)
         except (EOFError, UnpicklingError, OSError):  # a crash damaged the files, or the disk is full
             shutil.rmtree(_FOLDER, ignore_errors=True)
-            return self.entry(*arguments, **keywords)
+            return self.entry(*arguments)
 
 
 @cache

@@ -85,6 +85,10 @@ def _codes(views: np.ndarray, place: int) -> np.ndarray:
     return np.array([(widen(card_to_beat(v)), *best_first(v))[place] for v in views], np.int64)
 
 
+def _code(views: np.ndarray, place: int) -> np.ndarray:
+    return _codes(views, place)  # an agent is pickled with its attributes, and a compiled function cannot be
+
+
 def _beating(views: np.ndarray) -> np.ndarray:
     """How many of the cards left beat the one on the table. One that ties counts as a half."""
     to_beat, *left = (_codes(views, place) for place in range(4))
@@ -109,7 +113,7 @@ DERIVED: dict[str, Function] = {
     "p": win_probability,
     "solved_p": solved_probability,
     "solved_card": solved_cards,
-    **{name: partial(_codes, place=place) for place, name in enumerate(("to_beat", "left_1", "left_2", "left_3"))},
+    **{name: partial(_code, place=place) for place, name in enumerate(("to_beat", "left_1", "left_2", "left_3"))},
     "beating": _beating,
     "lacking": partial(_lacking, score="score", gained="gained"),
     "opponent_lacking": partial(_lacking, score="opponent_score", gained="conceded"),

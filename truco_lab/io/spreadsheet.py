@@ -56,7 +56,9 @@ def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
         cause = f"a quote is not closed, or a cell is too long ({error})"
         raise ValueError(f"{origin}, row {len(above) + len(rows) + 1}: {cause}") from None
     _require_size(origin, len(rows), len(rows[0]))
-    grid = pd.DataFrame([cells[: len(rows[0])] for cells in rows], dtype="str").rename(lambda row: len(above) + row + 1)
+    width = len(rows[0])
+    rows = [cells[:width] + [""] * (width - len(cells)) for cells in rows]
+    grid = pd.DataFrame(rows, dtype="str").rename(lambda row: len(above) + row + 1)
     return CsvText("".join(line for line in above if not line.lower().startswith("sep=")), delimiter, grid)
 
 
@@ -67,7 +69,7 @@ def read_workbook(path: Path, expected: Collection[str]) -> pd.DataFrame:
     try:
         _require_small_sheets(path)
         with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
-            sheets = book.parse(None, header=None, dtype=str, na_filter=False)
+            sheets = pd.read_excel(book, None, header=None, dtype=str, na_filter=False)
             merges = {name: book.book.get_sheet_by_name(name).merged_cell_ranges or () for name in sheets}
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
