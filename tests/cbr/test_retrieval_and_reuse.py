@@ -48,7 +48,8 @@ def plain_retrieval(cases, query, min_cases, spans=None, weights=None):
 def plain_vote(cases, by, criterion):
     def rank(item):
         label, group = item
-        sums = {"PV": Fraction(float(group.won.sum())), "NP": int(group.points.sum()), "majority": len(group) ** 2}
+        wins = group.won.mask(group.answer == "refuse", 0.5).sum()
+        sums = {"PV": Fraction(float(wins)), "NP": int(group.points.sum()), "majority": len(group) ** 2}
         return -Fraction(sums[criterion], len(group)), -len(group), group.answer.cat.codes.min(), str(label).zfill(9)
 
     return min(cases.groupby(by, observed=True), key=rank)
