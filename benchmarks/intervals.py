@@ -1,4 +1,4 @@
-"""Does the wider interval cover what it says? One large simulation is split into samples of the usual size.
+"""Does the population interval cover what it says? One large simulation is split into samples of the usual size.
 
 Its argument is the number of samples.
 """
@@ -63,7 +63,7 @@ if __name__ == "__main__":
     sample = np.random.default_rng(SEED).permutation(SAMPLES * MATCHES)[population["match"]] % SAMPLES
     tables = pd.concat(Parallel(-1)(delayed(study)(hands, n) for n, hands in population.groupby(sample)))
     print(f"Data: simulated, {SAMPLES} samples of {MATCHES} matches. Seed: {SEED}.\n")
-    print("| measure | the wider interval covers | its width over the width needed | the narrower covers |")
+    print("| measure | the population interval covers | its width over the width needed | the fixed-data one covers |")
     print("|---|---|--:|--:|")
     for measure, found in tables.groupby("measure", sort=False):
         truth = found["estimate"].mean()  # what a sample of this size gives on average

@@ -13,7 +13,8 @@ STUDIES, MATCHES, SEED = 200, 10, 0
 
 def study(hands, opponent, seed) -> np.ndarray:
     deals, everything = (tl.adjusted_win_rate(hands, "person", known, seed=seed) for known in (None, opponent))
-    return np.vstack([deals.iloc[:, :3], everything.iloc[1:, :3]])
+    ends = ["estimate", "low", "high"]
+    return np.vstack([deals[ends], everything[ends].iloc[1:]])
 
 
 def report(label: str, person, opponent) -> None:

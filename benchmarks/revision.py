@@ -46,7 +46,7 @@ if __name__ == "__main__":
     base = tl.CaseBase(data.hands)
     pvcnps, active = tl.CBRAgent(base), base if data.learning is None else base + tl.CaseBase(data.learning)
     rivals = [tl.BalancedAgent(), tl.CFRAgent(), tl.TunedAgent(active), pvcnps]
-    print(f"Data: {base.data}. Seed: {SEED}. Intervals cover the deals of {MATCHES:,} matches.\n")
+    print(f"Data: {base.data}. Seed: {SEED}. 95% deal intervals, from {MATCHES:,} matches.\n")
     tl.duel(tl.RevisedAgent(base, SMALL, rounds=1), pvcnps, 2)  # so that compiling is not timed
     solver(pvcnps)
     print("| scheme | rounds | rows | seconds | as many PVCNPS matches |", *(f"{rival.name} |" for rival in rivals))

@@ -112,9 +112,8 @@ def case_based(base) -> None:
         return tl.duel(agent, rival, 4000, progress=False)
 
     views = as_views(play().coded_decisions()[0])
-    views = views[
-        defaults_and_eligible(views)[1] != 0
-    ]  # routine answers need no retrieval, so they count for neither side
+    # Routine answers need no retrieval, so they count for neither side.
+    views = views[defaults_and_eligible(views)[1] != 0]
     rng = np.random.default_rng(0)
     answering, playing, peer = race(lambda: agent.answer(views, rng), play, nearest_neighbours(agent, views))
     show("retrieval and reuse", len(views) / answering, "scikit-learn", len(views) / peer)
@@ -133,6 +132,18 @@ def case_based(base) -> None:
         show(f"retrieval and reuse, {len(larger.base):,} cases", len(some) / ours, "scikit-learn", len(some) / peer)
 
 
+def own_work(base, expert) -> None:
+    agent = tl.CBRAgent(base)
+    works = {
+        "1,000 matches of PVCNPS against itself": lambda: tl.duel(agent, agent, 1000, progress=False),
+        "learning, 148 matches in the paper's order": lambda: tl.learn(base, expert, progress=False),
+        "the same, all in step": lambda: tl.learn(base, expert, in_step=148, progress=False),
+    }
+    print("\n| work | seconds |\n|---|--:|")
+    for name, elapsed in zip(works, race(*works.values()), strict=True):
+        print(f"| {name} | {elapsed:.2f} |")
+
+
 if __name__ == "__main__":
     data = tl.load_data()
     print(
@@ -141,4 +152,5 @@ if __name__ == "__main__":
     print("| work | our decisions a second | peer | its decisions a second | ratio |\n|---|--:|---|--:|--:|")
     with threadpool_limits(1):
         random_play()
-        case_based(tl.CaseBase(data.hands))
+        case_based(base := tl.CaseBase(data.hands))
+        own_work(base, data.expert)

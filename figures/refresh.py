@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 from nbclient import NotebookClient
 
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
+from truco_lab.extras.leaderboard import REFERENCES
 from truco_lab.io.files import replacing
 from truco_lab.paper.claims import tested
 from truco_lab.paper.report import Report
@@ -20,7 +22,7 @@ NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ip
 COMMITTED = ("fig*", "readings.*", "panel.*", "case_learning.*", "claims.csv", "paper_size.*", "*_agreement.*")
 HEADS = {
     ("half", "published"): "Our agents",
-    ("authors", "published"): "The authors' agent (over the deals only)",
+    ("authors", "published"): "The authors' agent (deal intervals)",
     ("loss", "published"): "Check: a refusal as a loss",
     ("half", "recorded"): "Check: the recorded answers",
     ("half", "imitation"): "Check: the imitated expert",
@@ -35,18 +37,32 @@ def refresh_figures(data) -> None:
         for path in out.glob(pattern):
             shutil.copy(path, ROOT / "figures")
     draw_strategy(data)
-    put_claims(study.claims)
-
-
-def put_claims(claims) -> None:
-    put_tables(ROOT / "README.md", wins(claims))
-    put_tables(ROOT / "docs/results.md", verdicts(claims))
+    draw_intervals(study.table("fig2"))
+    draw_leaderboard()
+    put_tables(ROOT / "docs/results.md", wins(study.claims), verdicts(study.claims))
 
 
 def draw_strategy(data) -> None:
     base = tl.CaseBase(data.hands)
-    agents = {"BASELINE": tl.CBRAgent(base), "ACTIVE": tl.CBRAgent(base + tl.CaseBase(data.learning))}
-    tl.plot_strategy(agents, "envido_call", "envido", "opponent_score").savefig(ROOT / "figures/strategy.png", dpi=130)
+    players = {"the players": base, "their agent": tl.CBRAgent(base)}
+    tl.plot_strategy(players, "envido_call", "envido", "opponent_score").savefig(ROOT / "figures/strategy.png", dpi=130)
+
+
+def draw_intervals(fig2) -> None:
+    row = fig2.query("name == 'ACTIVE' and policy == 'NPS' and measure == 'win_rate'").iloc[0]
+    kinds = {"deal interval": "deals_", "fixed-data interval": "data_", "population interval": ""}
+    ends = {kind: row[["estimate", f"{prefix}low", f"{prefix}high"]].tolist() for kind, prefix in kinds.items()}
+    table = pd.DataFrame(ends, ["win_rate", "low", "high"]).T
+    about = f"Data: {row['data']}. Expert: {row['expert']}. Seed: {row['seed']}."
+    ax = tl.plot_intervals(table, title="NPS on ACTIVE against NPS on BASELINE", about=about)
+    ax.figure.savefig(ROOT / "figures/intervals.png", dpi=130)
+
+
+def draw_leaderboard() -> None:
+    table = pd.read_csv(REFERENCES).query("opponent == 'balanced'").rename(columns={"estimate": "win_rate"})
+    about = f"95% population intervals. Data: {table['data'].iloc[0]}. Seed: {table['seed'].iloc[0]}."
+    ax = tl.plot_intervals(table, color="use", title="Against balanced", about=about)
+    ax.figure.savefig(ROOT / "figures/leaderboard.png", dpi=130)
 
 
 def verdicts(claims) -> list[list[str]]:

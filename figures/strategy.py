@@ -12,7 +12,8 @@ SEED, MATCHES = 4, 20_000
 PAGE = """# A strategy on one page
 
 This is a [revised agent](method.md#revision) that is small enough to take to a game, as `make strategy` writes it.
-It has {rows} rows, and wins {wins} against `balanced` ({matches:,} matches, over the deals; data: {data}; seed {seed}).
+It has {rows} rows, and wins {wins} against `balanced`.
+That is a 95% deal interval, from {matches:,} matches. Data: {data}. Seed: {seed}.
 
 Find your situation, and then the nearest range. Where there are percentages, choose at random in those proportions.
 
@@ -22,10 +23,10 @@ Find your situation, and then the nearest range. Where there are percentages, ch
 | chance | your chance of taking the tricks if both players showed their cards now. Estimate it |
 | best, second | the [codes](rules.md#cards-and-actions) of your best two cards left. A 3 has the code 24 |
 | beating | how many of your cards beat the card on the table. A tie counts as a half |
-| first trick | 1 if you took it, and 3 if it was a tie |
 | low, middle, high | a card, by its rank among the three that you were dealt |
 """
-WORDS = {"envido ": "value ", "solved_p": "chance", "left_1": "best", "left_2": "second", "winner_1": "first trick"}
+WORDS = {"envido ": "value ", "solved_p": "chance", "left_1": "best", "left_2": "second"}
+WORDS |= {"winner_1 1": "first trick won", "winner_1 3": "first trick tied"}
 SECTIONS = {
     "envido_call": "To open the envido",
     "envido_reply": "To reply to an envido",
@@ -61,6 +62,19 @@ def rows_of(table):
     return rows.assign(situation=list(map(situation, rows.itertuples())), label=labels)
 
 
+def in_one_cell(rows) -> str:
+    """Neighbouring ranges of one feature are joined where their advice is the same."""
+    if rows["advice"].nunique() == 1:
+        return f"**{rows['advice'].iloc[0]}**"
+    is_new = (rows["advice"] != rows["advice"].shift()) | rows["label"].str.contains(",")
+    lines = []
+    for _, run in rows.groupby(is_new.cumsum()):
+        first, last = run["label"].iloc[[0, -1]]
+        label = first if len(run) == 1 else f"{first.split(' to ')[0]} to {last.split()[-1]}"
+        lines.append(f"{label}: **{run['advice'].iloc[0]}**")
+    return "<br>".join(lines)
+
+
 if __name__ == "__main__":
     data = tl.load_data()
     if data.kind != "human":
@@ -73,6 +87,6 @@ if __name__ == "__main__":
         lines.append(f"## {title}\n\n| situation | what to do |\n|---|---|")
         for words, own in rows[rows["scenario"].str.startswith(question)].groupby("situation", sort=False):
             own = own.sort_values("label", key=lambda labels: labels.str.extract(r"(\d[\d.]*)")[0].astype(float))
-            lines.append(f"| {words} | {'<br>'.join(own['label'] + ': **' + own['advice'] + '**')} |")
+            lines.append(f"| {words} | {in_one_cell(own)} |")
         lines.append("")
     (ROOT / "docs/strategy.md").write_text("\n".join(lines), "utf-8")

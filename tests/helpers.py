@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -42,11 +43,12 @@ def faces(html):
 
 
 def broken_links(page):
-    broken = []
-    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+    """A section needs an anchor of its own, since GitHub and JupyterLab spell those of headings differently."""
+    text, broken = page.read_text("utf-8"), []
+    if page.suffix == ".ipynb":
+        text = "\n".join("".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] != "code")
+    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", text):
         path = page.parent / target if target else page
-        headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor and path.exists() else []
-        anchors = ["", *(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)]
-        if not path.exists() or anchor not in anchors:
+        if not path.exists() or (anchor and f'<a id="{anchor}"></a>' not in path.read_text("utf-8")):
             broken.append(f"{target}#{anchor}")
     return broken

@@ -66,5 +66,5 @@ def test_notebooks_are_copied_with_links_that_work_and_without_replacing_the_use
     Path("01_game.ipynb").write_text("mine")
     run("notebooks", ".")
     notebooks, pages = list(Path().rglob("*.ipynb")), list(Path().rglob("*.md"))
-    assert len(notebooks) == 15 and len(pages) > 10 and Path("01_game.ipynb").read_text() == "mine"
+    assert len(notebooks) == 16 and len(pages) > 10 and Path("01_game.ipynb").read_text() == "mine"
     assert [link for page in notebooks + pages for link in broken_links(page)] == []

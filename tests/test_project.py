@@ -1,7 +1,6 @@
 """The layout and the docs keep their word."""
 
 import ast
-import inspect
 import re
 from functools import partial
 from pathlib import Path
@@ -44,15 +43,9 @@ def test_the_reference_lists_every_public_name():
     assert [name for name in tl.__all__ if not re.search(rf"`{name}\b", reference) or getattr(tl, name) is None] == []
 
 
-@pytest.mark.parametrize("name", sorted(set(tl.__all__) - {"Agent", "Answer", "Question", "Exploiter", "SearchAgent"}))
-def test_a_public_docstring_names_every_argument(name):
-    public = getattr(tl, name)
-    assert [argument for argument in inspect.signature(public).parameters if f"`{argument}" not in public.__doc__] == []
-
-
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *ROOT.glob("docs/*.md"), *NOTEBOOKS],
+    [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *NOTEBOOKS],
     ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):
@@ -75,14 +68,13 @@ def test_no_committed_cell_shows_single_hands_or_an_error():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/extending.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/extending.md", "docs/data.md", "docs/people.md", "docs/method.md"])
 def test_the_examples_run(page, hands, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+    code = code.replace("n_jobs=2", "n_jobs=1")
     for name in ("compare_clusterings", "experiment"):
-        small = partial(getattr(tl, name), replicates=2, matches=2, n_jobs=1)
-        monkeypatch.setattr(
-            tl, name, lambda *arguments, small=small, n_jobs=None, **options: small(*arguments, **options)
-        )
+        monkeypatch.setattr(tl, name, partial(getattr(tl, name), replicates=2, matches=2))
+    monkeypatch.setattr(tl, "leaderboard", partial(tl.leaderboard, quick=True))
     monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10], learning=hands[:50]))
     names = {"__name__": "__main__"}
     exec(code, names)

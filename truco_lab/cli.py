@@ -27,7 +27,7 @@ Data = Annotated[Path | None, Option(metavar="DIR", help="The folder of the auth
 Seed = Annotated[int, Option(help="Decides everything, on any number of workers.")]
 Jobs = Annotated[int, Option(help="Worker processes; -1 is one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
-_MANUAL = ("README.md", "CITATION.cff", "docs/*.*", "figures/*.png", "figures/*.csv")
+_MANUAL = ("README.md", "CHANGELOG.md", "CITATION.cff", "docs/*.*", "figures/*.png", "figures/*.csv")
 _AGENTS = f"One of {', '.join(AGENT_NAMES)}."
 
 

@@ -365,3 +365,9 @@ def test_a_latex_table_can_put_a_setting_across_the_columns(base):
     latex = results.to_latex(across="min_cases", caption="")
     assert r"Policy & Measure & Min cases: 1 & Min cases: 5 \\" in latex and "NPS & Hands won & 1" in latex
     assert r"\caption" not in latex and "% Data: simulated" in latex
+
+
+def test_a_panels_win_rate_is_headed_by_its_opponent(base):
+    results = tl.experiment(lambda rep: rep.panel(tl.RandomAgent(), [tl.SearchAgent()]), base, replicates=2, matches=4)
+    assert "Panel win rate & Win rate against search" in results.to_latex()
+    assert results.plot("search_win_rate").get_xlabel() == "Win rate against search"

@@ -36,17 +36,17 @@ def test_each_entry_is_played_voted_and_revised_and_a_function_as_it_is(base):
         ("twice", "voted"): 4000,
     }
     assert table.rows.dropna().index.tolist() == [("$mine$", "revised")]
-    assert "marks do not apply" in repr(board) and "$mine$ leaves envido, card to PVCNPS" in board.caption
+    assert "reference results do not apply" in repr(board) and "$mine$ leaves envido, card to PVCNPS" in board.caption
     assert r"\$mine\$ & revised &" in board.to_latex() and "KMeans(n_clusters=2)" in board.methods()
     assert len(board.plot("panel").get_yticklabels()) == 3
 
 
 @pytest.mark.slow
-def test_the_marks_stand_beside_the_entries_on_the_peoples_baseline_alone(human, monkeypatch):
+def test_the_reference_results_stand_beside_the_entries_on_the_peoples_baseline_alone(human, monkeypatch):
     monkeypatch.setattr(module, "_FULL", module._QUICK)
     base, entry = tl.CaseBase(human.hands), {"cfr": lambda rep: tl.RandomAgent()}
     board = tl.leaderboard(base, entry)
-    assert (board.table.role == "mark").sum() == len(pd.read_csv(module.MARKS)) > 0 and "cfr *" in repr(board)
+    assert (board.table.role == "reference").sum() == len(pd.read_csv(module.REFERENCES)) > 0 and "cfr *" in repr(board)
     assert set(tl.leaderboard(base[1:], entry).table.role) == {"entry"}
 
 
@@ -56,7 +56,8 @@ def test_a_planted_habit_is_found_and_its_cost_is_the_lost_matches():
     worst, lost = table.iloc[0], tl.duel(GivesUp(), BALANCED, 2000).win_rate - 0.5
     assert (worst.question, worst.habit) == ("truco_reply", "refuses where the judge accepts")
     assert worst.low - 0.02 < lost < worst.high + 0.02 < 0 and abs(table.cost[1:].sum()) < 0.03
-    assert tl.plot_intervals(table).get_yticklabels()[0].get_text() == "truco_reply"
+    ax = tl.plot_intervals(table)
+    assert ax.get_yticklabels()[0].get_text() == "truco_reply" and "Seed: 1." in ax.figure.get_supxlabel()
 
 
 @pytest.mark.slow

@@ -60,10 +60,8 @@ def test_its_claims_follow_from_its_figures(out):
 @pytest.mark.slow
 def test_it_judges_each_reading_and_marks_the_authors_as_over_the_deals(out, data):
     table = pd.read_csv(out / "claims.csv")
-    covers = {"loss": "other matches", "half": "other matches"} | (
-        {"authors": "the deals"} if data.has_learning else {}
-    )
-    assert table.query("id == 'C6'").groupby("reading").covers.first().to_dict() == covers
+    covers = {"loss": "population", "half": "population"} | ({"authors": "deal"} if data.has_learning else {})
+    assert table.query("id == 'C6'").groupby("reading").interval.first().to_dict() == covers
     assert all(set(own.id) == {f"C{n}" for n in range(1, 18)} for _, own in table.groupby("reading"))
     wins = table.query(f"id == 'C6' and expert == '{first_source(data)}'")
     assert wins.main_line.equals(wins.reading != "loss")

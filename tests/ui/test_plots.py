@@ -205,3 +205,15 @@ def test_a_plot_leaves_the_users_settings_alone(base):
     before = dict(plt.rcParams)
     tl.plot_bet_curves({"people": base.cases}).figure.savefig("curves.pdf")
     assert dict(plt.rcParams) == before and b"/Type3" not in Path("curves.pdf").read_bytes()
+
+
+def test_a_strategy_plot_names_each_agents_policy(base):
+    agents = {"first": tl.CBRAgent(base, "NPS"), "second": tl.CBRAgent(base, "PVS"), "people": base}
+    caption = tl.plot_strategy(agents, "envido_call", "envido", "score").get_supxlabel()
+    assert caption.startswith("Policy: NPS for first; PVS for second. Data: simulated.")
+
+
+def test_a_dot_that_is_alone_in_its_row_stands_on_the_rows_line():
+    table = pd.DataFrame({"row": ["a", "a", "b"], "use": ["x", "y", "z"], "estimate": 1, "low": 0, "high": 2})
+    bars = tl.plot_intervals(table, y="row", color="use").containers
+    assert [bar.lines[0].get_ydata().item() for bar in bars] == [-0.125, 0.125, 1]

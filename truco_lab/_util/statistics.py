@@ -78,7 +78,7 @@ def mean_test(values: Iterable[float], unit: Unit = NUMBER) -> Test:
         return Test(*[math.nan] * 5)
     mean = float(sample.mean())
     if np.ptp(sample) < 1e-12:
-        departing = 1 - (ALPHA / 2) ** (1 / len(sample))  # none departed from the rest, so only this share could
+        departing = 1 - (ALPHA / 2) ** (1 / len(sample))  # the exact bound on the share of other values
         ends = unit.clip([mean + departing * (bound - mean) for bound in (unit.least, unit.most)]).tolist()
         return Test(mean, ends[0], ends[1], 1.0 if abs(mean) < 1e-12 else 0.5 ** (len(sample) - 1), math.nan)
     described = DescrStatsW(sample, ddof=1)
@@ -119,9 +119,24 @@ def rate_estimate(numerators: np.ndarray, denominators: np.ndarray, unit: Unit =
 
 
 def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
-    """The share of `events` that are true, with its interval.
+    """The share of events that are true, with a 95% interval that allows for dependence within a match.
 
-    `units` gives each event's match or pair. Events of one unit may depend on each other.
+    Parameters
+    ----------
+    events : array of bool
+        One value for each row. Probabilities from 0 to 1 are allowed too.
+    units : array
+        The match or duplicate pair of each row. Different units must be independent.
+
+    Returns
+    -------
+    Estimate
+        The named tuple (`estimate`, `low`, `high`).
+
+    Examples
+    --------
+    >>> share([True, True, False, True], units=[1, 1, 2, 3]).estimate
+    0.75
     """
     if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
         units = units.loc[events.index]

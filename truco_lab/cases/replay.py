@@ -18,9 +18,29 @@ from truco_lab.game.words import readable, refuse_rows, words_for
 
 
 def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
-    """A row for every decision in the log `hands`, passes included, with the match's counters.
+    """Replay a hand log, to get its decisions.
 
-    `labelling` says which decisions are deceptive.
+    Parameters
+    ----------
+    hands : DataFrame
+        A hand log.
+    labelling : Labelling
+        Says which decisions are deceptive.
+
+    Returns
+    -------
+    DataFrame
+        A row for every decision, passes included: what the player knew, his answer, its outcome and its labels.
+
+    Examples
+    --------
+    >>> hands = pd.DataFrame([{"mao_cards": "3c 4c 12o", "pe_cards": "1e 5b 6b", "actions": "truco refuse"}])
+    >>> replay(hands)[["seat", "question", "answer"]]
+      seat     question  answer
+    0  mao  envido_call    pass
+    1  mao   truco_call   truco
+    2   pe  envido_call    pass
+    3   pe  truco_reply  refuse
     """
     log = matches_apart(check_log(hands))
     decisions, counters = log_decisions(log, labelling)
@@ -38,7 +58,7 @@ def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarra
     decisions = labelling.decisions(log.states)
     changes = labelling.counter_changes(log.states, decisions)
     unseen = (log.cards == NO_CARD).any(axis=2)
-    changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # his own would rest on the stand-ins
+    changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # the other counters need his real cards
     counters = _counters_before(log.hands, _matches(log.hands), changes, decisions)
     rows, own = decisions["hand_id"], seats_of(decisions)
     open_envido = log.seat_in("open_envido")[rows]

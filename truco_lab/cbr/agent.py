@@ -45,15 +45,39 @@ class _Grouping(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CBRAgent(CaseAgent):
-    """Plays by reusing the cases of `base`.
+    """The paper's agent: it retrieves the cases most like its position, and reuses the answer that did best.
 
-    `policy` is NPS, PVS, PVCS, PVCNPS or a `Policy`. `clusterer` is a scikit-learn clusterer, a `Scheme`, or a dict
-    of either by scenario, cloned and seeded from `seed`; or else a label for each case. Retrieval goes by `similarity`,
-    and lowers `threshold` until it has `min_cases`. `refusal` is the share of a win that refusing a bet counts as:
-    by default a half for PV, and nothing for any other criterion.
+    Parameters
+    ----------
+    base : CaseBase
+        Its cases.
+    policy : str or Policy
+        "NPS", "PVS", "PVCS", "PVCNPS", or criteria of your own.
+    clusterer : clusterer, Scheme, dict or array, optional
+        How the retrieved cases are grouped for the vote among clusters. A dict has a scheme for each scenario, question
+        or family, and an array has a label for each case. The default is the paper's k-means.
+    index : clusterer, Scheme or dict, optional
+        Clusters that limit retrieval. A query joins one cluster, and only its cases are searched, unless fewer than
+        `min_cases` of them have a legal answer. With `threshold=0` the whole cluster votes.
+    min_cases : int
+        The threshold is lowered until this many cases are retrieved.
+    threshold : float
+        The similarity that a case needs at first, from 0 to 1.
+    similarity : Similarity
+        How positions are compared.
+    refusal : float, optional
+        The share of a win that a refused bet counts as. The default is 0.5 for PV, and 0 for other criteria.
+    seed : int
+        Decides the clusters.
 
-    `index` takes a clusterer, a `Scheme` or a dict too. A query then joins one of its clusters, and retrieval keeps to
-    that, unless it has fewer than `min_cases` eligible cases. With `threshold=0` the whole cluster votes.
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> agent = tl.CBRAgent(tl.CaseBase(tl.simulate_hands(10)), "NPS")
+    >>> hand = tl.Hand(mao="7o 5o 4b", pe="7c 12c 3e").play("envido")
+    >>> why = agent.explain(hand)  # the retrieved cases and the votes
+    >>> why.action == agent.choose(hand), len(why.cases) >= agent.min_cases
+    (True, True)
     """
 
     base: CaseBase
@@ -73,6 +97,8 @@ class CBRAgent(CaseAgent):
             blocks = np.split(views, range(_BLOCK_VIEWS, len(views), _BLOCK_VIEWS))
             return np.concatenate([CBRAgent.answer(self, block, rng) for block in blocks])
         answers, eligible = defaults_and_eligible(views)
+        if not np.count_nonzero(eligible):  # every answer is routine, as often in a batch of one
+            return answers
         _, vote = self._decide(views, eligible, rng)
         decided = vote.candidates.query[vote.winners]
         answers[decided] = vote.candidates.answer[vote.winners]

@@ -38,15 +38,38 @@ class Provenance(NamedTuple):
 
 
 class CaseBase:
-    """One case for each decision in the log `hands`. It never changes, but bases add: `a + b`.
+    """A table of cases: one for each decision in a hand log, with its outcome.
 
-    `source` keeps only the decisions of "human", "agent", "expert" or "simulated" players, and `labelling` says which
-    are deceptive. `cases` is the readable table. Edited, it may be passed in place of `hands`, and is checked.
+    A base never changes. `a + b` joins two bases, and `base[mask]` selects cases.
+
+    Parameters
+    ----------
+    hands : DataFrame
+        A hand log, or an edited `cases` table, which is checked.
+    source : str or list of str, optional
+        Keep only the decisions of "human", "agent", "expert" or "simulated" players.
+    labelling : Labelling
+        Says which decisions are deceptive.
+
+    Attributes
+    ----------
+    cases : DataFrame
+        A row per case: the position, the `answer`, and the outcome in `won` and `points`.
+    data : str
+        Where the cases come from, such as "human".
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> base = tl.CaseBase(tl.simulate_hands(10))
+    >>> bluffs = base[base.cases.deception == "truco_bluff"]
+    >>> bluffs.data, bool(bluffs.cases.p.max() < 0.5)
+    ('simulated', True)
     """
 
     provenance = Provenance({}, False)
     _labels: pd.Index | None = None  # those of its rows in the table or the base that it was made from
-    _is_reordered = False  # whether sorting any such labels, back to the first table, would move its rows
+    _is_reordered = False  # whether its rows are in another order than in the table that they first came from
 
     def __init__(
         self, hands: pd.DataFrame, source: str | Iterable[str] | None = None, labelling: Labelling = PAPER

@@ -207,11 +207,11 @@ def fit_schemes(
     return Fitted(labels, [note] * bool(too_few))
 
 
-def in_few_words(scenarios: Collection[int]) -> str:
-    """Voted scenarios by their family or question, where all of its scenarios are among them."""
+def shortest_keys(scenarios: Collection[int]) -> list[str]:
+    """The keys that name these voted scenarios: a family or a question where all of its scenarios are included."""
     names = []
-    for scenario in scenarios:
+    for scenario in sorted(scenarios):
         name = SCENARIOS[scenario]
         keys = name.partition("/")[0].partition("_")[0], name.partition("/")[0], name
         names.append(next(key for key in keys if set(scenarios_in(key, VOTED)) <= set(scenarios)))
-    return ", ".join(dict.fromkeys(names))
+    return list(dict.fromkeys(names))

@@ -54,7 +54,23 @@ CRITERIA: dict[str, Criterion] = {"PV": victory, "NP": points, "majority": major
 
 @dataclass(frozen=True)
 class Policy:
-    """The `extra`-cluster criterion (None for no clusters) and the `intra`-cluster one, by name or as functions."""
+    """How an agent reuses the retrieved cases: one criterion chooses a cluster, and another an answer in it.
+
+    Parameters
+    ----------
+    extra : str, function or None
+        The criterion for the cluster. With None there is no vote among clusters.
+    intra : str or function
+        The criterion for the answer. A name is "PV", "NP", "majority" or "lottery". A function takes a tally and a
+        generator, and gives a score to each group of cases. The highest score wins.
+
+    Examples
+    --------
+    >>> def cautious(tally, rng):
+    ...     return tally.points / (tally.count + 3)
+    >>> print(Policy("PV", cautious), Policy("PV", "NP"))
+    PV/cautious PVCNPS
+    """
 
     extra: str | Criterion | None
     intra: str | Criterion

@@ -50,18 +50,37 @@ def feature(records: np.ndarray, name: str) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scheme:
-    """A `clusterer` (the paper's k-means if None) on `features` (the paper's, or for an index the agent's attributes).
+    """A clustering scheme: a clusterer, and the features that it sees. It is fitted to each scenario separately.
 
-    - `features` lists columns, or is a dict of their weights, which multiply them after scaling. It may also be a
-      function from a DataFrame of them to an array. A clusterer whose `metric` or `affinity` is "precomputed" gets the
-      function's matrix untouched, and by default the agent's own.
-    - `outcomes` allows columns that tell how a hand ended.
-    - `scale` z-scores the features.
-    - `categorical` names the features that are categories. They go as they are to a clusterer whose `fit_predict`
-      takes `categorical`, as KPrototypes' does, and one-hot to any other.
-    - `fit` holds further arguments of the fit. One with a value for each case of the base is cut to each scenario.
-    - `target` is a column of the base's cases for a supervised model to predict, by default from the agent's
-      attributes. The clusters are its leaves if it has `apply`, and else its predictions.
+    Parameters
+    ----------
+    clusterer : estimator, optional
+        Any object with `fit_predict`, or with `fit` and `predict`. The default is the paper's k-means.
+    features : list, dict or function, optional
+        Names of columns and derived values; a dict of their weights, which multiply them after scaling; or a function
+        from a DataFrame of them to an array. The default is the paper's features or, for an index, the attributes of
+        the agent's similarity. A clusterer whose `metric` or `affinity` is "precomputed" gets the function's matrix
+        unchanged, and by default the agent's own.
+    outcomes : bool
+        Allow features that tell how a hand ended.
+    scale : bool
+        Standardise the features (z-scores).
+    categorical : list of str
+        The features that are categories. They are one-hot encoded, unless `fit_predict` takes `categorical`.
+    fit : dict, optional
+        Further arguments of the fit. One with a value for each case of the base is cut to each scenario.
+    target : str, optional
+        A column of the cases for a supervised model to predict, by default from the agent's attributes. The clusters
+        are the model's leaves if it has `apply`, and otherwise its predictions.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> from sklearn.cluster import KMeans
+    >>> index = {"envido": tl.Scheme(KMeans(3), {"p": 2, "lead": 1})}
+    >>> agent = tl.CBRAgent(tl.CaseBase(tl.simulate_hands(10)), "NPS", index=index)
+    >>> len(tl.cluster_profile(agent, "envido_call/mao"))
+    3
     """
 
     clusterer: Any = None

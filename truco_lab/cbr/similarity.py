@@ -209,11 +209,27 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Similarity:
-    """The paper's similarity, with any `weights` (default 1), `measures` or `attributes` of your own.
+    """How alike two positions are: a weighted mean over their attributes, from 0 to 1. The default is the paper's.
 
-    `attributes` gives, for a scenario's name, a list of view fields, derived values such as "p", counters such as
-    "truco_bluff_detected", and functions of a batch of views. `weights` and `measures` go by an attribute's name,
-    which for a function is its `__name__`.
+    Parameters
+    ----------
+    weights : dict
+        A weight for each attribute, by its name. The default weight is 1.
+    measures : dict
+        By attribute, an `Interval` or a function from two arrays of values to similarities.
+    attributes : function
+        From a scenario's name to the list of attributes. Each is a field of a view, a derived value such as "p", a
+        counter, or a function of a batch of views, whose name is its `__name__`. The counter "truco_bluff_detected"
+        is the number of the *opponent's* bluffs that this player has detected.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> similarity = tl.Similarity({"p": 3}, attributes=lambda scenario: ["p", "score"])
+    >>> cards = {"mao": "7o 5o 4b", "pe": "7c 12c 3e"}
+    >>> early, late = tl.Hand(**cards), tl.Hand(**cards, score=(12, 0))
+    >>> 1 - similarity.distances(early, late)  # (3 * 1 + 1 * 0.5) / 4
+    array([[0.875]])
     """
 
     weights: Mapping[str, float] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from truco_lab._util.statistics import Estimate, averaged, interval_text
 from truco_lab._util.workers import derive, generator, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import VOTED, Clustering, by_scenario, fit_schemes, in_few_words, schemes_of
+from truco_lab.cbr.clustering import VOTED, Clustering, by_scenario, fit_schemes, schemes_of, shortest_keys
 from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.mixed import MixedAgent
 from truco_lab.cbr.profile import ROLES
@@ -42,6 +42,7 @@ _CONTROLS = {
 _FAMILIES = ("envido", "truco", "card")
 _SILHOUETTE_CASES = 300
 _NO_INTERVAL = ("clusters", "silhouette", "stability")
+_SHOWN = ("win_rate", "panel_win_rate")
 _FEWEST_MATCHES = 10
 _SIDE_MATCHES = 600  # the most that a control plays, and anyone against the panel
 _SHAPE_REPLICATES = 4
@@ -138,19 +139,19 @@ def compare_clusterings(
         f"{interval_text(*confirmation, WIN_RATE)}."
     )
     about = " ".join([about, *(left_to_default(schemes) if setup.is_index else [])])
-    details = [f"The scheme {name} was {in_text(scheme)}." for name, scheme in schemes.items()]
-    details.append("Each was fitted twice in a replicate. The panel was NPS, the scripted and the random player.")
-    results = results.described(about, " ".join(details), judged=schemes, shown=("win_rate", "panel_win_rate"))
+    protocol = "Each was fitted twice in a replicate. The panel was NPS, the scripted and the random player."
+    results = results.described(about, f"{schemes_in_words(schemes)} {protocol}", schemes, _SHOWN)
     table = _table(results, schemes, setup.is_index)
     if table.loc[best, "verdict"] == "higher" and confirmation.low <= 0.5:
         is_best = results.table["scheme"].eq(best) & results.table["measure"].eq("win_rate")
         table.loc[best, "verdict"] = results.table.loc[is_best, "verdict"] = "not confirmed"
-    by_family = partial(
-        run, _wins_in_family, grid={"scheme": {name: trials[name] for name in schemes}, "family": _FAMILIES}
-    )
-    return Comparison(
-        table.reset_index().assign(data=base.data, seed=seed), best, confirmation, results, rival, by_family
-    )
+    by_family = partial(run, _wins_in_family, grid={"scheme": {n: trials[n] for n in schemes}, "family": _FAMILIES})
+    table = table.reset_index().assign(data=base.data, seed=seed)
+    return Comparison(table, best, confirmation, results, rival, by_family)
+
+
+def schemes_in_words(schemes: Mapping[str, Clustering]) -> str:
+    return " ".join(f"The scheme {name} was {in_text(scheme)}." for name, scheme in schemes.items())
 
 
 def _table(results: Results, schemes: Mapping[str, Clustering], is_index: bool) -> pd.DataFrame:
@@ -211,17 +212,17 @@ def completed(agent: CBRAgent, default: Agent) -> Agent:
     indexed = schemes_of(agent.index, is_index=True)
     if agent.index is None or len(indexed) == len(VOTED):
         return agent
-    return MixedAgent(default, dict.fromkeys(in_few_words(indexed).split(", "), agent))
+    return MixedAgent(default, dict.fromkeys(shortest_keys(indexed), agent))
 
 
 def left_to_default(indexes: Mapping[str, Clustering]) -> list[str]:
     """A sentence for each index that leaves some scenarios out."""
-    left = {name: sorted(set(VOTED) - set(schemes_of(index, is_index=True))) for name, index in indexes.items()}
-    return [f"{name} leaves {in_few_words(scenarios)} to PVCNPS." for name, scenarios in left.items() if scenarios]
+    left = {name: shortest_keys(VOTED - schemes_of(index, is_index=True).keys()) for name, index in indexes.items()}
+    return [f"{name} leaves {', '.join(keys)} to PVCNPS." for name, keys in left.items() if keys]
 
 
 class _RandomlyIndexed(CBRAgent):
-    """A query joins its cluster as ever, but finds as many cases there that were drawn by lot."""
+    """A control: a query joins its usual cluster, but the cases are assigned to the clusters at random."""
 
     @cached_property
     def fitted_index(self) -> ClusterIndex:
@@ -239,7 +240,7 @@ def _shuffled(labels: np.ndarray, base: CaseBase, seed: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """A scheme or a control. It has the replicate's seed and its rival another: "k-means" shows that effect."""
+    """A scheme or a control. Its seed differs from its rival's, so the control "k-means" measures the seed alone."""
 
     name: str
     scheme: Clustering
@@ -276,12 +277,12 @@ class _Trial:
         return np.isin(cases["scenario"], list(schemes_of(self.scheme, self.setup.is_index)))
 
     def duels(self, rep: Replicate, agent: CBRAgent) -> list[DuelResult]:
-        """Much of their noise is the luck of clustering, so a scheme plays on two seeds."""
+        """The seed of the clustering causes much of the noise, so a scheme plays with two seeds."""
         if self.name in _CONTROLS[self.setup.role]:
             return [rep.duel(self.player(rep, agent), rep.once(self.setup.rival), min(rep.matches, _SIDE_MATCHES))]
-        refitted, second_rival = self.agent(rep, derive(rep.seed, "refit")), rep.once(self.setup.rival, rep.seed)
-        rivals = {agent: rep.once(self.setup.rival), refitted: second_rival}
-        return [rep.duel(self.player(rep, fitted), rival) for fitted, rival in rivals.items()]
+        refitted = self.agent(rep, derive(rep.seed, "refit"))
+        first = rep.duel(self.player(rep, agent), rep.once(self.setup.rival))
+        return [first, rep.duel(self.player(rep, refitted), rep.once(self.setup.rival, rep.seed))]
 
 
 def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
@@ -290,9 +291,8 @@ def _wins(rep: Replicate, scheme: _Trial) -> dict[str, np.ndarray]:
 
 def _wins_in_family(rep: Replicate, scheme: _Trial, family: str) -> dict[str, np.ndarray]:
     rival = rep.once(scheme.setup.rival)
-    return {
-        "win_rate": rep.duel(MixedAgent(rival, {family: scheme.player(rep, rep.once(scheme.agent))}), rival).pair_wins()
-    }
+    mixed = MixedAgent(rival, {family: scheme.player(rep, rep.once(scheme.agent))})
+    return {"win_rate": rep.duel(mixed, rival).pair_wins()}
 
 
 def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:

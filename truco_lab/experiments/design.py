@@ -11,6 +11,10 @@ _FEW_HALVES = 5
 QUICK_RUN = "A quick run, too small to conclude from."
 
 
+def population_intervals(halves: int) -> str:
+    return f"95% population intervals, from {halves} half-samples, cover other matches by similar players."
+
+
 class Design(NamedTuple):
     base: CaseBase
     grid: list[tuple[str, object, object]]  # a parameter's name, a label, and the value that it stands for
@@ -56,25 +60,25 @@ class Design(NamedTuple):
 
     @property
     def _intervals(self) -> str:
-        """Other matches are claimed only for what was resampled."""
+        """An interval is a population interval only for the data that were resampled."""
         as_is, halves = self._replicates
-        start = f"Estimates are means of {as_is} replicates on these data; 95% intervals cover"
+        start = f"Estimates are means of {as_is} replicates on all the data."
         if not self.noted("resampled"):
-            return f"{start} only other seeds and deals, since nothing was resampled."
+            return f"{start} The 95% intervals cover only other seeds and deals, since nothing was resampled."
         points = {point: noted("resampled", pairs) for point, is_half, pairs in self.notes if is_half}
         whole, halved = (
             self._replace(notes=[part for part in self.notes if part[1] == kind]) for kind in (False, True)
         )
         of_halves = set(halved.noted("cases"))
         fixed = [text.rpartition("|")[0] for text in whole.noted("cases") if text in of_halves]
-        words = f"{start} other matches by such players, from {halves} half-samples."
+        words = f"{start} {population_intervals(halves)}"
         words += f" Agents that kept all their cases: {', '.join(dict.fromkeys(fixed))}." if fixed else ""
         untouched = [point for point, resampled in points.items() if not resampled]
         return words + (f" Nothing was resampled for {'; '.join(untouched)}." if untouched else "")
 
     @property
     def _replicates(self) -> tuple[int, int]:
-        """On the data as they are, and on halves."""
+        """How many used all the data, and how many a half-sample."""
         kinds = [is_half for point, is_half, _ in self.notes if point == self.notes[0][0]]
         return kinds.count(False), kinds.count(True)
 

@@ -33,7 +33,7 @@ MATCH_MEASURES = ("win_rate", "hands_per_match", "falta_share")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DuelResult:
-    """Rates are the first agent's. Intervals are 95%, over the deals only, with the duplicate pair as their unit."""
+    """Rates are the first agent's. Intervals are 95% deal intervals, with the duplicate pair as their unit."""
 
     names: tuple[str, str]
     data: str
@@ -150,7 +150,7 @@ class DuelResult:
     def _sentences(self) -> list[str]:
         win, hands, falta = self.summary.to_numpy()
         return [
-            f"{self.names[0]} won {win[0]:.1%} (95% interval {win[1]:.1%} to {win[2]:.1%}) "
+            f"{self.names[0]} won {win[0]:.1%} (95% deal interval {win[1]:.1%} to {win[2]:.1%}) "
             f"of {len(self._matches):,} duplicate matches against {self.names[1]}.",
             f"A match lasted {interval_text(hands[0], hands[1], hands[2], Unit(), 1)} hands, "
             f"and a falta decided {falta[0]:.1%} ({falta[1]:.1%} to {falta[2]:.1%}).",
@@ -184,11 +184,37 @@ def duel(
     log: PathLike | None = None,
     progress: bool = True,
 ) -> DuelResult:
-    """Play `matches` between the agents `first` and `second`. The win rate is the first's.
+    """Play many matches between two agents.
 
-    Matches come in duplicate pairs, on the same deals with the seats swapped. One seed gives the same deals to any two
-    agents. `rules` are by default those that the agents learned under. With `log`, the hands stream to that new file.
-    `seed` decides the deals and all other chance, `n_jobs` is the number of workers, and `progress` shows a bar.
+    Parameters
+    ----------
+    first, second : Agent
+        The players. All rates are those of `first`.
+    matches : int
+        An even number, since matches come in duplicate pairs: the same deals, with the seats swapped.
+    seed : int
+        Decides the deals and all other chance. One seed gives the same deals to any two agents.
+    n_jobs : int, optional
+        The number of workers. It never changes the result.
+    rules : Rules, optional
+        By default, the rules that the agents learned under.
+    log : path, optional
+        A new Parquet or CSV file for the hands.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    DuelResult
+        It has `win_rate`, its 95% deal `interval`, and the tables `hands`, `decisions` and `behaviour`.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> result = tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), matches=200, seed=1)
+    >>> low, high = result.interval
+    >>> 0.5 < low < result.win_rate < high
+    True
     """
     if log and Path(log).expanduser().exists():
         raise FileExistsError(f"{log} exists, and a duel would replace its hands; remove it or name another file")
@@ -207,10 +233,26 @@ def round_robin(
     rules: Rules | None = None,
     progress: bool = True,
 ) -> "Tournament":
-    """Each of the `agents`, a list or a dict by name, plays `matches` against every other, all on the same deals.
+    """Play a duel between every two agents, all on the same deals.
 
-    `rules` are by default those that the agents learned under. `seed` decides the deals and all other chance, `n_jobs`
-    is the number of workers, and `progress` shows a bar.
+    Parameters
+    ----------
+    agents : list or dict of Agent
+        The keys of a dict are their names.
+    matches, seed, n_jobs, rules, progress
+        As in `duel`.
+
+    Returns
+    -------
+    Tournament
+        Its `table` has each agent's win rate and Elo rating, with deal intervals. It also has `pairings` and `duels`.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> agents = [tl.RandomAgent(), tl.ScriptedAgent(), tl.SearchAgent()]
+    >>> tl.round_robin(agents, matches=200, seed=1).table.index[-1]
+    'random'
     """
     return Tournament(_play(by_name(agents), matches, seed, n_jobs, rules, progress))
 
@@ -302,7 +344,7 @@ class Tournament:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per agent: its win rate against all the others and its Elo rating, with intervals over the deals."""
+        """A row per agent: its win rate against all the others and its Elo rating, with deal intervals."""
         rows = {}
         for name in self.names:
             results = self.pair_results(name)
@@ -345,7 +387,7 @@ class Tournament:
     def caption(self) -> str:
         first = self.duels[0]
         about = f"Data: {self.data}. Seed: {first.seed}.{first.rules.note}"
-        return f"{len(first.matches):,} duplicate matches a pairing. 95% intervals cover other deals. {about}"
+        return f"{len(first.matches):,} duplicate matches a pairing. 95% deal intervals. {about}"
 
     def _about(self) -> list[str]:
         return [*dict.fromkeys(sentence for result in self.duels for sentence in result.notes), self.caption]

@@ -1,4 +1,4 @@
-"""The one replicate loop: any function of a replicate, over a grid, on the data as they are and on resamples."""
+"""The one replicate loop: any function of a replicate, over a grid, on all the data and on half-samples."""
 
 import logging
 import math
@@ -59,19 +59,52 @@ def experiment(
     units: Mapping[str, str | Unit] | None = None,
     strict: bool = False,
 ) -> Results:
-    """Call `function(rep, **point)` for every point of `grid` and every replicate of `base`.
+    """Repeat a measurement over a grid of settings and over samples of the data, and give its intervals.
 
-    - `function` returns a duel, a round robin, a number or a dict of numbers by measure; or a DataFrame with a column
-      for each measure, or a Series with the measure last in its index, whose other index levels become labels.
-    - `grid` lists each parameter's values, or names them in a dict. Every combination is a point.
-    - `replicates` counts the random halves of the matches. Half as many more, two at least, use all the matches.
-    - `matches` is the size of `rep.duel`, `rep.round_robin` and `rep.panel`.
-    - `seed` decides everything, on any number `n_jobs` of workers. `progress` shows a bar.
-    - `cache` is a folder for finished parts. For each grid point two of them are computed again, one of each kind, and
-      the others are reused only if those have come out the same.
-    - `units` declares measures of your own as "share", "win rate", "count", "total", "number", "difference" or
-      "difference of shares". Any other is a plain number, and is refused if half of the matches give half of it.
-    - `strict` raises the first error. Otherwise a failing grid point is named and left out.
+    Parameters
+    ----------
+    function : function
+        It is called as `function(rep, **point)`. The replicate `rep` has its own `base` and `seed`, and the methods
+        `agent`, `reference`, `duel`, `round_robin`, `panel`, `learn`, `resample` and `once`. The function returns a
+        duel, a round robin, a number, a dict of numbers by measure, a DataFrame with a column for each measure, or a
+        Series with the measure last in its index. Other levels of an index become labels.
+    base : CaseBase
+        The data that are resampled.
+    grid : dict, optional
+        The values of each parameter, as a list or as a dict by name. Every combination is a point.
+    replicates : int
+        The number of half-samples. Half as many more replicates, and two at least, use all the data.
+    matches : int
+        The size of `rep.duel`, `rep.round_robin` and `rep.panel`.
+    seed : int
+        Decides everything, on any number of workers.
+    n_jobs : int, optional
+        The number of workers. -1 uses every core.
+    progress : bool
+        Show a progress bar.
+    cache : path, optional
+        A folder for finished replicates. Two of each grid point are computed again, and the others are reused only if
+        those two are unchanged.
+    units : dict, optional
+        The unit of each measure of your own: "share", "win rate", "count", "total", "number", "difference" or
+        "difference of shares". The default is "number". A measure that behaves like a total must be declared.
+    strict : bool
+        Raise the first error. Otherwise a grid point that fails is named and left out.
+
+    Returns
+    -------
+    Results
+        They have `table`, `plot()`, `differences()`, `to_latex()`, `methods()`, `power` and `values`.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> def strength(rep, min_cases):
+    ...     return rep.duel(rep.agent("NPS", min_cases=min_cases), tl.ScriptedAgent())
+    >>> base = tl.CaseBase(tl.simulate_hands(10))
+    >>> results = tl.experiment(strength, base, {"min_cases": [1, 5]}, replicates=2, matches=20)
+    >>> results.table.query("measure == 'win_rate'").min_cases.tolist()
+    [1, 5]
     """
     require_function("function", function, "a function of a replicate, as in def gain(rep, min_cases)")
     require_base(base)
@@ -237,7 +270,7 @@ def _results(
     units = _units_of(
         values, list(labelled), MEASURES | dict.fromkeys(design.noted("win rates"), WIN_RATE) | dict(declared)
     )
-    # Pairs that all agree still leave some doubt.
+    # A sample variance of 0 would claim certainty, so it is replaced by what the exact binomial bound allows.
     for row in values.index[values["variance"] == 0]:
         measure, value, pairs = values.loc[row, ["measure", "value", "_pairs"]]
         _, low, high = mean_test(np.full(pairs, value), units[measure])[:3]

@@ -1,7 +1,7 @@
-"""From replicates to intervals. The estimate m is the mean of the n replicates on the data as they are.
+"""From replicates to intervals. The estimate m is the mean of the n replicates on all the data.
 
-    these data:     m ± t(n - 1) * sd(those replicates) / sqrt(n)
-    other matches:  m ± t(b - 1) * sd(the b resampled replicates)
+    fixed-data interval:  m ± t(n - 1) * sd(those replicates) / sqrt(n)
+    population interval:  m ± t(b - 1) * sd(the b half-samples)
 
 The standard deviation between half-samples estimates the standard error of the full sample, so it needs no scaling.
 For a total it is doubled. Retrieval depends on how dense a base is, so half-samples give the estimate only for a
@@ -31,7 +31,7 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
     wide = _student(estimate, drawn["sd"], drawn["n"], unit)
     narrow = _student(estimate, as_is["sd"] / np.sqrt(as_is["n"]), as_is["n"], unit)
     wide = wide.mask(drawn["sd"] == 0, _if_all_agree(estimate, drawn["n"].to_numpy(), unit))
-    # Replicates that agree may be few enough to do so by chance. The resamples have their noise too, and more.
+    # A few replicates may give the same value by chance. Then the population interval is the safe one to report.
     is_unsure = (as_is["sd"] == 0) & ((as_is["n"] < _FEWEST_TO_AGREE) | (drawn["sd"] == 0))
     narrow["p"] = narrow["p"].mask(
         as_is["sd"] == 0, np.minimum(wide["p"], narrow["p"].clip(lower=0.5 ** (as_is["n"] - 1)))
@@ -49,7 +49,7 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
 
 
 def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> pd.DataFrame:
-    """`summarise`, with all the replicates as one long run of deals. Every interval covers those alone."""
+    """Like `summarise`, but the replicates count as one long duel, so every interval is a deal interval."""
     from scipy.stats import norm
 
     table, runs, _ = _moments(values.assign(bootstrap=False), labels, units)
@@ -64,7 +64,7 @@ def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -
 
 
 def power(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float) -> pd.DataFrame:
-    """A row per label and measure: the least difference that would have been seen, and where the noise comes from."""
+    """A row per label and measure: the smallest detectable difference, and where the noise comes from."""
     from scipy.stats import t
 
     table, as_is, drawn = _moments(values, labels, units)
@@ -84,7 +84,7 @@ def power(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], al
 
 
 def halved(values: pd.DataFrame, labels: list[str]) -> list[str]:
-    """The measures of which half of the matches clearly give about half."""
+    """The measures that behave like totals: half of the matches give about half of the value."""
     table, as_is, halves = _moments(values, labels, dict.fromkeys(values["measure"], NUMBER))
     whole, doubt = as_is["mean"], as_is["sd"] ** 2 / as_is["n"] + halves["sd"] ** 2 / halves["n"]
     terms = pd.DataFrame({"size": whole**2, "kept": whole * halves["mean"], "doubt": whole**2 * doubt}).dropna()
@@ -98,7 +98,7 @@ def halved(values: pd.DataFrame, labels: list[str]) -> list[str]:
 def _moments(
     values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The first row of each label and measure, and its moments on the data as they are and on the resamples."""
+    """The first row of each label and measure, and its moments on all the data and on the half-samples."""
     group = values.groupby([*labels, "measure"], sort=False, dropna=False).ngroup()
     table = values[~group.duplicated()].reset_index(drop=True)
 
@@ -126,7 +126,10 @@ def _student(estimate: np.ndarray, error: pd.Series, n: pd.Series, unit: Unit) -
 
 
 def _if_all_agree(estimate: np.ndarray, n: np.ndarray, unit: Unit) -> pd.DataFrame:
-    """A few that agree leave the whole range open. Of more, only a small part of a share could depart from the rest."""
+    """The interval when all `n` replicates gave the same value.
+
+    With fewer than four it is the unit's whole range. With more, a share gets the exact binomial bound.
+    """
     are_few, is_share = n < _FEWEST_TO_AGREE, (unit.least == 0) & (unit.most == 1)
     departing = is_share * (1 - (ALPHA / 2) ** (1 / np.maximum(n, 1)))
     low = np.where(are_few, unit.least, estimate - departing * estimate.clip(0, 1))

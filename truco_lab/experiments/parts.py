@@ -36,7 +36,7 @@ class Measurement(NamedTuple):
     labels: dict[str, Any]
     measure: str
     value: float
-    variance: float = math.nan  # over the deals alone
+    variance: float = math.nan  # of the mean, due to the deals alone
     pairs: int = 0
     batches: tuple[float, ...] = ()  # the means of some batches of pairs, from which a difference's variance follows
 

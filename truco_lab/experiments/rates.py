@@ -71,7 +71,7 @@ def unit_rates(decisions: Any, units: np.ndarray, matches: np.ndarray) -> dict[t
 
 
 def _with_doubt(top: np.ndarray, bottom: np.ndarray, unit: Unit) -> np.ndarray:
-    """If the few units that had a chance all agree, the values get the spread that so few leave open."""
+    """Linearised values. If the few units with an opportunity all agree, add the variance of the exact interval."""
     values, had_chance = linearised(top, bottom), bottom > 0
     if unit != SHARE or np.ptp(values) > 1e-12 or had_chance.all() or not had_chance.any():
         return values

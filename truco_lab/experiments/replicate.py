@@ -40,7 +40,7 @@ class Replicate:
 
     @property
     def base(self) -> CaseBase:
-        """The experiment's base as it is, or the matches of it that were drawn."""
+        """The experiment's base, or its half-sample."""
         note("resampled", self.whole_base.data)
         return self._base
 
@@ -55,7 +55,7 @@ class Replicate:
 
     @property
     def held_out(self) -> CaseBase:
-        """The cases of the matches that were not drawn. On the data as they are, there are none."""
+        """The cases of the matches that were not drawn. In a replicate on all the data, there are none."""
         matches = self.whole_base.origin["match"]
         return self.whole_base[~matches.isin(self.base.origin["match"])]
 

@@ -46,7 +46,11 @@ class Results:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per grid point and measure. `low` and `high` cover other matches; `data_low` and `data_high`, these."""
+        """A row per grid point and measure.
+
+        `low` and `high` are the population interval, `data_low` and `data_high` the fixed-data interval, and
+        `deals_low` and `deals_high` the deal interval.
+        """
         table = summarise(self._values, self._labels, self._units)
         units = [self._units[measure] for measure in table["measure"]]
         if self._is_tested:
@@ -73,7 +77,7 @@ class Results:
 
     @cached_property
     def power(self) -> pd.DataFrame:
-        """A row per grid point and measure: how small a difference could have been seen.
+        """A row per grid point and measure: the smallest difference that the experiment could detect.
 
         A difference of the size `detectable` would be found four times in five. Its noise comes `from_deals`,
         `from_seeds` and `from_matches`, the sample that the data are. Longer duels reduce only the
@@ -129,7 +133,7 @@ class Results:
 
         measure = self._measures(measure)[0]
         rows, x = self.table[self.table["measure"] == measure], x and self._label_named(x)
-        title = f"{measure} minus that of {point_name(self._reference)}" if self._reference else measure
+        title = self._heading(measure) + (f" minus that of {point_name(self._reference)}" if self._reference else "")
         if self._reference:
             zeros = dict.fromkeys(["estimate", "low", "high", "data_low", "data_high"], 0.0)
             rows = pd.concat(
@@ -144,9 +148,13 @@ class Results:
 
         With `across`, the columns are that setting's values. `caption` replaces the results' own, and "" omits it.
         """
-        return latex_table(
-            self._wide(measures, digits, across and self._label_named(across)), self.caption, caption, label
-        )
+        cells = self._wide(measures, digits, across and self._label_named(across))
+        return latex_table(cells.rename(columns=self._heading), self.caption, caption, label)
+
+    def _heading(self, measure: str) -> str:
+        """As a heading, a panel's "balanced_win_rate" would be read as a kind of win rate."""
+        is_of_panel = measure in self._design.noted("win rates")
+        return f"win_rate against {measure.removesuffix('_win_rate')}" if is_of_panel else measure
 
     def _label_named(self, name: str) -> str:
         return one_of("label", name, self._labels)
@@ -191,7 +199,7 @@ class Results:
                 labels = {name: "" if row[name] != row[name] else str(row[name]) for name in self._labels}
                 column = f"{measure} (measured)" if measure in labels else measure
                 if across:
-                    column, labels["measure"] = f"{across}: {labels.pop(across)}", in_words(measure)
+                    column, labels["measure"] = f"{across}: {labels.pop(across)}", in_words(self._heading(measure))
                 shown = rows.setdefault(repr(labels), labels)
                 shown[column] = interval_text(row["estimate"], row["low"], row["high"], self._units[measure], digits)
                 if self._judged and measure == self._shown[0] and not across:
@@ -202,7 +210,7 @@ class Results:
         return [*(self._power_words() if self._is_tested else ()), *self._design.noted("fallbacks"), self.caption]
 
     def _power_words(self) -> list[str]:
-        """For the first measure, and the row that could see least."""
+        """For the first measure, and the row with the least power."""
         measure = self._measures()[0]
         rows, unit = self.power[self.power["measure"] == measure].dropna(subset="detectable"), self._units[measure]
         if (rows := rows[rows[self._labels[0]].isin(self._judged)] if self._judged else rows).empty:

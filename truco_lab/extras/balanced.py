@@ -1,4 +1,4 @@
-"""The lab's soundest player, and how it learns: a policy gradient in which every answer is tried on the same cards.
+"""The lab's strongest player, and how it learns: a policy gradient in which every answer is tried on the same cards.
 
 A round plays one more hand of many running matches. At each decision the likely answers are played out, and answer a
 gains on answer b by
@@ -158,8 +158,8 @@ _FLOOR = 0.02
 class BalancedAgent(Agent):
     """The default one comes with the package. Any other trains on first use, for `rounds` of 500 hands under `rules`.
 
-    It is then read from the folder `cache`, by default the user's. 7,000
-    rounds take some minutes. `seed` decides the training, and `progress` shows its bar.
+    It is then read from the folder `cache`, by default the user's. 7,000 rounds take some minutes. `seed` decides the
+    training, and `progress` shows its bar.
     """
 
     rounds: int = 7000

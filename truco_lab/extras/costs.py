@@ -67,7 +67,7 @@ def decision_costs(
                 is_done[targets] = True
                 bar.update(is_done[batch].sum())
             left = left[~is_done[left]]
-    # No holding at all may fit, as when both players sang flor, and a cost is still owed.
+    # No holding at all may fit, as when both players sang flor, but every decision needs a cost.
     costs += course.gains((take(course.states, left), left), judge, judge, judge.network.values, rng)
     likeliest = judge.network.chances(views_at(course.states, places)).argmax(axis=1)
     return decisions.assign(cost=costs[places], judge_answer=words_for("answer", likeliest))
@@ -82,12 +82,38 @@ def losses(
     seed: int = 0,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Where an `agent` loses its `matches` against `balanced`: a row for each group of its decisions, costliest first.
+    """Where an agent loses its matches against `balanced`.
 
-    `by` is a column of a decision, a derived value, a function of the table of decisions, "cluster" for an agent with
-    an index, or a list of these. A group's `cost` is the sum of its `decision_costs` in a match, from `samples` of the
-    hidden cards, so the costs add up to about the win rate minus a half. Its interval covers the deals. `habit` is the
-    costliest way in which the agent departs from the judge there. `seed` decides the deals, and `progress` shows a bar.
+    Parameters
+    ----------
+    agent : Agent
+        Any agent.
+    matches : int
+        The length of the duel. It must be even.
+    by : str, function or list
+        How decisions are grouped: by a column, a derived value, a function of the table of decisions, or "cluster"
+        for an agent with an index.
+    samples : int
+        How many holdings of the opponent are tried for each decision, as in `decision_costs`.
+    seed : int
+        Decides the deals and the samples.
+    progress : bool
+        Show progress bars.
+
+    Returns
+    -------
+    DataFrame
+        A row per group, with the costliest first. `cost` is the change in the chance of winning a match, so the costs
+        add up to about the win rate minus 0.5. `low` and `high` are its deal interval. `habit` is the costliest way in
+        which the agent differs from `balanced` in that group.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> table = tl.losses(tl.RandomAgent(), 40, by="question", samples=2)
+    >>> bool(table.cost.sum() < 0)
+    True
+    >>> ax = tl.plot_intervals(table)
     """
     require_agent(agent)
     keys: list[Any] = list(by) if isinstance(by, list | tuple) else [by]

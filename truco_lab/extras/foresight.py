@@ -1,8 +1,8 @@
 """A case-based policy that asks the cases about the opponent, instead of asking which answer once did well.
 
-The paper's criteria credit an answer with its player's luck: rare bets were made with strong hands, so they look
-good. Here retrieval compares only what is public. Each retrieved case then supplies a hand that an opponent really
-held in this position, and his reply if he was bet at. Our own cards are played against those hands, and the answer
+The paper's criteria confound an answer with the cards of its player: rare bets were made with strong hands, so they
+look good. Here retrieval compares only what is public. Each retrieved case then supplies a hand that an opponent
+really held in this position, and his reply to a bet. Our own cards are played against those hands, and the answer
 with the best expected chance of winning the match is chosen.
 """
 
@@ -44,7 +44,7 @@ class ForesightAgent(CaseAgent):
     """Plays its cards against those that opponents held in the similar cases of `base`.
 
     It retrieves every case whose `similarity` reaches `threshold`, and lowers that until it has `min_cases`. It learns
-    nothing from a case in which the opponent's cards, or for envido his value, were never seen. It draws no lots, so
+    nothing from a case in which the opponent's cards, or for envido his value, were never seen. It is deterministic, so
     `seed` changes nothing.
     """
 
@@ -71,11 +71,8 @@ class ForesightAgent(CaseAgent):
         return np.where(is_decided, scores.round(9).argmax(axis=1), answers)
 
     def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
-        return (
-            self._opponents[0]
-            .neighbours(views, _any_answer(defaults_and_eligible(views)[1]), left_out)
-            .assign(cluster=0)
-        )
+        eligible = _any_answer(defaults_and_eligible(views)[1])
+        return self._opponents[0].neighbours(views, eligible, left_out).assign(cluster=0)
 
     def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
         """The `merit` is the expected chance of winning the match."""

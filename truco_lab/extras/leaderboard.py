@@ -15,7 +15,7 @@ from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import Policy, Tally
-from truco_lab.experiments.comparisons import completed, left_to_default
+from truco_lab.experiments.comparisons import completed, left_to_default, schemes_in_words
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.latex import latex_table
 from truco_lab.experiments.rates import WIN_RATE
@@ -23,16 +23,17 @@ from truco_lab.experiments.replicate import Replicate
 from truco_lab.experiments.results import Results
 from truco_lab.extras.balanced import BalancedAgent
 from truco_lab.extras.revised import RevisedAgent
-from truco_lab.game.agent import Agent, in_text, require_agent
+from truco_lab.game.agent import Agent, require_agent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MARKS = Path(__file__).with_name("marks.csv")
+REFERENCES = Path(__file__).with_name("reference_results.csv")
 OPPONENTS = ("balanced", "PVCNPS", "panel")
 _FULL = {"replicates": 10, "matches": 8000, "rounds": 100}  # the other opponents get a quarter of the matches
 _QUICK = {"replicates": 2, "matches": 24, "rounds": 1}
 _COLUMNS = ["scheme", "use", "opponent", "estimate", "low", "high", "data_low", "data_high"]
+_COLUMNS += ["role", "cases", "rows", "data", "seed"]
 
 
 def favouring_winners(tally: Tally, rng: np.random.Generator) -> np.ndarray:
@@ -45,30 +46,31 @@ class Leaderboard:
     """`results` are the experiment's own, for `differences` and `power`."""
 
     results: Results
-    _marks: pd.DataFrame | None
+    _references: pd.DataFrame | None
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per `scheme`, `use` and `opponent`, strongest against `balanced` first.
 
-        `role` is "entry" or "mark". `cases` is the size of the agent's base, and `rows` that of a revised strategy.
+        `role` is "entry" or "reference". `cases` is the size of the agent's base, and `rows` that of a strategy.
         """
         found = self.results.table
         sizes = found[found["measure"] != "win_rate"].pivot(
             index=["scheme", "use"], columns="measure", values="estimate"
         )
         table = found[found["measure"] == "win_rate"].join(sizes.round(), on=["scheme", "use"]).assign(role="entry")
-        table = pd.concat([table[[*_COLUMNS, "role", "cases", "rows", "data", "seed"]], self._marks], ignore_index=True)
+        table = pd.concat([table[_COLUMNS], self._references], ignore_index=True)
         strength = table.groupby(["role", "scheme", "use"], sort=False)["estimate"].transform("first")
         table = table.astype({"cases": "Int64", "rows": "Int64"}).assign(unit="win rate")
         return table.loc[strength.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
 
     @property
     def caption(self) -> str:
-        """The data, the seed, the sizes, and whether the marks apply."""
-        if self._marks is None:
-            return f"{self.results.caption} The marks do not apply: they are for full runs on the people's BASELINE."
-        return f"{self.results.caption} Marks (*) come with the package, from seed {self._marks['seed'].iloc[0]}."
+        """The data, the seed, the sizes, and whether the reference results apply."""
+        about = self.results.caption
+        if self._references is None:
+            return f"{about} The reference results do not apply: they are for full runs on the people's BASELINE."
+        return f"{about} Reference results (*) come with the package, from seed {self._references['seed'].iloc[0]}."
 
     def methods(self) -> str:
         """A paragraph for a paper."""
@@ -88,9 +90,8 @@ class Leaderboard:
 
     @property
     def _starred(self) -> pd.DataFrame:
-        return self.table.assign(
-            scheme=self.table["scheme"].astype(str) + np.where(self.table["role"] == "mark", " *", "")
-        )
+        stars = np.where(self.table["role"] == "reference", " *", "")
+        return self.table.assign(scheme=self.table["scheme"].astype(str) + stars)
 
     def _wide(self, digits: int | None = None) -> pd.DataFrame:
         table = self._starred
@@ -115,11 +116,35 @@ def leaderboard(
     cache: PathLike | None = None,
     quick: bool = False,
 ) -> Leaderboard:
-    """Play each of the named `schemes` as an index of `base`, both voted and revised, against fixed opponents.
+    """Rank clustering schemes by one fixed protocol, against `balanced`, PVCNPS and the panel.
 
-    A scheme is whatever `index=` takes. An entry may also be a function of a replicate that gives any agent. Each
-    plays `balanced`, PVCNPS and the panel in an `experiment`, with this `seed`, `n_jobs`, `progress` and `cache`. A
-    scheme takes about six minutes of processor time. `quick` makes the run tiny, for trying your code.
+    Each scheme is the index of two agents. In the *voted* one the cases of a cluster vote, and the *revised* one is a
+    `RevisedAgent`. One scheme takes about six minutes of processor time.
+
+    Parameters
+    ----------
+    base : CaseBase
+        The cases to cluster. On the people's BASELINE, the package's reference results are listed too.
+    schemes : dict
+        By name, anything that `CBRAgent` takes as `index`, or a function from a replicate to any agent.
+    seed, n_jobs, progress, cache
+        As in `experiment`.
+    quick : bool
+        Make the run tiny, to try your code. Its numbers mean nothing.
+
+    Returns
+    -------
+    Leaderboard
+        It has `table`, `plot(opponent)`, `to_latex()`, `methods()`, `caption`, and the experiment's own `results`.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> from sklearn.cluster import KMeans
+    >>> base = tl.CaseBase(tl.simulate_hands(10))
+    >>> board = tl.leaderboard(base, {"mine": tl.Scheme(KMeans(2), ["p"])}, quick=True)
+    >>> sorted(board.table.query("opponent == 'balanced'").use)
+    ['revised', 'voted']
     """
     require_base(base)
     if not isinstance(schemes, Mapping) or not schemes:
@@ -133,16 +158,15 @@ def leaderboard(
     run: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress, "cache": cache, "strict": True}
     run |= {name: size[name] for name in ("replicates", "matches")} | {"units": {"cases": "count", "rows": "count"}}
     results = experiment(partial(_strength, size["rounds"], *opponents), base, {"scheme": schemes}, **run)
-    details = [f"The scheme {name} was {in_text(index)}." for name, index in indexes.items()]
-    details.append(
+    protocol = (
         "When voted, all the cases of a query's cluster had one vote, and three more if they had won. When revised, "
         f"the clusters were solved by regret matching in {size['rounds']} rounds of self-play. The opponents were the "
         "same in every replicate, and the panel was NPS, the scripted and the random player."
     )
-    marks = pd.read_csv(MARKS)
-    is_comparable = not quick and (marks.pop("checksum") == base.checksum).all()
-    described = results.described(" ".join(left_to_default(indexes)), " ".join(details))
-    return Leaderboard(described, marks if is_comparable else None)
+    references = pd.read_csv(REFERENCES)
+    is_comparable = not quick and (references.pop("checksum") == base.checksum).all()
+    described = results.described(" ".join(left_to_default(indexes)), f"{schemes_in_words(indexes)} {protocol}")
+    return Leaderboard(described, references if is_comparable else None)
 
 
 def _is_function(entry: Any) -> bool:

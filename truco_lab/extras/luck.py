@@ -51,7 +51,7 @@ def adjusted_win_rate(
 ) -> pd.DataFrame:
     """The win rate of `player` in the log `hands`, against each `opponent`: "plain", and "adjusted" for luck.
 
-    The log must hold both players' cards. Only whole matches count, and the intervals cover other such matches. The
+    The log must hold both players' cards. Only whole matches count, and the intervals cover other matches of his. The
     luck of the deal is always taken out. Against the agent that is given as `opponent`, its luck is too. `reference`
     finishes hands in his place, and the more alike they play the narrower the interval. `seed` decides the samples.
     """

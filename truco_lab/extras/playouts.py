@@ -14,7 +14,7 @@ from truco_lab.game.questions import PLAY_DOWN, Answer
 from truco_lab.game.unseen import possible_holdings
 from truco_lab.game.views import UNKNOWN, face_up, views_at, views_of
 
-# A hand's points, each lot going to either player by the toss of a coin
+# The probability of each number of points in a hand. Either player wins them with equal probability.
 _ENVIDO_POINTS = {0: 0.3, 1: 0.35, 2: 0.15, 3: 0.12, 5: 0.08}
 _TRUCO_POINTS = {1: 0.5, 2: 0.3, 3: 0.13, 4: 0.07}
 

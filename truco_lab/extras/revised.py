@@ -29,12 +29,40 @@ _NO_ROW = "had no row, and played as PVCNPS"
 
 @dataclass(frozen=True, eq=False)
 class RevisedAgent(CaseAgent):
-    """Treats each cluster of an `index` as one position, and learns by play how often to give each answer there.
+    """An agent that treats each cluster as one position, and learns by play how often to give each answer there.
 
-    `index` is as in `CBRAgent`. It is fitted on the positions of `base`, whose answers and outcomes are not used.
-    Each of the `rounds` is 1,000 hands against itself, or against an `opponent` that it then learns to beat. PVCNPS on
-    the same base plays where the index has no scheme, and in a row that training never met. `seed` decides the
-    clusters and the training, and `progress` shows a bar.
+    PVCNPS on the same base plays where the index has no scheme, and in a row that training never met.
+
+    Parameters
+    ----------
+    base : CaseBase
+        The positions on which the index is fitted. Their answers and outcomes are not used.
+    index : clusterer, Scheme or dict
+        As in `CBRAgent`.
+    rounds : int
+        The length of the training, which runs on first use. A round is 1,000 hands.
+    opponent : Agent, optional
+        An agent to train against, and so to exploit. The default is self-play.
+    seed : int
+        Decides the clusters and the training.
+    progress : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The strategy: the `share` of each `answer` in each `row`.
+    rows : int
+        The size of the strategy.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> from sklearn.cluster import KMeans
+    >>> index = {"envido": tl.Scheme(KMeans(4), ["envido"])}
+    >>> agent = tl.RevisedAgent(tl.CaseBase(tl.simulate_hands(10)), index, rounds=2)
+    >>> set(agent.table.groupby("row").share.sum().round(6))
+    {1.0}
     """
 
     base: CaseBase

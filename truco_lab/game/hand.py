@@ -21,10 +21,19 @@ from truco_lab.game.views import UNKNOWN, views_of
 
 
 class Hand:
-    """A deal, the `score` before it, and the actions so far, under some `rules`. Pairs are (mão, pé).
+    """One hand of Truco: the deal, the score before it, and the actions so far. `play` returns a new hand.
 
-    `mao` and `pe` are the three cards of the player who leads, and of the other.
+    Parameters
+    ----------
+    mao, pe : str
+        The three cards of the player who plays first, and of the other player.
+    score : (int, int)
+        The points of the mão and of the pé before the hand.
+    rules : Rules
+        The variant of the game.
 
+    Examples
+    --------
     >>> hand = Hand(mao="3e 12c 6o", pe="1b 2o 2c").play("envido").play("refuse").play("3e")
     >>> hand.to_act, hand.points
     ('pe', (1, 0))

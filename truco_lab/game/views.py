@@ -166,6 +166,7 @@ class Kind(IntEnum):
 
 KIND_WORDS = tuple(kind.name.lower() for kind in Kind)
 COUNTED = ("successes", "failures", "exposed", "detected")
+"""The first three count the player's own deceptions. "detected" counts those of the opponent that he has detected."""
 COUNTERS = tuple(f"{kind}_{counted}" for kind in KIND_WORDS[1:] for counted in COUNTED)
 
 

@@ -163,5 +163,5 @@ class Budget:
         expected = max(due - progress, 0) * self._matches * per_match
         ordered = np.sort(self._recent)
         below, up_to = np.searchsorted(ordered, scores), np.searchsorted(ordered, scores, "right")
-        share_above = 1 - (up_to - rng.random(len(scores)) * (up_to - below)) / len(ordered)  # ties fall by lot
+        share_above = 1 - (up_to - rng.random(len(scores)) * (up_to - below)) / len(ordered)  # random ties
         return (scores > 0) & (share_above * expected < self.limit - spent)

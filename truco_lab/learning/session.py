@@ -32,22 +32,56 @@ Expert: TypeAlias = Agent | Callable[[Consultation], Any]
 def learn(
     base: CaseBase, expert: Expert, matches: int = 148, *, seed: int = 0, progress: bool = True, **options: Any
 ) -> LearningRun:
-    """Play `matches` in which one agent, the learner, may consult `expert`, and keep what it learns.
+    """Active learning: an agent plays matches, may consult an expert, and keeps the corrections as new cases.
 
-    `expert` is an agent, or a function from a consultation to an answer (None keeps the proposal). `seed` decides the
-    deals and all chance, and `progress` shows a bar. With no `options`, this is the paper's procedure:
+    The defaults are the paper's procedure.
 
-    - `trigger`: a function of one consultation, true where the expert is to be asked.
-    - `strategy`: in place of a trigger, a function that scores a batch of candidates. Above 0 is worth asking about.
-    - `budget`: the most consultations, which go to the first that are worth it.
-    - `evenly`: spread the budget over the whole run instead, on the highest scores.
-    - `in_step`: how many matches are played at once, which is far faster. By default one.
-    - `refit_every`: add the new cases to the learner's base each time that there are this many more. By default never.
-    - `retention`: "changed_hands" (the default), "changed_decisions", "reviewed_hands", "reviewed_decisions" or a
-      function.
-    - `labelling`: the thresholds of a weak and a strong hand.
-    - `agents`: those from which each match draws two; by default the paper's four policies on `base`.
-    - `journal`: a file that gets each answer at once. A later run with the same seed goes on from it.
+    Parameters
+    ----------
+    base : CaseBase
+        The cases that the agents start with.
+    expert : Agent or function
+        A function gets a consultation, and returns an answer, or None to keep the proposal.
+    matches : int
+        The number of matches.
+    seed : int
+        Decides the deals and all other chance.
+    progress : bool
+        Show a progress bar.
+    trigger : function, optional
+        From one consultation to whether the expert is asked.
+    strategy : function, optional
+        Instead of a trigger: from a batch of candidates to their scores. Only a score above 0 leads to a question.
+    budget : int, optional
+        The greatest number of consultations. They go to the first candidates.
+    evenly : bool
+        Spread the budget over the whole run instead, on the highest scores.
+    in_step : int
+        How many matches are played at once. More than the default of 1 is much faster.
+    refit_every : int, optional
+        Add the new cases to the learner's base each time that there are this many more.
+    retention : str or function
+        Which decisions become cases: "changed_hands" (the default), "changed_decisions", "reviewed_hands" or
+        "reviewed_decisions".
+    labelling : Labelling
+        The thresholds of weak and strong cards.
+    agents : list or dict of Agent, optional
+        Each match draws two of them. The default is the paper's four policies on `base`.
+    journal : path, optional
+        A file that saves each answer at once. A later run with the same seed continues from it.
+
+    Returns
+    -------
+    LearningRun
+        `learned` is the new case base. It also has the tables `reviews`, `matches` and `hands`, and a `win_rate`.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> base = tl.CaseBase(tl.simulate_hands(10))
+    >>> run = tl.learn(base, tl.SearchAgent(), matches=2, agents=[tl.CBRAgent(base, "NPS")])
+    >>> (base + run.learned).data
+    'simulated + expert (search)'
     """
     if not (isinstance(expert, Agent) or callable(expert)) or isinstance(expert, type):
         raise TypeError(f"an expert is an agent or a function of a consultation, not {expert!r}")

@@ -102,7 +102,7 @@ class AuthorsAgent(Agent):
     """The authors' own program with one of the four `policy` names, on the rows of the `data` that `load_data` gives.
 
     With `active` it has their ACTIVE rows, and else BASELINE's. `crossed` makes low envido values search the rows of
-    high ones and the reverse, as their agent did in the expert's log. It draws no lots.
+    high ones and the reverse, as their agent did in the expert's log. It is deterministic.
     """
 
     def __init__(self, data: Dataset, policy: str = "PVCNPS", *, active: bool = False, crossed: bool = False) -> None:

@@ -148,7 +148,7 @@ def at_paper_size(claim: str, contrasts: Iterable[np.ndarray]) -> dict[str, np.n
 
 
 def with_verdicts(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """Each contrast's `verdict` and its `claim_verdict`, the same on these data, and how many of a claim's `holds`."""
+    """Add `verdict` and `claim_verdict`, their fixed-data versions, and how many contrasts of a claim `holds`."""
     table = contrasts.copy()
     family, is_tested = [table["id"], table["reading"], table["expert"]], table["expected"] != DESCRIPTIVE
     for prefix in ("", "data_"):

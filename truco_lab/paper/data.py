@@ -55,7 +55,7 @@ class Dataset:
 
     @cached_property
     def imported(self) -> Import:
-        """The hands, with the fate of every row of the dump."""
+        """The hands, and what happened to each row of the dump."""
         if self.folder:
             return import_hands(self.folder / DUMP)
         hands = simulate_hands(seed=self.seed)
@@ -76,7 +76,7 @@ class Dataset:
 
     @cached_property
     def imported_learning(self) -> Import | None:
-        """The LEARNING hands, with the fate of every row of theirs."""
+        """The LEARNING hands, and what happened to each of their rows."""
         if not (self.folder and self._learning):
             return None
         fates = self._learning.fates
@@ -129,10 +129,31 @@ class Dataset:
 
 
 def load_data(folder: PathLike | None = None, *, download: bool = False, seed: int = 0) -> Dataset:
-    """The authors' files from `folder`, TRUCO_LAB_DATA, data/ or the user's cache; else the simulated stand-in.
+    """Load the authors' data or, if their files are not found, simulated data.
 
-    A folder that is named must hold the dump and the expert's log; the ACTIVE base may be missing. Only `download=True`
-    touches the network. `seed` decides the stand-in's hands and the expert's model.
+    Parameters
+    ----------
+    folder : path, optional
+        The folder of the files. The default is TRUCO_LAB_DATA, then data/, then the user's cache folder. A folder that
+        you name must hold the dump and the expert's log. The ACTIVE base may be missing.
+    download : bool
+        Fetch the missing files. Nothing else uses the network.
+    seed : int
+        Decides the simulated hands and the model of the expert.
+
+    Returns
+    -------
+    Dataset
+        `kind` is "human" or "simulated", `hands` is the hand log of BASELINE, and `expert` is an agent that can teach.
+        `learning` is the hand log of the paper's LEARNING, and `reviews` are the real expert's answers. Those two are
+        None without the authors' files.
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> data = tl.load_data()
+    >>> tl.CaseBase(data.hands).data == data.kind
+    True
     """
     named = folder or os.environ.get("TRUCO_LAB_DATA")
     places = [Path(named).expanduser()] if named else [Path("data"), CHECKOUT_DATA, cache_folder()]

@@ -69,7 +69,7 @@ class Report:
             rows = claims[(claims["reading"] == reading) & (claims["id"] == "C6")]
             return (
                 f"{0.5 + rows['estimate'].min():.0%} to {0.5 + rows['estimate'].max():.0%} of its matches against "
-                f"BASELINE, and the 95% interval over {rows['covers'].iloc[0]} lies above a half for "
+                f"BASELINE, and the 95% {rows['interval'].iloc[0]} interval lies above 50% for "
                 f"{(rows['verdict'] == 'supported').sum()} of the {len(rows)} policies"
             )
 

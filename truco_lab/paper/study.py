@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from truco_lab._util.checks import PathLike, look_up, one_of, require_count, require_type
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.experiments.design import QUICK_RUN
+from truco_lab.experiments.design import QUICK_RUN, population_intervals
 from truco_lab.experiments.duels import MATCH_MEASURES
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.rates import PAPER_RATES
@@ -40,15 +40,15 @@ _LABELS = ["reading", "experiment", "expert", "name", "policy", "measure"]
 _TESTS = ["p", "data_p", "effect_size"]
 _CONTESTS = ["round robin", "head to head", "panel", "refusals"]
 _FIGURES = {"fig1": "round robin", "fig2": "head to head"}
-_COVERS = {HALF: "other matches", LOSS: "other matches", AUTHORS: "the deals"}
+_INTERVALS = {HALF: "population", LOSS: "population", AUTHORS: "deal"}
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     """The paper's experiments on the `data` that `load_data` gives. Nothing is played until a result is asked for.
 
-    A size left at None is the full one, or a small one with `quick`: 16 resampled `replicates` (and half as many on the
-    data as they are), 1,000 `matches` a pairing in each, and 148 `learning_matches`. Finished replicates are kept in
+    A size left at None is the full one, or a small one with `quick`: 16 resampled `replicates` (and half as many on
+    all the data), 1,000 `matches` a pairing in each, and 148 `learning_matches`. Finished replicates are kept in
     the folder `cache`, if given. `seed`, `n_jobs` and `progress` are as in `experiment`.
 
     Its main line is our agents on the first source of LEARNING, which is the published base where its file is there,
@@ -86,18 +86,17 @@ class Study:
 
     @cached_property
     def claims(self) -> pd.DataFrame:
-        """A row per contrast, `reading` and `expert`. `main_line` marks those that are no check.
+        """A row per contrast, `reading` and `expert`. `main_line` is false for the robustness checks.
 
-        The readings are our agents with a refusal as "half" a win or as a "loss", and the "authors" own agent. `covers`
-        says what `low`, `high` and the verdicts cover. The `data_` columns cover these data.
+        The readings are our agents with a refusal as "half" a win or as a "loss", and the "authors" own agent.
+        `interval` names the kind of `low`, `high` and the verdicts. The `data_` columns use the fixed-data interval.
         """
         played = self._summary[self._summary["experiment"] == "claim"].drop(columns="experiment")
         files = file_contrasts(self.data, self._sources.published).merge(
             played[["reading", "expert"]].drop_duplicates()
         )
-        table = self._in_order(
-            pd.concat([played.assign(covers=played["reading"].map(_COVERS)), files.assign(covers=_COVERS[HALF])])
-        )
+        played, files = played.assign(interval=played["reading"].map(_INTERVALS)), files.assign(interval="population")
+        table = self._in_order(pd.concat([played, files]))
         table = table.rename(columns={"name": "id", "measure": "contrast"})
         table = table.sort_values("id", key=lambda ids: ids.str[1:].astype(int), kind="stable", ignore_index=True)
         # A contrast that was read from a file has words of its own.
@@ -137,10 +136,8 @@ class Study:
         elif expert or reading != HALF:
             raise ValueError(f"only fig1 and fig2 are drawn for one reading and one expert, not {name}")
         elif name == "readings":
-            table, expert = (
-                self.table(name).loc[lambda rows: rows["expert"].isin([NO_EXPERT, self.expert])],
-                self.expert,
-            )
+            table, expert = self.table(name), self.expert
+            table = table[table["expert"].isin([NO_EXPERT, expert])]
         else:
             table = self.table(name)
         return self.draw(name, table, self._caption(name, reading, expert) if caption else "")
@@ -164,15 +161,11 @@ class Study:
         if figure in _FIGURES:
             sentences.append(f"{'Main line' if reading != LOSS and expert == self.expert else 'A check'}: {agents}.")
         if reading != AUTHORS:
-            sentences.append(
-                f"95% intervals cover other matches by such players ({size['replicates']} half-samples, of up to "
-                f"{size['matches']:,} matches a duel). {BOTH_INTERVALS}"
-            )
+            sentences.append(f"A duel has up to {size['matches']:,} matches.")
+            sentences += [population_intervals(size["replicates"]), BOTH_INTERVALS]
         if reading == AUTHORS or (figure == "readings" and self.data.has_learning):
             matches = _AUTHORS_RUNS * size["matches"]
-            sentences.append(
-                f"For the authors' agent, 95% intervals cover the deals only ({matches:,} matches a duel)."
-            )
+            sentences.append(f"The authors' agent has 95% deal intervals ({matches:,} matches a duel).")
         if figure == "case_learning" and self.data.has_learning:
             sentences.append("The published base is read from its file, with Wilson's interval.")
         return " ".join(sentences)
@@ -207,11 +200,8 @@ class Study:
     @cached_property
     def _summary(self) -> pd.DataFrame:
         """Our agents with every source, the authors' agent, and a refusal as a loss with the first source."""
-        half, loss, experts = (
-            Reading(HALF, self._sources),
-            Reading(LOSS, self._sources),
-            [NO_EXPERT, *self._sources.names],
-        )
+        half, loss = Reading(HALF, self._sources), Reading(LOSS, self._sources)
+        experts = [NO_EXPERT, *self._sources.names]
         points = [*product([half], experts), *product([loss], experts[:2])]
         tables = [self._run(points, self.settings["replicates"]).table]
         if self.data.has_learning:

@@ -3,7 +3,6 @@
 `scenario` names a scenario, a question or a family. `x`, `y` and `color` are columns of a decision, or derived values.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -61,7 +60,7 @@ def strategy_table(
 
     `agents` is a dict by name of agents, or of recorded decisions. In this `scenario`, the cells cut `x` and `y` into
     at most `bins` ranges. Every agent answers the same `positions`: by default the recorded ones, or without any those
-    of simulated play. Recorded decisions keep their own. `seed` decides that play, and any lots that an agent draws.
+    of simulated play. Recorded decisions keep their own. `seed` decides that play, and an agent's random choices.
     """
     named = _named(agents)
     tables = {name: _asked(own, scenario) for name, own in named.items() if not isinstance(own, Agent)}
@@ -84,11 +83,39 @@ def strategy_table(
 def plot_strategy(
     agents: Any, scenario: str, x: str, y: str, *, fewest: int = 1, caption: bool = True, ax: Any = None, **options: Any
 ) -> Figure:
-    """A panel for each of the `agents`: its commonest answer in a `scenario`, over `x` and `y`.
+    """Plot the most frequent answer of each agent, over two properties of the position.
 
-    In a mixed cell, an inner square has the next answer's colour, and as its side the share of all other answers. A
-    cell with under `fewest` positions stays empty. `options` are those of `strategy_table`, which gives the numbers.
-    It draws on the axes `ax`, one a panel, or on new ones. The `caption` names the data.
+    Where a cell has several answers, an inner square has the colour of the second one. Its side is the share of all
+    answers but the first. `strategy_table` gives the numbers.
+
+    Parameters
+    ----------
+    agents : dict
+        By name, agents, case bases or tables of decisions. Each gets a panel.
+    scenario : str
+        A scenario, a question or a family, such as "envido_call".
+    x, y : str
+        Columns of a decision, or derived values.
+    fewest : int
+        A cell with fewer positions stays empty.
+    caption : bool
+        Show a caption that names the agents' policies, the data and the seed.
+    ax : list of Axes, optional
+        One for each panel. The default is a new figure.
+    **options
+        `positions`, `bins` and `seed`, as in `strategy_table`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import truco_lab as tl
+    >>> base = tl.CaseBase(tl.simulate_hands(10))
+    >>> agents = {"the players": base, "their agent": tl.CBRAgent(base, "NPS")}
+    >>> len(tl.plot_strategy(agents, "envido_call", "envido", "opponent_score").axes)
+    2
     """
     table = strategy_table(agents, scenario, x, y, **options)
     table = table[table.groupby(["agent", x, y])["count"].transform("sum") >= fewest]
@@ -104,8 +131,8 @@ def plot_strategy(
     if rank.any():
         entries["mixed"] = Line2D([], [], marker="s", linestyle="", color="#555", markeredgecolor="#bbb", mew=3, ms=8)
     set_legend(axes, f"Commonest answer in {scenario}", entries)
-    about = f"{_data_of(agents)} {_positions_of(agents, options.get('positions'))}Seed: {options.get('seed', 0)}."
-    set_caption(axes, about if caption else "")
+    about = f"{_policies_of(agents)}{_data_of(agents)} {_positions_of(agents, options.get('positions'))}"
+    set_caption(axes, f"{about}Seed: {options.get('seed', 0)}." if caption else "")
     return axes[0].figure.figure
 
 
@@ -144,13 +171,23 @@ def _named(given: Any) -> dict[str, Any]:
 
 
 def _data_of(given: Any) -> str:
-    names = defaultdict(list)
-    for name, own in _named(given).items():
-        is_table = isinstance(own, pd.DataFrame)
-        names[data_in(own) if is_table else own.data or "no cases"].append(name)
-    words = [data if len(names) == 1 else f"{data} for {', '.join(own)}" for data, own in names.items()]
-    rules = dict.fromkeys(map(_rules_of, _named(given).values()))
-    return f"Data: {'; '.join(words)}." + "".join(stated.note for stated in rules if stated)
+    named = _named(given)
+    data = {
+        name: data_in(own) if isinstance(own, pd.DataFrame) else own.data or "no cases" for name, own in named.items()
+    }
+    rules = dict.fromkeys(map(_rules_of, named.values()))
+    return f"Data: {_for_each(data)}." + "".join(stated.note for stated in rules if stated)
+
+
+def _policies_of(given: Any) -> str:
+    policies = {name: agent.name for name, agent in _named(given).items() if isinstance(agent, Agent)}
+    return f"Policy: {_for_each(policies)}. " if policies else ""
+
+
+def _for_each(words: Mapping[str, str]) -> str:
+    """The words of each panel, by its name. They are said once if they are the same for all."""
+    names = {text: [name for name in words if words[name] == text] for text in words.values()}
+    return "; ".join(text if len(names) == 1 else f"{text} for {', '.join(own)}" for text, own in names.items())
 
 
 def _rules_of(given: Any) -> Rules | None:
@@ -165,7 +202,7 @@ def _positions_of(agents: Any, given: Any) -> str:
 
 @lru_cache(maxsize=1)
 def _met_in_play(rules: Rules, seed: int) -> pd.DataFrame:
-    """An erratic player's long matches with his like, and wild ones with the random player."""
+    """Varied positions: long matches between noisy scripted players, and high bets against the random player."""
     player, options = ScriptedAgent(bluff=0.25, noise=0.3), {"seed": seed, "rules": rules, "progress": False}
     return pd.concat(duel(player, other, 1500, **options).decisions for other in (player, RandomAgent()))  # type: ignore[arg-type]
 

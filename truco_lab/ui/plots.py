@@ -18,7 +18,7 @@ from truco_lab.ui.style import PALETTE, bands, dots, finish, lines_for, measure_
 _FEWEST_DECISIONS = 10
 _LOG_SCALE_FROM = 25  # the ratio of the largest value of a parameter to its smallest
 _MOST_TICKS = 10
-BOTH_INTERVALS = "Thick bars cover these data only."
+BOTH_INTERVALS = "Thick bars are fixed-data intervals."
 
 
 def plot_intervals(
@@ -33,11 +33,36 @@ def plot_intervals(
     caption: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """A dot for the column `value` (win_rate, estimate or cost) in each row of `table`, between low and high.
+    """Plot estimates with their intervals, one for each row of a table.
 
-    The column `y` names the rows, and `color` groups them. By default the index names them, or the columns of words.
-    `unit` is as in `experiment`, such as "share". By default it is a plain number, unless the lab made the measure.
-    `title` stands above, and `about`, for the data and seed, is the `caption`. It draws on the axes `ax`, or new ones.
+    Parameters
+    ----------
+    table : DataFrame
+        It needs `value`, and either `low` and `high` or the same names after that of `value`, as in `elo_low`.
+    value : str, optional
+        The column of estimates. The default is `win_rate`, `estimate` or `cost`.
+    y : str, optional
+        The column that names the rows. The default is the index, or else the columns of text.
+    color : str, optional
+        A column that divides the rows into series.
+    unit : str, optional
+        As in `experiment`. "share" draws percentages. The lab knows the units of its own measures.
+    title, about : str
+        The text above the plot, and the caption below it. The default caption gives the table's `data` and `seed`.
+    caption : bool
+        Show the caption.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"estimate": [0.6, 0.4], "low": [0.5, 0.3], "high": [0.7, 0.5]}, index=["A", "B"])
+    >>> [label.get_text() for label in plot_intervals(table, unit="share").get_yticklabels()]
+    ['A', 'B']
     """
     value = value or next(filter(table.__contains__, ("win_rate", "estimate", "cost")), "win_rate")
     ends = [f"{value}_{end}" if f"{value}_{end}" in table else end for end in ("low", "high")]
@@ -62,6 +87,8 @@ def plot_intervals(
     finish(ax, title)
     measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", _unit(table, value, unit))
     set_legend([ax], color or "")
+    if not about and {"data", "seed"} <= set(table):
+        about = "Data: {}. Seed: {}.".format(*("; ".join(map(str, table[name].unique())) for name in ("data", "seed")))
     set_caption([ax], about if caption else "")
     return ax
 

@@ -25,7 +25,7 @@ MARKERS = "osD^vPX*"
 BASES = {"BASELINE": 0, "ACTIVE": 1}  # their places in the palette, in every plot
 _LETTER = 0.58  # its width, as a share of the font's size
 _NARROWEST_PANEL = 15  # likewise
-_THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the interval on these data
+_THICK: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.6}  # the fixed-data interval
 
 
 class ShownOnce(Figure):
@@ -202,11 +202,12 @@ def series_of(table: pd.DataFrame, color: str | None, fixed: Mapping[str, int] =
 def dots(
     ax: Axes, table: pd.DataFrame, by: str, color: str | None = None, across: bool = True, fixed: Mapping = BASES
 ) -> None:
-    """A dot and its interval for each row of estimate, low and high. Its column `by` gives its place."""
+    """A dot and its interval for each row of estimate, low and high. Dots with the same `by` stand side by side."""
     places, series = pd.Index(table[by].unique()), list(series_of(table, color, fixed))
-    step = min(0.25, 0.75 / max(len(series), 1)) if table[by].duplicated().any() else 0
-    for number, (rows, look) in enumerate(series):
-        at = places.get_indexer(rows[by]) + step * (number - (len(series) - 1) / 2)
+    is_there = np.array([places.isin(rows[by]) for rows, _ in series])  # by series and place
+    shifts = min(0.25, 0.75 / max(len(series), 1)) * (is_there.cumsum(axis=0) - (is_there.sum(axis=0) + 1) / 2)
+    for shift, (rows, look) in zip(shifts, series, strict=True):
+        at = (np.arange(len(places)) + shift)[places.get_indexer(rows[by])]
         estimate, low, high = rows[["estimate", "low", "high"]].to_numpy(float).T
         if "data_low" in rows:
             (ax.hlines if across else ax.vlines)(at, rows["data_low"], rows["data_high"], look["color"], **_THICK)
