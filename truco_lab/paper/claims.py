@@ -41,10 +41,10 @@ CLAIMS = {
     "C11": Claim("148 matches yield 1,818 cases", DESCRIPTIVE, COUNT),
     "C12": Claim("Head to head, PVS and PVCS gain most"),
     "C13": Claim("The best performers are the most aggressive and deceptive", DESCRIPTIVE, CORRELATION),
-    "C14": Claim("In the round robin, NPS and PVCNPS grow no more aggressive", NO_RISE),
+    "C14": Claim("In the round robin, NPS and PVCNPS do not become more aggressive", NO_RISE),
     "C15": Claim("In the round robin, ACTIVE raises bluff success"),
-    "C16": Claim("Head to head, NPS's bluffs succeed no more often", NO_RISE),
-    "C17": Claim("Head to head, ACTIVE makes more successful bluffs a match", unit=NUMBER.difference),
+    "C16": Claim("Head to head, NPS's bluffs do not succeed more often", NO_RISE),
+    "C17": Claim("Head to head, ACTIVE makes more successful bluffs per match", unit=NUMBER.difference),
 }
 
 Scores: TypeAlias = dict[str, dict[str, np.ndarray]]

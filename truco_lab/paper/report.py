@@ -86,8 +86,11 @@ class Report:
     def verdicts(self) -> str:
         """The answer and the main line's verdicts, as plain text."""
         study = self._study
-        lines = [*self.answer(), f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}."]
-        lines += [QUICK_RUN] * study.quick + ["In brackets: how many of the claim's contrasts hold."]
+        lines = [f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}.", *[QUICK_RUN] * study.quick]
+        lines += [
+            *self.answer(),
+            "In brackets: how many contrasts hold. C2, C11 and C13 only describe: see the report.",
+        ]
         for (claim, text), rows in tested(study.claims.query("main_line")).groupby(["id", "claim"], sort=False):
             lines.append(f"\n{claim}  {text}")
             lines += [f"    {_AGENTS[row.reading]:<20} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
