@@ -119,7 +119,7 @@ def leaderboard(
     """Rank clustering schemes by one fixed protocol, against `balanced`, PVCNPS and the panel.
 
     Each scheme is the index of two agents. In the *voted* one the cases of a cluster vote, and the *revised* one is a
-    `RevisedAgent`. One scheme takes about six minutes of processor time.
+    `RevisedAgent`. One scheme takes six to nine minutes of processor time.
 
     Parameters
     ----------
