@@ -67,4 +67,5 @@ def test_notebooks_are_copied_with_links_that_work_and_without_replacing_the_use
     run("notebooks", ".")
     notebooks, pages = list(Path().rglob("*.ipynb")), list(Path().rglob("*.md"))
     assert len(notebooks) == 16 and len(pages) > 10 and Path("01_game.ipynb").read_text() == "mine"
+    notebooks.remove(Path("01_game.ipynb"))
     assert [link for page in notebooks + pages for link in broken_links(page)] == []
