@@ -90,7 +90,7 @@ def test_none_of_its_intervals_is_impossible_or_without_width(out):
 @pytest.mark.slow
 def test_its_report_stands_alone(out, data):
     page = (out / "report.html").read_text()
-    assert "20 matches a pairing" in page and "make reproduce" in page
+    assert "20 matches for each pair of agents" in page and "make reproduce" in page
     gains = pd.read_csv(out / "claims.csv").query("id == 'C6' and main_line and reading == 'half'").estimate
     assert f"ACTIVE wins {0.5 + gains.min():.0%} to {0.5 + gains.max():.0%}" in page[: page.index("Fig. 1.")]
     assert page.count("data:image/png") >= 6 and not re.search('(src|href)="(?!data:)', page)
