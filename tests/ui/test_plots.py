@@ -150,7 +150,9 @@ def test_a_plot_is_whole_in_one_column_and_follows_the_font(base, name):
         made_narrow = PLOTS[name](agent, caption=False).figure
     narrowed = PLOTS[name](agent).figure
     narrowed.set_figwidth(3.3)
-    assert not made_narrow.get_supxlabel() and "Data" in narrowed.get_supxlabel()
+    assert not made_narrow.get_supxlabel()
+    assert narrowed.get_supxlabel().startswith("Policy: PVCNPS" if name == "strategy" else "Data")
+    assert "Data" in narrowed.get_supxlabel()
     assert max(text.get_size() for text in made_narrow.findobj(Text) if text.get_text()) == 8
     for figure in (made_narrow, narrowed):
         figure.canvas.draw()
