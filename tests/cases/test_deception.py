@@ -48,7 +48,7 @@ def test_a_raise_with_a_weak_hand_is_a_bluff_even_for_the_pe():
 
 def test_the_thresholds_are_parameters():
     assert kinds(PLAIN, WEAK, "truco refuse", weak=0.95, strong=0.99) == ["truco_bluff"]
-    assert kinds(PLAIN, WEAK, "deck", strong=0.5) == ["envido_slow_play", "truco_slow_play"]
+    assert kinds(PLAIN, WEAK, "3c deck", strong=0.5) == ["envido_slow_play", "truco_slow_play"]
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,17 @@ def test_counters_follow_the_player_through_his_match(named):
 def test_odds_must_be_a_chance_for_each_view(hands, odds):
     with pytest.raises(ValueError, match="odds must give"):
         tl.replay(hands, tl.Labelling(odds=odds))
+
+
+@pytest.mark.parametrize(
+    ("actions", "slow_plays"),
+    [
+        ("deck", []),
+        ("7b deck", ["envido_slow_play", "truco_slow_play"]),
+        ("7b 4c deck", ["envido_slow_play", "truco_slow_play"]),
+    ],
+)
+def test_a_pass_on_the_way_to_the_deck_is_no_slow_play(actions, slow_plays):
+    hands = log_of(("1e 1b 7b", "4c 5o 6e", actions))
+    for decisions in (tl.replay(hands), tl.CaseBase(tl.CaseBase(hands).cases).cases):
+        assert decisions.deception.dropna().tolist() == slow_plays

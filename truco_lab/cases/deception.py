@@ -59,7 +59,10 @@ class Labelling:
     def gives(self, decisions: np.ndarray) -> bool:
         """Whether these decisions have its p and its opportunities to deceive already."""
         again = self.labelled(join(decisions))
-        return np.allclose(again["p"], decisions["p"]) and (again["opportunity"] == decisions["opportunity"]).all()
+        # Whether a pass led to the deck shows only in the decisions after it, which a selection may lack.
+        may_have_left = (decisions["answer"] == Answer.PASS) & (decisions["opportunity"] == Kind.NONE)
+        is_same = (again["opportunity"] == decisions["opportunity"]) | may_have_left
+        return np.allclose(again["p"], decisions["p"]) and is_same.all()
 
     def counter_changes(self, finals: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
         """What each finished hand adds to each seat's counters: hands x seats x COUNTERS."""
@@ -108,8 +111,10 @@ def follow_answers(decisions: Any) -> None:
 def _label(decisions: np.ndarray, weak: float, strong: float) -> None:
     for i, d in enumerate(decisions):
         kind = _opportunity(d, weak, strong)
-        d.opportunity = kind
         is_slow_play = kind in (Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY)
+        if is_slow_play and _goes_to_the_deck(decisions, i):
+            kind = Kind.NONE
+        d.opportunity = kind
         if kind != Kind.NONE and (d.answer == Answer.PASS if is_slow_play else is_raise(d.answer)):
             d.deception, d.exposed = kind, d.revealed
             d.succeeded = _trap_springs(decisions, i) if is_slow_play else d.reply == Answer.REFUSE
@@ -130,6 +135,17 @@ def _opportunity(d: Record, weak: float, strong: float) -> Kind:
     if d.p < weak:
         return Kind.ENVIDO_FISHING if d.question == Question.ENVIDO_CALL and d.table == 1 else Kind.ENVIDO_BLUFF
     return Kind.ENVIDO_SLOW_PLAY if d.step == 0 and d.p > strong else Kind.NONE
+
+
+@compiled
+def _goes_to_the_deck(decisions: np.ndarray, first: int) -> bool:
+    """Whether the player passes his questions only to give up the hand."""
+    for later in decisions[first:]:
+        if later.hand_id != decisions[first].hand_id or later.step != decisions[first].step:
+            break
+        if later.answer != Answer.PASS:
+            return later.answer == Answer.DECK
+    return False
 
 
 @compiled
