@@ -1,5 +1,7 @@
 """What researchers type by mistake gets a message, and what they may fairly expect to work does."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,3 +112,32 @@ def test_names_with_dollar_signs_are_kept_from_mathjax():
     field = tl.round_robin({"$5": tl.RandomAgent(), "$10": tl.RandomAgent()}, 2)
     for shown in (field, field.duels[0], tl.Match(0, names=("$5", "$10"))):
         assert "mathjax_ignore" in shown._repr_html_()
+
+
+def test_no_agent_answers_recorded_positions_of_other_rules(base):
+    other = tl.CaseBase(tl.simulate_hands(2, rules=tl.Rules(target=30)))
+    agent, screen = tl.CBRAgent(base, "NPS"), tl.SurveyScreen(other[:5], "ana", "ana.jsonl")
+    for mix in (
+        lambda: tl.strategy_table({"agent": agent, "people": other}, "envido_call", "envido", "score"),
+        lambda: screen.stand_in(agent),
+        lambda: (screen.stand_in(tl.ScriptedAgent()), tl.kappa(tl.read_surveys("ana.jsonl"), [agent])),
+    ):
+        with pytest.raises(ValueError, match="different rules"):
+            mix()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"position": ', '"place": ', "entry 1: 'position' is missing"),
+        ('"source": "agent"', '"source": "Agent."', "entry 1: 'source' has 'Agent.'"),
+        ('"name": "ana"', '"name": null', "line 1: 'name' must be text"),
+        ('"format_version": 1', '"format_version": "1"', "format_version must be a plain whole number"),
+        ("}}\n", "}},\n", "line 2: .*one JSON object.*Extra data"),
+    ],
+)
+def test_an_edited_journal_is_refused_with_the_cause(base, old, new, cause):
+    tl.SurveyScreen(base[:3], "ana", journal := Path("ana.jsonl")).stand_in(tl.ScriptedAgent())
+    journal.write_text(journal.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=cause):
+        tl.read_surveys(journal)

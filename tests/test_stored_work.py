@@ -3,6 +3,8 @@
 Those in stored/2/ are in format 2: the made-up LEARNING rows, and a journal and a base from the same simulated play.
 The exploiter there is a barely trained network. The survey, the play journal and `balanced` there are in their
 own first formats.
+Those in stored/0.3/ are from release 0.3, whose labels, and so whose ids of agents, differ from today's.
+Those in stored/3/ are in format 3.
 They must open in every later release, so never remake them.
 """
 
@@ -14,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import views_from
+from helpers import log_of, views_from
 
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
@@ -133,7 +135,7 @@ def test_a_damaged_or_mistaken_file_is_named():
     Path("cut.parquet").write_bytes((STORED / "hands.parquet").read_bytes()[:-50])
     with pytest.raises(ValueError, match="not a whole Parquet file"):
         tl.read_hands("cut.parquet")
-    with pytest.raises(ValueError, match="holds a case base, not a hand log"):
+    with pytest.raises(ValueError, match="holds a 'case base', not a 'hand log'"):
         tl.read_hands(STORED / "learning.parquet")
 
 
@@ -142,3 +144,39 @@ def test_a_stored_match_goes_on():
         shutil.copy(path, ".")
     agent = tl.CBRAgent(tl.CaseBase(tl.read_hands(STORED / "hands.csv")))
     assert tl.PlayScreen(agent, "ana", "games.csv", seed=1)._hand.score == (0, 4)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_log_that_was_written_from_two_sorted_ones_opens_and_grows(kind):
+    shutil.copy(STORED / f"0.3/sorted.{kind}", path := f"log.{kind}")
+    raw, hands = pd.read_csv(STORED / "0.3/sorted.csv"), tl.read_hands(path)
+    assert hands.actions.equals(raw.actions) and hands.match.tolist()[:2] == ["0", "log2-0"]
+    assert tl.CaseBase(hands).cases.match.nunique() == 4
+    tl.append_hands(raw[::2], path)
+    assert tl.read_hands(path).equals(hands)
+
+
+def test_an_old_log_that_was_saved_again_is_checked_like_any_other():
+    pd.read_csv(STORED / "0.3/sorted.csv").to_csv("log.csv", index=False, lineterminator="\n")
+    with pytest.raises(ValueError, match="twice, with other play"):
+        tl.read_hands("log.csv")
+
+
+def test_journals_go_on_though_the_labels_of_their_agents_cases_have_changed():
+    shutil.copytree(STORED / "0.3", ".", dirs_exist_ok=True)
+    given_up = log_of(("6b 7b 4c", "1e 3o 2c", "deck"), mao_score=0, pe_score=0, match=9)
+    agent = tl.CBRAgent(tl.CaseBase(pd.concat([tl.read_hands(STORED / "hands.csv"), given_up])), "NPS")
+    screen = tl.PlayScreen(agent, "ana", "games.csv", seed=1)
+    assert screen._hand.score == (2, 0) and len(screen._hand.actions) == 6
+    while len(tl.read_hands("games.csv")) < 3:
+        screen.children[1].children[0].click()
+    assert tl.read_hands("games.csv")[["match", "agent_id"]].nunique().tolist() == [1, 1]
+    assert len(tl.learn(agent.base, agent, 1, seed=1, journal="journal.jsonl", agents=[agent], budget=0).reviews) == 3
+
+
+def test_format_3_opens_whole_and_a_base_keeps_its_keys():
+    parquet, csv = (tl.read_hands(STORED / f"3/hands.{kind}") for kind in ("parquet", "csv"))
+    assert parquet.equals(csv) and csv.match.unique().tolist() == ["0", "log2-0"] and "João" in set(csv.mao_player)
+    whole, bets = tl.CaseBase(csv), tl.CaseBase.load(STORED / "3/bets.parquet")
+    assert bets.cases.to_csv() == whole[whole.cases.question != "card"].cases.to_csv()
+    assert (bets + whole).cases.match.nunique() == 2

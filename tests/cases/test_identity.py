@@ -1,35 +1,68 @@
-"""One rule says which match a row belongs to, wherever tables meet."""
+"""Which match a row belongs to: in one log, and in tables of cases."""
 
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import log_of
 
 import truco_lab as tl
+
+NAMES, SCORES = ["mao_player", "pe_player"], ["mao_score", "pe_score", "mao_points", "pe_points"]
 
 
 def matches_in(base):
     return base.cases.match.nunique()
 
 
+def halves(base, function):
+    return tl.experiment(function, base, replicates=4, progress=False).values.value
+
+
 @pytest.fixture(scope="module")
 def few(hands):
-    return hands[hands.match < 6]
+    return hands[hands.match < 6].drop(columns=NAMES)
 
 
 @pytest.fixture(scope="module")
 def others():
-    return tl.simulate_hands(6, seed=2)
+    return tl.simulate_hands(6, seed=2).drop(columns=NAMES)
 
 
 def test_unrelated_matches_with_the_same_ids_stay_apart(few, others):
     tl.CaseBase(others).save("others.parquet")
     assert matches_in(tl.CaseBase(few) + tl.CaseBase.load("others.parquet")) == 12
     assert matches_in(tl.CaseBase(pd.concat([few, others]))) == 12
-    for log in (few, others):
-        tl.append_hands(log, "log.csv")
-    assert tl.read_hands("log.csv").match.nunique() == 12
+    assert matches_in(tl.CaseBase(pd.concat([few, others]).drop(columns="hand"))) == 12
+    assert matches_in(tl.CaseBase(pd.concat([tl.CaseBase(log).cases for log in (few, others)]))) == 12
+
+
+def test_an_export_and_its_longer_version_are_one_match(few):
+    assert matches_in(tl.CaseBase(pd.concat([few[few.hand < 2], few]))) == 6
+
+
+def test_a_repeated_hand_with_other_play_is_refused_with_both_rows(few):
+    corrected = few.iloc[[2]].assign(actions="deck").set_axis([99])
+    with pytest.raises(ValueError, match=r"rows 2 and 99: .* match 0 .*append_hands"):
+        tl.replay(pd.concat([few, corrected]).drop(columns=SCORES[2:]))
+
+
+def test_two_hands_that_swapped_places_are_noticed_by_their_scores(few, others):
+    both = pd.concat([log[(log.match == 0) & (log.hand < 4)] for log in (few, others)])
+    with pytest.raises(ValueError, match="twice"):
+        tl.replay(both.iloc[[0, 1, 6, 3, 4, 5, 2, 7]])
+
+
+def test_sorted_logs_of_other_players_stay_apart(hands):
+    first = hands[hands.match < 3]
+    second = tl.simulate_hands(3, seed=2).replace({f"simulated-{n}": f"other-{n}" for n in range(8)})
+    decisions = tl.replay(pd.concat([first, second]).sort_values(["match", "hand"]))
+    assert decisions.groupby("match").player.nunique().tolist() == [2] * 6
+
+
+def test_a_match_in_the_index_is_read(few):
+    for indexed in (few.set_index(["match", "hand"]), few.groupby("match").apply(lambda match: match.head(3))):
+        assert matches_in(tl.CaseBase(indexed)) == 6
 
 
 def test_rates_count_the_same_matches_however_the_tables_were_joined(few, others):
@@ -38,24 +71,62 @@ def test_rates_count_the_same_matches_however_the_tables_were_joined(few, others
     pd.testing.assert_frame_equal(tl.behaviour(stacked), tl.behaviour(renumbered))
 
 
-def test_the_parts_of_a_match_come_together(few):
+def test_any_selection_of_cases_keeps_its_matches(few, others):
+    base, other = tl.CaseBase(few), tl.CaseBase(others)
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        first, second, third = (own[rng.random(len(own)) < 0.02] for own in (base, base, other))
+        first.save("first.parquet")
+        together = set(first.cases.match) | set(second.cases.match)
+        assert matches_in(tl.CaseBase.load("first.parquet") + third + second) == len(together) + matches_in(third)
+
+
+def test_two_learning_runs_stay_apart(few):
     base = tl.CaseBase(few)
-    is_bet = base.cases.question != "card"
-    assert matches_in(base[is_bet] + base[~is_bet]) == 6
-    assert matches_in(tl.CaseBase(few[few.hand < 3]) + tl.CaseBase(few[few.hand >= 3])) == 6
+    runs = [tl.learn(base, tl.ScriptedAgent(), 6, seed=seed, agents=[tl.RandomAgent()]) for seed in (1, 2)]
+    assert matches_in(runs[0].learned + runs[1].learned) == sum(matches_in(run.learned) for run in runs)
+    taught = [tl.CaseBase.from_reviews(run.reviews) for run in runs]
+    both = tl.CaseBase.from_reviews(pd.concat([run.reviews for run in runs]))
+    assert (len(both), matches_in(both)) == (sum(map(len, taught)), sum(map(matches_in, taught)))
 
 
 @pytest.mark.parametrize("kind", [float, str])
 def test_an_id_is_the_same_as_a_number_or_as_text(few, kind):
     base = tl.CaseBase(few)
-    asked = base.cases[::9]
+    asked = base.cases[::9].drop(columns="match_key")
     found = tl.CBRAgent(base, "NPS").neighbours(asked.astype({"match": kind}), leave_out_match=True)
     assert len(found) and (base.cases.match[found.case].to_numpy() != asked.match[found.decision].to_numpy()).all()
 
 
-def test_a_match_of_another_base_leaves_out_no_namesake(few, others):
-    agent, asked = tl.CBRAgent(tl.CaseBase(few), "NPS"), tl.CaseBase(others).cases
-    assert agent.neighbours(asked, leave_out_match=True).equals(agent.neighbours(asked))
+def test_a_match_is_left_out_under_whatever_prefix_it_got(few, others):
+    base, asked = tl.CaseBase(pd.concat([few, others])), tl.replay(others.query("match == 1 and hand < 4"))
+    agent = tl.CBRAgent(base, "NPS", threshold=0)
+    used = set(base.cases.match[agent.neighbours(asked, leave_out_match=True).case])
+    assert set(base.cases.match) - used == {"log2-1"}
+    with pytest.raises(ValueError, match="several matches called 1"):
+        agent.neighbours(tl.replay(others.query("match == 1 and hand > 1")), leave_out_match=True)
+
+
+def test_the_pieces_of_a_match_are_left_out_and_drawn_together(few):
+    base = tl.CaseBase(few[few.hand < 3]) + tl.CaseBase(few[few.hand >= 3])
+    ids = base.cases.match.astype(str).str.removeprefix("log2-")
+    found = tl.CBRAgent(base, "NPS").neighbours(base.cases[::9], leave_out_match=True)
+    assert (ids[found.case].to_numpy() != ids[found.decision].to_numpy()).all()
+
+    def in_both(rep):
+        return len(set(rep.base.cases.match.str[-1]) & set(rep.held_out.cases.match.str[-1]))
+
+    assert not halves(base, in_both).any()
+
+
+def test_namesakes_are_drawn_one_by_one_and_their_log_goes_with_them(few, others):
+    base = tl.CaseBase(pd.concat([few.assign(match=0), others]))
+
+    def agrees(rep):
+        drawn = set(rep.base.cases.match_key)
+        return len(drawn) in (6, 12) and set(tl.replay(rep.resample(others)).match_key) <= drawn
+
+    assert halves(base, agrees).all()
 
 
 def test_an_accent_is_one_letter_however_it_was_typed(few):
@@ -63,26 +134,3 @@ def test_an_accent_is_one_letter_however_it_was_typed(few):
         named = few.assign(match=normalize(form, "São ") + few.match.astype(str))
         named.to_csv(f"{form}.csv", index=False)
     assert len(tl.import_hands("NFC.csv", "NFD.csv").hands) == len(few)
-
-
-def test_a_corrected_copy_replaces_the_hand_and_counts_once(few):
-    corrected = few.drop(columns=["mao_points", "pe_points"])
-    corrected.loc[corrected.index[-1], "actions"] = "deck"
-    few.to_csv("first.csv", index=False)
-    corrected.to_csv("second.csv", index=False)
-    found = tl.import_hands("first.csv", "second.csv").hands
-    assert found.actions.tolist() == corrected.actions.tolist() and found.match.nunique() == 6
-
-
-def test_unseen_cards_are_no_sign_of_the_same_match():
-    for cards in ("3c 4c 12o", "1e 5b 6b"):
-        tl.append_hands(log_of((cards, "? ? ?", "truco refuse"), match=7, hand=0), "log.csv")
-    assert tl.read_hands("log.csv").match.tolist() == ["7", "log2-7"]
-
-
-def test_a_corrected_score_replaces_the_old_one_but_absent_scores_do_not(few):
-    first = few[few.match == 0].drop(columns=["mao_points", "pe_points"])[:4]
-    corrected = first.assign(mao_score=first.mao_score + (first.hand == 1))
-    for log in (first, corrected[1:2], first.drop(columns=["mao_score", "pe_score"])):
-        tl.append_hands(log, "log.csv")
-    assert tl.read_hands("log.csv").mao_score.tolist() == corrected.mao_score.tolist()

@@ -118,10 +118,13 @@ def test_the_copy_that_knows_a_card_wins_over_the_one_that_guesses(order):
     copies = {"knows.sql": knows, "guesses.sql": knows | {"primeiraCartaRobo": -46}}
     paths = [saved(dump_of(pd.DataFrame([row], dtype=object)), name) for name, row in copies.items()]
     assert tl.read_hands(paths[1])[["actions", "guessed_cards"]].to_numpy().tolist() == [["12b deck", "3b 12b"]]
-    tl.write_hands(tl.read_hands(paths[1]), "guesses.csv")
-    for guesses in (paths[1], "guesses.csv"):
-        hands = tl.import_hands(*[paths[0], guesses][::order]).hands
+    for name, path in zip(("knows.csv", "guesses.csv"), paths, strict=True):
+        tl.write_hands(tl.read_hands(path), name)
+    for knowing in (paths[0], "knows.csv"):
+        hands = tl.import_hands(*[knowing, paths[1]][::order]).hands
         assert hands[["actions", "uncertain"]].to_numpy().tolist() == [["3b deck", False]]
+    with pytest.raises(ValueError, match="clash"):  # a hand in a user's own log is never replaced unasked
+        tl.import_hands(*[paths[0], "guesses.csv"][::order])
 
 
 def test_keys_of_every_kind_are_not_columns():

@@ -6,7 +6,10 @@ import re
 import shutil
 import tempfile
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +70,8 @@ def test_overlapping_pieces_are_imported_once():
 def test_two_duels_on_one_seed_lose_no_hand(rival):
     first, second = (tl.duel(STEADY, other, 6, log=name).hands for other, name in ((STEADY, "a.csv"), (rival, "b.csv")))
     assert len(first.merge(second, on=["mao_cards", "mao_score", "actions"])) > 3
-    assert shape(tl.import_hands("a.csv", "b.csv", "a.csv").hands) == sorted(shape(first) + shape(second))
+    found = tl.import_hands("a.csv", "b.csv", "a.csv", clash="keep").hands
+    assert sorted(chain(*shape(found))) == sorted({*chain(*shape(first)), *chain(*shape(second))})
 
 
 def test_two_people_who_play_a_deal_alike_are_not_one():
@@ -86,7 +90,7 @@ def test_pieces_find_their_match_among_namesakes_and_blank_ids():
     for seed in range(3):
         tl.write_hands(log_of(HAND), f"{seed}.csv")
         for rows in np.array_split(np.random.default_rng(seed).permutation(len(whole)), 4):
-            tl.append_hands(whole.iloc[rows], f"{seed}.csv")
+            tl.append_hands(whole.iloc[rows], f"{seed}.csv", clash="replace")
         assert shape(tl.read_hands(f"{seed}.csv").iloc[1:]) == shape(whole)
     first = whole.query("pair == '0'").astype({"match": int, "pair": int})
     tl.write_hands(log_of(HAND), "numbers.csv")
@@ -96,13 +100,13 @@ def test_pieces_find_their_match_among_namesakes_and_blank_ids():
     assert shape(grown) == shape(first) and grown.note.iloc[-1] == "late"
 
 
-def test_players_who_meet_a_deal_again_keep_both_hands_but_a_renumbered_copy_repeats(hands):
+def test_players_who_meet_a_deal_again_keep_both_hands_and_another_id_is_another_match(hands):
     for day in ("mon", "tue"):
         tl.write_hands(log_of(HAND, match=day, hand=0, mao_player="ana", pe_player="bot"), f"{day}.csv")
     assert len(tl.import_hands("mon.csv", "tue.csv").hands) == 2
     tl.write_hands(one := hands.query("match == 0"), "one.csv")
     tl.write_hands(one.assign(match="copy"), "copy.csv")
-    assert len(tl.import_hands("one.csv", "copy.csv").hands) == len(one)
+    assert len(tl.import_hands("one.csv", "copy.csv").hands) == 2 * len(one)
 
 
 def test_our_own_csv_means_what_it_says():
@@ -114,7 +118,7 @@ def test_an_import_waits_for_the_writers(monkeypatch):
     tl.write_hands(log_of(HAND, match="a"), "all.csv")
     writer, read = threading.Thread(target=tl.append_hands, args=(log_of(HAND, match="b"), "all.csv")), tl.import_hands
 
-    def slowly(*paths):
+    def slowly(*paths, clash):
         found = read(*paths)
         writer.start()
         writer.join(0.5)
@@ -130,7 +134,7 @@ def test_appending_keeps_a_csvs_title_its_separator_and_its_notes():
     saved(f"Our games;;;\n\nnote;{HEADER.replace(',', ';')}\nNA ;{ROW.replace(',', ';')}")
     tl.append_hands(log_of(HAND, note="=1"), "hands.csv")
     tl.append_hands(log_of(HAND, mao_player="ana"), "hands.csv")
-    assert Path("hands.csv").read_text().startswith("Our games;;;\n\nmao_player;mao_cards;")
+    assert Path("hands.csv").read_text("utf-8-sig").startswith("Our games;;;\n\nmao_player;mao_cards;")
     found = tl.read_hands("hands.csv")[["note", "mao_player"]].fillna("")
     assert found.to_numpy().tolist() == [["NA", ""], ["=1", ""], ["", "ana"]]
 
@@ -202,7 +206,7 @@ def test_a_header_is_read_as_meant_or_else_named(caplog):
 def test_a_read_only_log_is_not_replaced(name, write):
     """Root may write to any file, so it is somebody else for a moment."""
     tl.write_hands(log_of(HAND), name)
-    tl.append_hands(log_of(HAND), name)
+    tl.append_hands(log_of(HAND, match="b"), name)
     with tempfile.TemporaryDirectory() as folder:
         path, user = Path(shutil.copy(name, folder)), os.geteuid()
         path.chmod(0o444)
@@ -299,3 +303,45 @@ def test_neither_a_duel_nor_a_base_replaces_hands(hands, base):
     with pytest.raises((OSError, ValueError), match="hand log"):
         base.save("log.parquet")
     assert len(tl.read_hands("log.parquet")) == len(hands)
+
+
+def test_a_sheet_of_totals_holds_no_hands(hands):
+    with pd.ExcelWriter("hands.xlsx") as book:
+        hands.groupby(["match", "hand"])[["mao_points", "pe_points"]].sum().to_excel(book, sheet_name="totals")
+        hands[HEADER.split(",")].to_excel(book, sheet_name="games", index=False)
+    assert tl.read_hands("hands.xlsx").actions.equals(hands.actions)
+
+
+@pytest.mark.parametrize("second", ["<table:covered-table-cell/>", None])
+def test_an_ods_workbook_is_read_unless_it_has_merged_cells(second):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = [[*map(cell, f"{words},{first}".split(","))] for words, first in ((HEADER, "mao_source"), (ROW, "human"))]
+    rows.append([*rows[1][:3], second or rows[1][3]])
+    spaces = (f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    body = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+    with zipfile.ZipFile("hands.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheet = f'<office:spreadsheet><table:table table:name="games">{body}</table:table></office:spreadsheet>'
+        book.writestr("content.xml", f"<office:document-content {' '.join(spaces)}>{sheet}</office:document-content>")
+    with pytest.raises(ValueError, match=r"merged cells.*xlsx") if second else nullcontext():
+        assert tl.read_hands("hands.ods").mao_source.tolist() == ["human"] * 2
+
+
+def test_a_csv_begins_with_the_mark_that_excel_needs():
+    saved(f"Our games\n{HEADER}\n{ROW}")
+    for name in ("João", "Inês"):
+        tl.append_hands(log_of(HAND, mao_player=name), "hands.csv")
+        assert Path("hands.csv").read_bytes().startswith(b"\xef\xbb\xbfOur games")
+
+
+def test_our_own_csv_is_checked_again_after_an_edit(hands):
+    tl.write_hands(hands[:20], "hands.csv")
+    sheet = pd.read_csv("hands.csv")
+    edits = {
+        "write the id in every row": sheet.assign(match=sheet.match.mask(sheet.match.duplicated())),
+        "placar_mao": sheet.rename(columns={"mao_score": "placar_mao", "pe_score": "placar_pe"}),
+    }
+    for cause, edited in edits.items():
+        with pytest.raises(ValueError, match=cause):
+            tl.read_hands(saved(edited.to_csv(index=False, lineterminator="\r\n")))

@@ -153,15 +153,15 @@ def test_redealing_the_unseen_cards_changes_no_case(human):
                 hands.loc[row.Index, other] = card_names(holding)
                 break
     assert not (hands.mao_cards + hands.pe_cards).str.contains("?", regex=False).any()
-    before, after = (tl.CaseBase(log).cases.filter(regex="^(?!true_)") for log in (human.learning, hands))
+    before, after = (tl.CaseBase(log).cases.filter(regex="^(?!true_|match_key)") for log in (human.learning, hands))
     pd.testing.assert_frame_equal(before, after)
 
 
 @pytest.mark.slow
-def test_both_copies_of_the_peoples_rows_give_the_same_hands(human, alone):
-    tl.write_hands(alone.hands, "active.parquet")
+def test_both_copies_of_the_peoples_rows_give_the_same_hands(human, authors_file):
+    active = authors_file(ACTIVE)
     tl.write_hands(human.hands, "dump.parquet")
-    for paths in (("dump.parquet", "active.parquet"), ("active.parquet", "dump.parquet")):
+    for paths in (("dump.parquet", active), (active, "dump.parquet")):
         people = tl.import_hands(*paths).hands.query("mao_source == 'human'")
         assert (len(people), people.match.nunique()) == (1530, 142)
         assert people.actions.tolist() == human.hands.actions.tolist()

@@ -75,6 +75,12 @@ def test_files_are_downloaded_only_on_request_and_then_found(server):
     assert tl.load_data().kind == "human"
 
 
+def test_a_download_can_be_read_by_whoever_reads_the_labs_other_files(server, hands):
+    tl.load_data("mine", download=True)
+    tl.write_hands(hands, "own.csv")
+    assert Path("mine", data.DUMP).stat().st_mode == Path("own.csv").stat().st_mode
+
+
 @pytest.mark.parametrize(
     ("damage", "message"), [(lambda path: path.write_text("other"), "SHA256"), (Path.unlink, "404")]
 )

@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from truco_lab._util.checks import require_version
 from truco_lab._util.compiled import compiled, widen
-from truco_lab.cases.identity import id_text
+from truco_lab.cases.identity import id_text, matches_apart
 from truco_lab.cases.spelling import (
     COLUMNS,
     REQUIRED,
@@ -43,7 +43,7 @@ from truco_lab.game.unseen import NO_FIT, deal_stand_ins
 from truco_lab.game.views import UNKNOWN
 
 logger = logging.getLogger("truco_lab")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ABSENT_DATA = "data.learning and data.reviews are None without the authors' files; load_data(download=True) gets them"
 _SHEET_ERROR = r"#[A-ZÀ-Ú¡¿][A-ZÀ-Ú/0]*[!?]|#{3,}|Err:[0-9]+"  # such as #DIV/0! and #¡VALOR!
 SOURCES = ("human", "agent", "expert", "simulated")
@@ -110,10 +110,10 @@ def _ordered(hands: pd.DataFrame) -> pd.DataFrame:
     return hands[[name for name in COLUMNS if name in hands] + [name for name in hands if name not in COLUMNS]]
 
 
-def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands", is_ours: bool = False) -> Log:
+def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands", is_old: bool = False) -> Log:
     """Replay every hand. Errors name `origin`, the row's index label, the column and the cause.
 
-    A log that `is_ours` was accepted when it was written, so its columns and ids are not doubted again.
+    A log that `is_old` is as an earlier release wrote it, and must open whatever its ids and further columns are.
     """
     if hands is None:
         raise TypeError(f"a hand log is a DataFrame, not None. {ABSENT_DATA}")
@@ -121,11 +121,12 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
         found = f"{type(hands).__module__}.{type(hands).__name__}".removeprefix("builtins.")
         raise TypeError(f"a hand log is a pandas DataFrame, not {found}; use read_hands, or a table's to_pandas")
     require_rules(rules or STANDARD)
+    hands = with_index_as_columns(hands)
     table = _Table(hands, origin)
     if origin == "hands":  # a file's are among the notes of its import
         for sentence in unread_columns(hands.columns):
             logger.warning("hands: %s", sentence)
-    if not is_ours:
+    if not is_old:
         table.refuse_lookalikes()
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
@@ -135,12 +136,19 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
         table.explain_actions(row, states["cards"][row], states["score"][row], rules)
     columns = _columns(cards, states)
     table.check_points(columns)
-    if not is_ours and "match" in table.cells:
+    if not is_old and "match" in table.cells:
         table.check_ids(columns)
     clean = table.cells.assign(**columns, **table.descriptions(), rules=str(rules))
     clean = _ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True))
     mixed = [name for name in clean if clean[name].dtype == object and infer_dtype(clean[name]).startswith("mixed")]
-    return Log(clean.astype(dict.fromkeys(mixed, "string")), states, rules, cards)
+    clean = matches_apart(clean.astype(dict.fromkeys(mixed, "string")), hands.index, origin, by_order=is_old)
+    return Log(clean, states, rules, cards)
+
+
+def with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A named level of the index is a column too, as `match` is after `set_index` or `groupby`."""
+    levels = {str(name): table.index.get_level_values(name) for name in table.index.names if name and name not in table}
+    return table.assign(**levels).rename_axis([None] * table.index.nlevels)
 
 
 @compiled

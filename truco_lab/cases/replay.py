@@ -1,6 +1,5 @@
 """From a hand log to a table of decisions: who made each, and what of it is known."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import Log, check_log
-from truco_lab.cases.identity import joined
+from truco_lab.cases.keys import with_keys
 from truco_lab.game.cards import NO_CARD
 from truco_lab.game.engine import SEATS, STANDARD, Rules
 from truco_lab.game.questions import is_about_tricks
@@ -42,15 +41,11 @@ def replay(hands: pd.DataFrame, labelling: Labelling = PAPER) -> pd.DataFrame:
     2   pe  envido_call    pass
     3   pe  truco_reply  refuse
     """
-    log = matches_apart(check_log(hands))
+    log = check_log(hands)
     decisions, counters = log_decisions(log, labelling)
     counted = pd.DataFrame(counters, columns=COUNTERS)
     table = pd.concat([origins(log.hands, decisions), readable(decisions), counted], axis="columns")
     return with_rules(table, log.rules)
-
-
-def matches_apart(log: Log) -> Log:
-    return replace(log, hands=joined(log.hands))
 
 
 def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +78,7 @@ def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     columns["seat"] = pd.Categorical.from_codes(seats, SEATS)
     if "uncertain" in hands:
         columns["uncertain"] = hands["uncertain"].to_numpy()[rows]
-    return pd.DataFrame(columns)
+    return with_keys(pd.DataFrame(columns), decisions)
 
 
 def _matches(hands: pd.DataFrame) -> Any:
@@ -103,7 +98,7 @@ def review_table(
     table.insert(place + 1, "changed", proposals != decisions["answer"])
     table.insert(place, "proposal", words_for("answer", proposals))
     table.insert(0, "match", matches)
-    return table.assign(expert=expert, rules=str(rules))
+    return with_keys(table.assign(expert=expert, rules=str(rules)), decisions)
 
 
 def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, decisions: np.ndarray) -> np.ndarray:
@@ -112,7 +107,7 @@ def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, dec
     match = pd.Series(pd.factorize(matches)[0])
     number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
     mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
-    copy = number.groupby([match, number]).cumcount()  # a resampled log holds a match several times
+    copy = number.groupby([match, number]).cumcount()  # pd.concat may have repeated a match
     # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
     second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
     changes = np.where(second_is_mao[:, None, None], changes[:, ::-1], changes)

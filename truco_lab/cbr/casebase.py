@@ -17,8 +17,9 @@ from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER, Labelling, follow_answers
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
-from truco_lab.cases.identity import id_text, joined
-from truco_lab.cases.replay import log_decisions, matches_apart, origins, rules_in, with_rules
+from truco_lab.cases.identity import id_text
+from truco_lab.cases.keys import KEY, apart_by_key, with_keys
+from truco_lab.cases.replay import log_decisions, origins, rules_in, with_rules
 from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered, schemes_of
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
@@ -79,7 +80,7 @@ class CaseBase:
             if labelling is not PAPER and not labelling.gives(decisions):
                 raise ValueError("these cases have other labels, and new ones need whole hands: pass the hand log")
         else:
-            log = matches_apart(check_log(hands))
+            log = check_log(hands)
             (decisions, counters), rules = log_decisions(log, labelling), log.rules
             origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
@@ -112,7 +113,7 @@ class CaseBase:
         """LEARNING from the `reviews` that `read_reviews` gives: those of every hand in which a move was changed."""
         require_type("reviews", reviews, pd.DataFrame, f"a table of reviews ({ABSENT_DATA})")
         records, rules = _records_in(reviews, "reviews"), rules_in(reviews, "reviews")
-        table = joined(reviews)
+        table = apart_by_key(reviews).reset_index(drop=True)
         changed = table["proposal"].astype(str) != table["answer"].astype(str)
         keep = records["is_case"] & changed.groupby([table["match"], table["hand_id"]]).transform("any").to_numpy(bool)
         kept = table[keep]
@@ -130,8 +131,8 @@ class CaseBase:
 
     @cached_property
     def checksum(self) -> str:
-        """Internal: the SHA-256 of `cases` as CSV. Its other columns hold all the rules but the flor."""
-        cases = self.cases.drop(columns="rules") if self.rules.flor else self.cases
+        """Internal: the SHA-256 of `cases` as CSV. Its other columns give the keys, and all the rules but the flor."""
+        cases = self.cases.drop(columns=[KEY, "rules"] if self.rules.flor else KEY)
         return hashlib.sha256(cases.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     @property
@@ -210,12 +211,11 @@ class CaseBase:
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")
         if other.rules != self.rules:
             raise ValueError(f"these case bases were made under different rules: {self.rules}, and {other.rules}")
-        described = list(dict.fromkeys([*self.origin, *other.origin]))
-        origin = joined(self.cases, other.cases)[described].astype({"player": "string"})
+        origin = apart_by_key(pd.concat([self.origin, other.origin], ignore_index=True)).astype({"player": "string"})
         origin["match"] = id_text(origin["match"])
         for flag in {"uncertain", "reviewed"} & set(origin):
             origin[flag] = origin[flag].eq(True)
-        labels = dict.fromkeys(("match", "player", "source"), "category")
+        labels = dict.fromkeys(("match", "player", "source", KEY), "category")
         counters = np.concatenate([self.counters, other.counters])
         both = self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
         both._is_reordered = self._is_reordered or other._is_reordered
@@ -293,7 +293,9 @@ def learned_base(
     """Cases that an expert taught, in matches of their own. `reviewed` marks those that he was asked about."""
     origin = pd.DataFrame({"match": [f"learning-{match}" for match in matches], "player": expert, "source": "expert"})
     origin["seat"] = np.where(records["is_mao"], "mao", "pe")
-    return CaseBase._of(records, counters, origin.astype("category").assign(reviewed=reviewed), rules)
+    return CaseBase._of(
+        records, counters, with_keys(origin.astype("category").assign(reviewed=reviewed), records), rules
+    )
 
 
 def _records_in(table: pd.DataFrame, origin: object) -> np.ndarray:
@@ -318,9 +320,8 @@ def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.nda
     ]
     for column, is_wrong, cause in problems:
         refuse_rows(cases, is_wrong, origin, column, cause)
-    described = (
-        joined(cases).set_axis(cases.index).drop(columns=[*(DECISION.names or ()), *COUNTERS, "rules"], errors="ignore")
-    )
+    described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS, "rules"], errors="ignore")
+    described = apart_by_key(with_keys(described, records))
     described.attrs = {}
     return records, counters_in(cases, origin), described, rules
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.compiled import compiled
-from truco_lab.cases.identity import id_text, match_ids
+from truco_lab.cases.keys import match_groups
 from truco_lab.cbr import _search
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.index import ClusterIndex
@@ -78,7 +78,7 @@ class Retriever:
         anywhere = np.full(len(views), -1)
         clusters = self._index.joined(views, eligible != 0) if self._index else anywhere
         matches = (
-            anywhere if left_out is None else self._matches[1].get_indexer(match_ids(self._base.cases, left_out)[1])
+            anywhere if left_out is None else self._matches[1].get_indexer(match_groups(self._base.origin, left_out))
         )
         asked = _search.Asked(index.queries(views, eligible), eligible, clusters, matches)
         return Retrieved(*_search.search(index, asked, self._min_cases))
@@ -86,7 +86,7 @@ class Retriever:
     @cached_property
     def _matches(self) -> tuple[np.ndarray, pd.Index]:
         """Each case's match as a number, and their ids."""
-        return pd.factorize(id_text(self._base.origin["match"]))
+        return pd.factorize(match_groups(self._base.origin))
 
     @cached_property
     def _by_group_and_match(self) -> _search.Index:

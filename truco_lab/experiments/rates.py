@@ -18,7 +18,8 @@ from truco_lab._util.statistics import (
     share,
 )
 from truco_lab.cases.deception import SLOW_PLAYS, follow_answers
-from truco_lab.cases.identity import id_text, joined
+from truco_lab.cases.identity import id_text
+from truco_lab.cases.keys import apart_by_key
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.game.views import KIND_WORDS, Kind
 from truco_lab.game.words import numbers_for, refuse_rows
@@ -132,7 +133,7 @@ def _checked(decisions: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(decisions, pd.DataFrame) or not {"match", *RATE_FIELDS} <= set(decisions):
         raise ValueError("this is not a table of decisions; make one with replay(hands), or take a duel's decisions")
     refuse_rows(decisions, decisions["match"].isna().to_numpy(), "decisions", "match", "needs an id, not")
-    return joined(decisions).set_axis(decisions.index)
+    return apart_by_key(decisions)
 
 
 def _unit_of(decisions: pd.DataFrame) -> str:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from truco_lab._util.notes import Notes, note, noting
 from truco_lab._util.workers import derive, fresh_streams, generator
-from truco_lab.cases.identity import id_text, match_ids
+from truco_lab.cases.keys import KEY, match_groups
+from truco_lab.cases.replay import replay
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, note_sources
 from truco_lab.cbr.clustering import Clustering, for_rows
@@ -51,7 +52,7 @@ class Replicate:
     @cached_property
     def rows(self) -> np.ndarray:
         """Internal: the positions of its cases in the whole base."""
-        return self._drawn_rows(id_text(self.whole_base.origin["match"]))
+        return self._drawn_rows(match_groups(self.whole_base.origin))
 
     @property
     def held_out(self) -> CaseBase:
@@ -72,7 +73,7 @@ class Replicate:
         if isinstance(data, CaseBase):
             note("resampled", data.data)
             note_sources(data.provenance.files)
-            return data[self._rows_of(data.cases)] if self.is_bootstrap else data
+            return data[self._rows_of(data.origin)] if self.is_bootstrap else data
         if not isinstance(data, pd.DataFrame) or "match" not in data:
             raise TypeError("resample takes a case base, a table with the column match, or an expert")
         note("resampled", "a table")
@@ -81,13 +82,15 @@ class Replicate:
 
     def _rows_of(self, table: pd.DataFrame) -> np.ndarray:
         """A row without an id is a match by itself."""
-        ids = match_ids(self.whole_base.cases, table)[1].reset_index(drop=True)
+        if "actions" in table:  # a hand log gets its keys as the base did
+            table = replay(table).groupby("hand_id")[["match", KEY]].first().reindex(range(len(table)))
+        ids = match_groups(self.whole_base.origin, table)
         return self._drawn_rows(ids.fillna(ids.index.to_series().map("row {}".format)))
 
     def _drawn_rows(self, ids: pd.Series) -> np.ndarray:
         if not self.is_bootstrap:
             return np.arange(len(ids))
-        in_base = set(id_text(self.whole_base.origin["match"]))
+        in_base = set(match_groups(self.whole_base.origin))
         return np.flatnonzero(ids.isin(self._half_of(in_base) + self._half_of(set(ids) - in_base)))
 
     def _half_of(self, matches: set[str]) -> list[str]:

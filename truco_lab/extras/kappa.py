@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.workers import generator
-from truco_lab.game.agent import Agent, by_name
+from truco_lab.cases.replay import rules_in
+from truco_lab.game.agent import Agent, by_name, require_same_rules
 from truco_lab.game.words import as_batch, numbers_for
 
 EVERYONE = "everyone"
@@ -27,6 +28,8 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
     given = coded.pivot(index="position", columns="player", values="answer")
     positions, players = answers.drop_duplicates("position").set_index("position").loc[given.index], list(given)
     named = by_name(agents, taken=players)
+    if "rules" in answers:
+        require_same_rules(named.values(), rules_in(answers, "answers"), "build it under the rules of the survey")
     for name, agent in named.items():
         given[name] = agent.checked_answer(as_batch(positions, agent.uses_counters), generator(seed, "kappa", name))
     pairs = [*combinations(players, 2), *((player, name) for player in players for name in named)]

@@ -18,7 +18,6 @@ from truco_lab._util.arrays import as_bytes, join, take
 from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
 from truco_lab._util.workers import generator
 from truco_lab.cases.hands import Log, check_log
-from truco_lab.cases.replay import matches_apart
 from truco_lab.extras.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_agent
@@ -26,7 +25,7 @@ from truco_lab.game.cards import NO_CARD, random_deals
 from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.views import views_of
-from truco_lab.io.journal import agent_id
+from truco_lab.io.journal import agent_id, is_current_id
 
 _SAMPLES = 128
 _HANDS_AT_ONCE = 200
@@ -60,7 +59,7 @@ def adjusted_win_rate(
         require_agent(agent)
     if opponent and opponent.uses_counters:
         raise ValueError(f"{opponent.name} reads the counters, which single hands lack; leave out the opponent")
-    against = _whole_matches(matches_apart(check_log(hands)), player)
+    against = _whole_matches(check_log(hands), player)
     tables = [
         _rates(played, opponent if opponent and _was(opponent, played, against, seed) else None, reference, seed)
         for played in against
@@ -120,6 +119,7 @@ def _whole_matches(log: Log, player: str) -> list[_Played]:
         units = pd.factorize(met["pair" if met["pair"].notna().all() else "match"])[0]
         is_last, unfinished = ~met["match"].duplicated(keep="last").to_numpy(), len(matches) - len(whole)
         label = name if namesakes[name] == 1 else f"{name} ({namesakes[name]})"
+        agent = agent if agent == "human" or is_current_id(agent) else ""
         against.append(_Played(label, agent, log.states[met.index], met["seat"].to_numpy(), units, is_last, unfinished))
     if not any(len(played.finals) for played in against):
         raise ValueError(f"{player!r} has no whole match here: each needs its id, and every hand and score from 0-0")

@@ -16,16 +16,16 @@ from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
 from truco_lab.cases.replay import rules_in, with_rules
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import Agent, require_same_rules
 from truco_lab.game.engine import STANDARD, rules_of
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, answers_in, word_of
 from truco_lab.game.views import COUNTED_VIEW, COUNTERS, UNKNOWN, VIEW, as_views
 from truco_lab.game.words import encoded, readable
-from truco_lab.io.journal import Journal
+from truco_lab.io.journal import Journal, field_of, place_of
 from truco_lab.ui.drawing import view_html
 from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, pseudonym
 
-_KIND = "survey journal"
+_KIND, _SOURCES = "survey journal", ("human", "agent")
 
 
 class Survey:
@@ -39,7 +39,7 @@ class Survey:
         self._steps = table.reindex(columns=["step"], fill_value=UNKNOWN)["step"].tolist()
         self._order = generator(seed, "survey").permutation(len(table))
         positions = hashlib.sha256(str(as_views(self._views).tolist()).encode()).hexdigest()[:16]
-        self._rules = rules_in(table, "the table of decisions")
+        self.rules = rules_in(table, "the table of decisions")
         self._journal = Journal(journal, _KIND, {"name": name, "seed": int(seed), "positions": positions})
 
     def __len__(self) -> int:
@@ -65,7 +65,7 @@ class Survey:
         if (word := word_of(answer)) not in (legal := [ANSWER_WORDS[a] for a in answers_in(int(view["legal"]))]):
             raise ValueError(f"{answer!r} is illegal here; legal: {', '.join(legal)}")
         entry = {"position": position, "answer": word, "seconds": seconds and round(seconds, 3), "source": source}
-        entry |= {} if self._rules.flor else {"flor": False}  # the fields of the view have the other rules
+        entry |= {} if self.rules.flor else {"flor": False}  # the fields of the view have the other rules
         fields = dict(zip(COUNTED_VIEW.names or (), view.tolist(), strict=True))
         self._journal.add(entry | {"view": fields | {"step": int(self._steps[position])}})
 
@@ -99,16 +99,15 @@ def _answers(journal: Journal) -> pd.DataFrame:
     entries = journal.standing()
     decisions, about = np.zeros(len(entries), DECISION), []
     for i, (number, entry) in enumerate(entries.items()):
-        try:
+        with journal.reading(number):
             about.append(_read(entry, decisions[i]) | {"order": i})
-        except (KeyError, ValueError, TypeError, OverflowError):
-            raise ValueError(f"{journal.path}, entry {number}: not an answer to a position") from None
     encoded(readable(decisions).set_axis(list(entries)), journal.path, DECISION)  # checks what compiled code relies on
     for name, value in {"won": 0.5, "is_case": True, **dict.fromkeys(HINDSIGHT_FIELDS, UNKNOWN)}.items():
         decisions[name] = value
     table = pd.DataFrame(about, columns=["position", "order", "seconds", "source", *COUNTERS])
     table = table.astype({"seconds": float, "source": str} | dict.fromkeys(["position", "order", *COUNTERS], int))
-    table.insert(0, "player", journal.settings.get("name"))
+    with journal.reading(0):
+        table.insert(0, "player", field_of(journal.settings, "name", str))
     table.insert(0, "match", "survey-" + table["player"].astype(str))
     table = pd.concat([table.iloc[:, :6], readable(PAPER.labelled(decisions)), table.iloc[:, 6:]], axis="columns")
     table.insert(1, "hand", table["position"])  # each position is a hand of its own
@@ -116,12 +115,16 @@ def _answers(journal: Journal) -> pd.DataFrame:
 
 
 def _read(entry: dict[str, Any], decision: np.void) -> dict[str, Any]:
+    view, position = field_of(entry, "view", dict), field_of(entry, "position", int)
     for name in (*(VIEW.names or ()), "step"):
-        decision[name] = entry["view"][name]
-    decision["answer"], decision["hand_id"] = ANSWER_WORDS.index(entry["answer"]), entry["position"]
-    seconds = np.nan if entry["seconds"] is None else float(entry["seconds"])
-    about = {"position": int(entry["position"]), "seconds": seconds, "source": str(entry["source"])}
-    return about | {name: int(entry["view"][name]) for name in COUNTERS}
+        decision[name] = field_of(view, name, float if name == "step" else int)
+    decision["answer"], decision["hand_id"] = place_of("answer", entry.get("answer"), ANSWER_WORDS), position
+    seconds = np.nan if entry.get("seconds") is None else field_of(entry, "seconds", float)
+    if seconds < 0 or seconds == np.inf:
+        raise ValueError(f"'seconds' must be a time, not {seconds}")
+    source = _SOURCES[place_of("source", entry.get("source"), _SOURCES)]
+    counters = {name: field_of(view, name, int) for name in COUNTERS}
+    return {"position": position, "seconds": seconds, "source": source, **counters}
 
 
 class SurveyScreen(Screen):
@@ -140,6 +143,7 @@ class SurveyScreen(Screen):
 
     def stand_in(self, agent: Agent) -> None:
         """Let an `agent` answer the positions that are left, to try out a study. The journal says that it was one."""
+        require_same_rules([agent], self._survey.rules, "build it under the rules of the survey")
         while (survey := self._survey).answered < len(survey):
             started, rng = time.monotonic(), generator(self._seed, "stand-in", self._name, survey.answered)
             survey.answer(agent.checked_answer(survey.views, rng)[0], time.monotonic() - started, "agent")

@@ -17,6 +17,7 @@ from filelock import FileLock
 from truco_lab._util.checks import PathLike
 
 MAX_ROWS, MAX_TEXT_BYTES = 500_000, 2**28  # reading takes about 4.5 kB of memory a row
+OWN_HEADER_END = b"format_version\r\n"
 
 
 def cache_folder() -> Path:
@@ -61,7 +62,7 @@ def _within_limits(path: Path) -> bytes:
     try:
         with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
             raw = file.read(MAX_TEXT_BYTES + 1)
-            if not is_gzip(path) and b"format_version\r\n" in raw[: 2**16]:
+            if not is_gzip(path) and OWN_HEADER_END in raw[: 2**16]:
                 return raw + file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path}: a damaged gzip file ({error})") from None

@@ -13,7 +13,7 @@ from truco_lab.cases.hands import FORMAT_VERSION
 from truco_lab.io.files import MAX_ROWS, checked_path, replacing, require_rows
 
 # The other kinds of file are in their first format.
-FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 2, "learning journal": 2, "exploiter": 2}
+FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 3, "learning journal": 2, "exploiter": 2}
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 _STAMP = b"truco_lab"
 
@@ -28,10 +28,12 @@ def stamp(kind: str, **details: object) -> dict[str, Any]:
 
 
 def check_stamp(path: object, found: object, kind: str) -> dict[str, Any]:
-    if not isinstance(found, dict) or not isinstance(found.get("format_version"), int):
-        raise ValueError(f"{path}: not a {kind} saved by truco_lab")
+    if not isinstance(found, dict) or "format_version" not in found:
+        raise ValueError(f"{path}: not a {kind} saved by truco_lab, which would begin with its format_version")
     if found.get("kind") != kind:
-        raise ValueError(f"{path}: holds a {found.get('kind')}, not a {kind}")
+        raise ValueError(f"{path}: says that it holds a {found.get('kind')!r}, not a {kind!r}")
+    if not isinstance(found["format_version"], int):
+        raise ValueError(f"{path}: its format_version must be a plain whole number, not {found['format_version']!r}")
     require_version(path, found["format_version"], format_version(kind))
     return found
 

@@ -5,7 +5,8 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from numbers import Number
 from pathlib import Path
@@ -15,10 +16,14 @@ import pandas as pd
 
 from truco_lab._util.checks import PathLike
 from truco_lab._util.workers import derive
+from truco_lab.cases.keys import KEY
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent
 from truco_lab.io.files import checked_path, lock_for, replacing
 from truco_lab.io.formats import check_stamp, stamp
+
+_ONE_A_LINE = "a journal has one JSON object in each line"
+_KINDS = {int: "a whole number", float: "a number", str: "text", list: "a list", dict: "an object"}
 
 
 class Journal:
@@ -33,7 +38,7 @@ class Journal:
             self._load(kind)
         for name, value in settings.items():
             stored = self.settings.get(name)
-            is_unknown = name == "agent" and None in (stored, value)  # a function, or a journal that does not say
+            is_unknown = name == "agent" and not (is_current_id(stored) and value)  # a function has no id
             if stored != value and not is_unknown:
                 raise ValueError(
                     f"{self.path} was started with {name} {stored!r}, not {value!r}; "
@@ -54,7 +59,9 @@ class Journal:
 
     def _read(self) -> list[Any]:
         raw = checked_path(self.path).read_bytes()
-        *lines, last = raw.split(b"\n")
+        if not raw.strip():
+            raise ValueError(f"{self.path}: the file is empty")
+        *lines, last = re.split(b"\r\n?|\n", raw)
         self._size, self._whole = len(raw), len(raw)
         entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
         try:
@@ -66,11 +73,21 @@ class Journal:
 
     def _parse(self, line: bytes, number: int) -> dict[str, Any]:
         try:
-            if isinstance(entry := json.loads(line), dict):
-                return entry
-        except (ValueError, RecursionError):
-            pass
-        raise ValueError(f"{self.path}, line {number}: not a journal entry")
+            entry = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = f"{error.msg} at character {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+            raise ValueError(f"{self.path}, line {number}: {_ONE_A_LINE}, not {line[:40]!r} ({cause})") from None
+        if not isinstance(entry, dict):
+            raise ValueError(f"{self.path}, line {number}: {_ONE_A_LINE}, not a {type(entry).__name__}")
+        return entry
+
+    @contextmanager
+    def reading(self, number: int) -> Iterator[None]:
+        """An error in the block names this entry. The settings are entry 0."""
+        try:
+            yield
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"{self.path}, {f'entry {number}' if number else 'line 1'}: {error}") from None
 
     def standing(self) -> dict[int, dict[str, Any]]:
         """The entries that were not taken back, by their number."""
@@ -102,6 +119,21 @@ class Journal:
         self.entries += entries
 
 
+def field_of(entry: Mapping[str, Any], name: str, kind: type) -> Any:
+    """An entry's value, which must be there, of this kind, and not empty text."""
+    if name not in entry:
+        raise ValueError(f"{name!r} is missing")
+    if not isinstance(entry[name], (int, float) if kind is float else kind) or entry[name] == "":
+        raise ValueError(f"{name!r} must be {_KINDS[kind]}, not {entry[name]!r}")
+    return entry[name]
+
+
+def place_of(name: str, word: object, words: tuple[str, ...]) -> int:
+    if word not in words:
+        raise ValueError(f"{name!r} has {word!r}, which is none of {', '.join(words)}")
+    return words.index(word)
+
+
 def _line(entry: dict[str, Any]) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
@@ -118,11 +150,17 @@ def settings_of(setting: Any) -> object:
     if isinstance(setting, CaseBase):
         return setting.checksum
     if isinstance(setting, pd.DataFrame):
-        return hashlib.sha256(setting.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+        table = setting.drop(columns=KEY, errors="ignore")  # the other columns give it
+        return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
     is_setting = isinstance(setting, Number | str) or is_dataclass(setting) or hasattr(setting, "get_params")
     return re.sub(r" at 0x\w+", "", repr(setting)) if is_setting else type(setting).__name__
 
 
 def agent_id(agent: Agent) -> str:
     """A short text for an agent's class, arguments and cases."""
-    return f"agent-{derive(0, settings_of(agent)):016x}"
+    return f"agent2-{derive(0, settings_of(agent)):016x}"
+
+
+def is_current_id(text: object) -> bool:
+    """Up to release 0.3 the same cases had other labels of deception, so an id from then identifies no agent."""
+    return str(text).startswith("agent2-")

@@ -1,6 +1,7 @@
 """Hand logs on disk: reading any kind of file that people keep hands in, writing, and adding to a log."""
 
 import logging
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,20 +12,22 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from truco_lab._util.checks import PathLike, counted
-from truco_lab.cases.hands import check_log
+from truco_lab.cases.hands import check_log, with_index_as_columns
 from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.io.authors import table
 from truco_lab.io.authors.cells import AUTHORS_COLUMNS, is_dump, parse_dump
-from truco_lab.io.files import checked_path, is_gzip, lock_for, note_files, read_text, replacing
+from truco_lab.io.authors.twins import best_read
+from truco_lab.io.files import OWN_HEADER_END, checked_path, is_gzip, lock_for, note_files, read_text, replacing
 from truco_lab.io.formats import PARQUET_OPTIONS, format_version, read_parquet, require_same_kind, stamped_table
 from truco_lab.io.merging import merged
-from truco_lab.io.spreadsheet import EMPTY, CsvText, csv_text, read_csv, read_workbook, under_header
+from truco_lab.io.spreadsheet import CSV_ENCODING, EMPTY, CsvText, csv_text, read_csv, read_workbook, under_header
 
 logger = logging.getLogger("truco_lab")
 KIND = "hand log"
 _KNOWN = set(map(column_key, (*COLUMNS, *AUTHORS_COLUMNS)))
 EXPECTED = (*_KNOWN, *MEANT)
+_OF_A_HAND = (*REQUIRED, *(key for key, name in MEANT.items() if name in REQUIRED), *AUTHORS_COLUMNS)
 _FREE_TEXT = {column_key(name) for name in ("mao_player", "pe_player")}
 _MISSING_NUMBERS = ("NA", "NaN", "nan", "#N/A")
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
@@ -46,14 +49,14 @@ class Import:
 
 
 class _File(NamedTuple):
-    hands: pd.DataFrame
-    labels: pd.Index  # each hand's row in the file
+    hands: pd.DataFrame  # under their rows in the file
     fates: pd.Series  # by row
     notes: tuple[str, ...]
+    is_authors: bool
 
     def account(self, path: PathLike) -> Import:
         rows = pd.DataFrame({"file": Path(path).name, "row": self.fates.index, "fate": self.fates.array})
-        return Import(self.hands, rows, self.notes)
+        return Import(self.hands.reset_index(drop=True), rows, self.notes)
 
 
 def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
@@ -69,21 +72,24 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
     return note_files(found.hands, path)
 
 
-def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
+def import_hands(*paths: PathLike, rules: Rules | None = None, clash: str | None = None) -> Import:
     """The files at `paths` as one hand log without repeats, with an account of every row.
 
-    `rules` are as in `read_hands`.
+    `rules` are as in `read_hands`, and `clash` is as in `append_hands`.
     """
     if not paths:
         raise ValueError("name at least one file to import")
     read = [read_file(paths[0], rules)]
     rules = Rules.parse(read[0].hands["rules"].iloc[0]) if len(read[0].hands) else rules
     read += [read_file(path, rules) for path in paths[1:]]
-    hands, fates = merged([file.hands for file in read], is_import=True)
+    logs = [file.hands for file in read]
+    hands, fates = merged(
+        [best_read(file.hands, logs) if file.is_authors else file.hands for file in read], paths, clash
+    )
     start = 0
     for file in read:
         left_out = fates.loc[start : start + len(file.hands) - 1]
-        file.fates.loc[file.labels[left_out.index - start]] = left_out.to_numpy()
+        file.fates.loc[file.hands.index[left_out.index - start]] = left_out.to_numpy()
         start += len(file.hands)
     accounts = [file.account(path) for file, path in zip(read, paths, strict=True)]
     notes = tuple(note for account in accounts for note in account.notes)
@@ -92,17 +98,27 @@ def import_hands(*paths: PathLike, rules: Rules | None = None) -> Import:
 
 
 def _checked_again(hands: pd.DataFrame) -> pd.DataFrame:
-    return check_log(hands, origin="the joined log", is_ours=True).hands
+    return check_log(hands, origin="the joined log").hands
 
 
 def read_file(path: PathLike, rules: Rules | None) -> _File:
     path = checked_path(path)
     hands = cells = read_cells(path)
     fates, notes = pd.Series(table.KEPT, cells.index, "str"), unread_columns(cells.columns)
-    if is_authors_table(cells.columns):
+    if is_authors := is_authors_table(cells.columns):
         hands, fates, notes, _ = table.recover_hands(cells, path)
-    log = check_log(hands, rules, path, is_ours="format_version" in cells)
-    return _File(log.hands, hands.index, fates, tuple(f"{path.name}: {note}" for note in notes))
+    log = check_log(hands, rules, path, _is_old(path, cells))
+    return _File(log.hands.set_axis(hands.index), fates, tuple(f"{path.name}: {note}" for note in notes), is_authors)
+
+
+def _is_old(path: Path, cells: pd.DataFrame) -> bool:
+    """Whether a log has an earlier format, and no other program has saved it since."""
+    if not {"format_version", "rules", "mao_score", "mao_points"} <= set(cells):
+        return False
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    is_as_written = start.startswith(_PARQUET) or (OWN_HEADER_END in start and not start.startswith(BOM_UTF8))
+    return is_as_written and cells["format_version"].astype(str).isin(["1", "2"]).all()
 
 
 def write_hands(hands: pd.DataFrame, path: PathLike) -> None:
@@ -131,7 +147,9 @@ def hand_writer(
             nonlocal parquet
             if is_csv:
                 is_first, stamped = not file.tell(), hands.assign(format_version=format_version(KIND))
-                file.write(((title if is_first else "") + csv_text(stamped, is_first, delimiter)).encode())
+                file.write(
+                    (title.encode(CSV_ENCODING) if is_first else b"") + csv_text(stamped, is_first, delimiter).encode()
+                )
                 return
             part = stamped_table(hands, KIND)
             parquet = parquet or closing.enter_context(pq.ParquetWriter(file, part.schema, **PARQUET_OPTIONS))
@@ -164,11 +182,10 @@ def read_cells(path: Path) -> pd.DataFrame:
     if (kind := kind_of(path)) == "parquet":
         table, about = read_parquet(path, KIND, unstamped=True)
         table = table if "is_foreign" in about else table.assign(format_version=about["format_version"])
-        is_unnamed = table.index.names == [None] or table.index.name in table
-        return table.reset_index(drop=is_unnamed).rename(lambda row: row + 1)
+        return with_index_as_columns(table).set_axis(pd.RangeIndex(1, len(table) + 1))
     if kind == "dump":
         return parse_dump(read_text(path), path)
-    return typed(under_header(read_workbook(path, EXPECTED) if kind == "workbook" else _csv_at(path).grid))
+    return typed(under_header(read_workbook(path, EXPECTED, _OF_A_HAND) if kind == "workbook" else _csv_at(path).grid))
 
 
 def _csv_at(path: Path) -> CsvText:
@@ -195,29 +212,32 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.apply(read) if len(cells) else cells
 
 
-def append_hands(hands: pd.DataFrame, path: PathLike) -> None:
-    """Add `hands` to the log at `path`, or start it. A match may come in pieces, and a hand that it has is replaced.
+def append_hands(hands: pd.DataFrame, path: PathLike, *, clash: str | None = None) -> None:
+    """Add `hands` to the log at `path`, or start it. A match may come in pieces, and a repeated hand is left out.
 
-    Several programs may do so at once. The log is written anew, and a CSV keeps its title and its separator.
+    If the log has a match with the same id, players and deals but other play, nothing is written until `clash` says
+    what that means: "keep" for another match, or "replace" for a correction.
+
+    Several programs may append at once. The log is written anew, and a CSV keeps its title and its separator.
     """
     new, path = check_log(hands), Path(path).expanduser()
     with lock_for(path):
         require_own_log(path)
-        if not _has_content(path):
-            return _rewrite(new.hands, path)
-        hands, fates = merged([read_file(path, new.rules).hands, new.hands], is_import=False)
-        _rewrite(_checked_again(hands), path)
+        logs: dict[object, pd.DataFrame] = {path: read_file(path, new.rules).hands} if _has_content(path) else {}
+        logs["hands"] = new.hands.set_axis(hands.index)
+        joined, fates = merged(list(logs.values()), list(logs), clash)
+        _rewrite(_checked_again(joined), path)
     for fate, count in fates.value_counts().items():
         logger.warning("%s: %s: %s", path.name, counted(count, "hand"), fate)
 
 
-def import_into(paths: list[Path], out: Path) -> Import:
-    """`import_hands`, written to `out`. The hands that it has already are kept, and come first."""
+def import_into(paths: list[Path], out: Path, clash: str | None = None) -> Import:
+    """`import_hands`, written to `out`. The hands that it has already come first."""
     with lock_for(out):
         require_own_log(out)
         if _has_content(out) and not any(out.samefile(path) for path in paths if path.exists()):
             paths = [out, *paths]
-        found = import_hands(*paths)
+        found = import_hands(*paths, clash=clash)
         _rewrite(found.hands, out)
     return found
 

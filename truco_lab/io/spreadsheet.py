@@ -20,6 +20,7 @@ from truco_lab.io.files import MAX_TEXT_BYTES, replacing, require_rows
 MAX_COLUMNS, MAX_CELLS = 2000, 100_000_000
 EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-–—.]|--"  # noqa: RUF001
 """The marks that programs and people leave in an empty cell."""
+CSV_ENCODING = "utf-8-sig"  # without the byte order mark, Excel takes UTF-8 for Windows-1252
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_LENGTH, _LONGEST_CELL = 100, 2**20, 2**17
 _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
@@ -62,26 +63,36 @@ def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
     return CsvText("".join(line for line in above if not line.lower().startswith("sep=")), delimiter, grid)
 
 
-def read_workbook(path: Path, expected: Collection[str]) -> pd.DataFrame:
-    """Such a grid, from the one sheet that has a header. A merged cell holds for all its rows."""
+def read_workbook(path: Path, expected: Collection[str], of_a_hand: Collection[str]) -> pd.DataFrame:
+    """Such a grid, from the one sheet whose header has a column `of_a_hand`. A merged cell holds for all its cells."""
     from python_calamine import CalamineError
 
     try:
         _require_small_sheets(path)
         with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
             sheets = pd.read_excel(book, None, header=None, dtype=str, na_filter=False)
-            merges = {name: book.book.get_sheet_by_name(name).merged_cell_ranges or () for name in sheets}
+            merges = {name: book.book.get_sheet_by_name(name).merged_cell_ranges for name in sheets}
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path}: an archive, or a workbook that cannot be read ({error})") from None
-    headers = {name: find_header(sheet.head(_TITLE_LINES).to_numpy(), expected) for name, sheet in sheets.items()}
-    if len(full := [name for name, (_, found) in headers.items() if found >= len(REQUIRED)]) > 1:
+    tops = {name: sheet.head(_TITLE_LINES).to_numpy() for name, sheet in sheets.items()}
+    headers = {name: find_header(top, expected) for name, top in tops.items()}
+    full = [name for name, top in tops.items() if headers[name][1] >= len(REQUIRED) and find_header(top, of_a_hand)[1]]
+    if len(full) > 1:
         raise ValueError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
-    name = max(headers, key=lambda name: headers[name][1])
+    name = max(full or headers, key=lambda name: headers[name][1])
     grid, start = sheets[name], _header_row(*headers[name], path)
-    for (top, left), (bottom, _) in merges[name]:
+    if merges[name] is None and _may_have_merged_cells(path):
+        raise ValueError(f"{path}: merged cells cannot be read in this kind of workbook; save it as .xlsx")
+    for (top, left), (bottom, right) in merges[name] or ():
         if start < top < len(grid) and left < grid.shape[1]:
-            grid.iloc[top : bottom + 1, left] = grid.iloc[top, left]
+            grid.iloc[top : bottom + 1, left : right + 1] = grid.iloc[top, left]
     return grid[start:].rename(lambda row: row + 1)
+
+
+def _may_have_merged_cells(path: Path) -> bool:
+    """For .ods and .xlsb, whose merged cells calamine does not report."""
+    with zipfile.ZipFile(path) as archive:
+        return "content.xml" not in archive.namelist() or b"covered-table-cell" in archive.read("content.xml")
 
 
 def _require_small_sheets(path: Path) -> None:
@@ -169,4 +180,4 @@ def csv_text(table: pd.DataFrame, header: bool = True, delimiter: str = ",") -> 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(csv_text(table).encode())
+        scratch.write_bytes(csv_text(table).encode(CSV_ENCODING))

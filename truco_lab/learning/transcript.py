@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from truco_lab._util.checks import PathLike
+from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.workers import derive
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.tables import Tables
-from truco_lab.io.journal import Journal
+from truco_lab.io.journal import Journal, field_of, place_of
 
 logger = logging.getLogger("truco_lab")
 LEARNER, OPPONENT = 0, 1
@@ -36,10 +36,6 @@ def entry(match: int, hand: int, answers: Iterable[int], **review: object) -> di
     return {"match": int(match), "hand": int(hand), "answers": " ".join(ANSWER_WORDS[a] for a in answers), **review}
 
 
-class _Misfit(ValueError):
-    """An entry that does not follow from those before it."""
-
-
 class SavedHand(NamedTuple):
     answers: list[int]
     proposals: dict[int, int]
@@ -56,11 +52,8 @@ class Transcript:
         self._tables: dict[int, Tables] = {}
         self._reviews: list[int] = []  # the numbers of the entries that hold the expert's answers
         for number, line in self.journal.standing().items():
-            try:
+            with self.journal.reading(number):
                 self._read(number, line)
-            except (KeyError, ValueError, TypeError, AttributeError) as error:
-                cause = error if isinstance(error, _Misfit) else "not an answer or a hand"
-                raise ValueError(f"{self.journal.path}, entry {number}: {cause}") from None
         self._doubt_the_last_click()
 
     @property
@@ -89,20 +82,19 @@ class Transcript:
         self.journal.take_back(self._reviews[-1])
 
     def _read(self, number: int, line: dict[str, Any]) -> None:
-        match, hand = line["match"], line["hand"]
-        answers = [ANSWER_WORDS.index(word) for word in line["answers"].split()]
-        if not isinstance(match, int) or not 0 <= match < 2**31 or not answers:
-            raise ValueError
+        match, hand = field_of(line, "match", int), field_of(line, "hand", int)
+        answers = [place_of("answers", word, ANSWER_WORDS) for word in field_of(line, "answers", str).split() or [""]]
+        require_count("match", match, least=0, most=2**31 - 1)
         if match not in self._tables:
             self._tables[match] = learning_tables(range(match, match + 1), self._seed, self._rules)
         saved = self.hands.setdefault((match, hand), SavedHand([], {}))
         is_review = "proposal" in line
         if answers[: len(saved.answers)] != saved.answers[: len(answers)]:
-            raise _Misfit(f"match {match}, hand {hand} is not as an earlier entry had it")
+            raise ValueError(f"match {match}, hand {hand} is not as an earlier entry had it")
         for answer in answers[len(saved.answers) : len(answers) - is_review]:
             self._follow(match, hand, answer)
-        if line.get("reviews", 0) > len(saved.proposals):
-            raise _Misfit(f"match {match}, hand {hand} lacks an answer of the expert's; was a line deleted?")
+        if field_of({"reviews": 0} | line, "reviews", int) > len(saved.proposals):
+            raise ValueError(f"match {match}, hand {hand} lacks an answer of the expert's; was a line deleted?")
         if not is_review:
             return
         if len(saved.answers) == len(answers) - 1 and self._was_asked(match, hand, line, answers[-1]):
@@ -127,13 +119,13 @@ class Transcript:
 
     def _was_asked(self, match: int, hand: int, line: dict[str, Any], answer: int) -> bool:
         tables = self._tables[match]
-        is_question = tables.to_act[0] == LEARNER and QUESTION_WORDS[tables.states["question"][0]] == line["question"]
-        return is_question and all(
-            self._is_legal(match, hand, a) for a in (answer, ANSWER_WORDS.index(line["proposal"]))
-        )
+        question = place_of("question", line.get("question"), QUESTION_WORDS)
+        proposal = place_of("proposal", line["proposal"], ANSWER_WORDS)
+        is_question = tables.to_act[0] == LEARNER and tables.states["question"][0] == question
+        return is_question and self._is_legal(match, hand, answer) and self._is_legal(match, hand, proposal)
 
     def _follow(self, match: int, hand: int, answer: int) -> None:
         if not self._is_legal(match, hand, answer):
-            raise _Misfit(f"match {match}, hand {hand} holds an illegal answer")
+            raise ValueError(f"match {match}, hand {hand} holds an illegal answer")
         self._tables[match].step(_ONLY_TABLE, np.array([answer]))
         self.hands[match, hand].answers.append(answer)

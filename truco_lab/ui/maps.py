@@ -50,6 +50,7 @@ _SHADES = sns.color_palette("viridis_r", as_cmap=True)  # ever darker, so that t
 _OF_ANSWER = {"pass": 0.0, "refuse": 0.13, "accept": 0.36, "deck": 0.0, "face_down": 0.15, "low": 0.33, "middle": 0.64}
 _OF_ANSWER |= {"envido": 0.52, "truco": 0.52, "real_envido": 0.76, "retruco": 0.76, "flor": 0.25}  # the boldest get 1
 _OF_COUNT = {"1 to 4": 0.0, "5 to 19": 0.33, "20 to 99": 0.66, "100 or more": 1.0}
+_OTHER_POSITIONS = "pass the positions that it should answer"
 _MOST_LISTED, _MOST_NAMED = 12, 16  # clusters in a profile, and in a legend
 
 
@@ -65,10 +66,12 @@ def strategy_table(
     named = _named(agents)
     tables = {name: _asked(own, scenario) for name, own in named.items() if not isinstance(own, Agent)}
     if positions is None and tables:
+        for name in tables:
+            require_same_rules(named.values(), _rules_of(named[name]) or STANDARD, _OTHER_POSITIONS)
         positions = pd.concat(tables.values())
     elif positions is None:
         rules = next((agent.rules for agent in named.values() if agent.rules), STANDARD)
-        require_same_rules(named.values(), rules, "pass the positions that they should answer")
+        require_same_rules(named.values(), rules, _OTHER_POSITIONS)
         positions = _met_in_play(rules, seed)
     asked = _asked(positions, scenario)
     for name in named.keys() - tables.keys():

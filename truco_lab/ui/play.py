@@ -3,6 +3,7 @@
 import glob
 import inspect
 import os
+import re
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from functools import partial
 from html import escape
 from numbers import Number
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,13 +23,14 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.agent import Agent, common_rules
 from truco_lab.game.engine import SEATS, Rules
 from truco_lab.game.hand import Hand
-from truco_lab.io.journal import Journal, agent_id, settings_of
+from truco_lab.io.journal import Journal, agent_id, field_of, settings_of
 from truco_lab.io.logs import append_hands, read_hands, require_own_log
 from truco_lab.ui import AGENT_NAMES
 from truco_lab.ui.drawing import spoken, table_html
 from truco_lab.ui.screen import KEYS, Choice, Screen, going_on, pseudonym
 
 PERSON, OPPONENT = 0, 1
+_KIND = "play journal"
 _LOG_IS_GONE = "<b>This is a new match</b>: the log was moved or changed, and lacks the hands of your last one. "
 _CANNOT_GO_ON = "<b>This is a new match.</b> Your last one stays unfinished at {} to {}: since then {}. "
 _OTHER_SEED_OR_LOG = "the seed has changed, or the log was moved here"
@@ -52,23 +55,32 @@ class Sitting:
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
         self._journal = self._journal_of(names)
         self.names = self._journal.settings["players"]
-        self._count = 0
+        self._count, self._agent_id = 0, agent and agent_id(agent)
         self.notice = "Going on where you left off. "
-        if not (self._journal.entries and self._resume(logged, **self._journal.entries[-1])):
+        if not (self._journal.entries and self._resume(logged, self._journal.entries[-1])):
             self.notice, self._count = _LOG_IS_GONE if self._journal.entries else self._left_unfinished(logged), 0
             self.next_match()
 
     def _journal_of(self, names: list[str]) -> Journal:
         """Two people go on with their match whichever of them is named first."""
-        ways: list[tuple[list[str], str | None]] = [(names[::-1], None), (names, None)]
-        if self._agent:
-            ways = [(names, _in_short(self._agent)), (names, repr(settings_of(self._agent)))]
-        for players, opponent in ways:
-            seed = None if self._seed is None else int(self._seed)
-            settings = {"players": players, "seed": seed, "rules": str(self._rules), "opponent": opponent}
-            if (path := self._log.with_name(f".{self._log.name}.{derive(0, settings):x}.jsonl")).exists():
-                break
-        return Journal(path, "play journal", settings)
+        seed, opponent = None if self._seed is None else int(self._seed), self._agent and agent_id(self._agent)
+        settings = {"players": names, "seed": seed, "rules": str(self._rules), "opponent": opponent}
+        path = self._log.with_name(f".{self._log.name}.{derive(0, settings):x}.jsonl")
+        for journal in [] if path.exists() else reversed(self._journals()):
+            stored = journal.settings
+            has_players = stored.get("players") in ([names] if self._agent else [names, names[::-1]])
+            has_deals = (stored.get("seed"), stored.get("rules")) == (seed, settings["rules"])
+            if has_players and has_deals and _is_opponent(self._agent, stored.get("opponent")):
+                return journal
+        return Journal(path, _KIND, settings)
+
+    def _journals(self) -> list[Journal]:
+        """Those beside the log, the latest last."""
+        paths, found = self._log.parent.glob(f".{glob.escape(self._log.name)}.*.jsonl"), []
+        for path in sorted(paths, key=os.path.getmtime):
+            with suppress(ValueError):  # a damaged journal of another match must not stop this one
+                found.append(Journal.existing(path, _KIND))
+        return found
 
     def _is_like(self, other: Journal) -> bool:
         """Whether it is this person's against any agent, or that of these two people."""
@@ -78,11 +90,8 @@ class Sitting:
 
     def _left_unfinished(self, logged: pd.DataFrame) -> str:
         """The notice, if the person's last match against any agent, or against this person, has no end in the log."""
-        reason, journals = _OTHER_AGENT if self._agent else _OTHER_SEED_OR_LOG, []
-        for path in sorted(self._log.parent.glob(f".{glob.escape(self._log.name)}.*.jsonl"), key=os.path.getmtime):
-            with suppress(ValueError, KeyError):  # a damaged journal of another match must not stop this one
-                journal = Journal.existing(path, "play journal")
-                journals += [journal] * (bool(journal.entries) and self._is_like(journal))
+        reason = _OTHER_AGENT if self._agent else _OTHER_SEED_OR_LOG
+        journals = [journal for journal in self._journals() if journal.entries and self._is_like(journal)]
         if journals and journals[-1].entries[-1]["hand"] == 0 and "is_logged" not in journals[-1].entries[-1]:
             return _CANNOT_GO_ON.format(0, 0, reason)  # the log has nothing of its first hand yet
         for hand in reversed(logged.to_dict("records")):
@@ -98,6 +107,7 @@ class Sitting:
         return ""
 
     def next_match(self) -> None:
+        self._agent_id = self._agent and agent_id(self._agent)
         self._deal(f"match-{uuid.uuid4().hex[:12]}", self._count + 1)
         self.next_hand()
 
@@ -129,36 +139,41 @@ class Sitting:
         finished = self.match.hands.tail(1).drop(columns="pair").assign(match=self._id)
         for seat, word in enumerate(SEATS):
             finished[f"{word}_source"] = "agent" if self._agent and self.mao ^ seat == OPPONENT else "human"
-        append_hands(finished.assign(agent_id=agent_id(self._agent)) if self._agent else finished, self._log)
+        append_hands(finished.assign(agent_id=self._agent_id) if self._agent else finished, self._log)
         self._journal.add(self._journal.entries[-1] | {"is_logged": True})
 
-    def _resume(
-        self, logged: pd.DataFrame, match: str, count: int, hand: int, actions: list[str], is_logged: bool = False
-    ) -> bool:
+    def _resume(self, logged: pd.DataFrame, entry: dict[str, Any]) -> bool:
         """False if the log no longer holds the match's finished hands."""
-        rows = logged.reindex(columns=["match", "hand", "actions"])
-        own = rows[rows["match"] == match].set_index("hand")["actions"]
-        self._deal(match, count)
+        with self._journal.reading(len(self._journal.entries)):
+            match, hand = field_of(entry, "match", str), field_of(entry, "hand", int)
+            self._deal(match, field_of(entry, "count", int))
+        rows = logged.reindex(columns=["match", "hand", "actions", "agent_id"]).query("match == @match")
+        own = rows.set_index("hand")["actions"]
+        self._agent_id = next(iter(rows["agent_id"].dropna()), self._agent_id)  # an earlier release may have begun it
         try:
             for number in range(hand):
                 self.match.step(*own[number].split())
-            self.number, self.mao, self.hand = hand, self.match.mao, self.match.hand
-            for action in actions:
-                self._step(action)
         except (KeyError, ValueError, AttributeError):
             return False
+        self.number, self.mao, self.hand = hand, self.match.mao, self.match.hand
+        with self._journal.reading(len(self._journal.entries)):
+            for action in field_of(entry, "actions", list):
+                self._step(action)
         if self.hand.is_over and hand not in own:
-            if is_logged:
+            if "is_logged" in entry:
                 return False
             self._log_hand()
         return True
 
 
-def _in_short(agent: Agent) -> str:
-    """What the journals of older releases are named after."""
-    settings = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters if name != "refusal"]
-    plain = [value for value in settings if isinstance(value, Number | str | CaseBase)]
-    return repr([type(agent).__name__, agent.data, *plain])
+def _is_opponent(agent: Agent | None, stored: str | None) -> bool:
+    """Earlier releases stored its plain arguments, or all of them with checksums that have changed since."""
+    if not (agent and stored):
+        return not (agent or stored)
+    given = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters if name != "refusal"]
+    plain = [type(agent).__name__, agent.data, *(own for own in given if isinstance(own, Number | str | CaseBase))]
+    then, now = (re.sub("[0-9a-f]{64}", "", text) for text in (stored, repr(settings_of(agent))))
+    return stored == repr(plain) or then == now
 
 
 class PlayScreen(Screen):

@@ -1,7 +1,11 @@
 """The authors' three files and where they are published. `fetch` is the only code that touches the network."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from truco_lab.io.files import replacing
 
 DUMP, LOG, ACTIVE = "baselineOficial.sql", "Logs_Treino_Ativo.txt", "dbaprendizadoativo_maos.csv"
 _GITHUB = "https://raw.githubusercontent.com"
@@ -35,7 +39,11 @@ def fetch(name: str, folder: Path) -> None:
     failures = []
     for address in SOURCES[name].addresses:
         try:
-            pooch.retrieve(address, f"sha256:{SOURCES[name].sha256}", name, folder)
+            with (
+                TemporaryDirectory() as private,
+                replacing(folder / name) as scratch,
+            ):  # pooch's file is its owner's alone
+                shutil.copyfile(pooch.retrieve(address, f"sha256:{SOURCES[name].sha256}", name, private), scratch)
             return
         except (OSError, ValueError) as error:
             failures.append(f"{address}: {error}")
