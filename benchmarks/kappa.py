@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from truco_lab.extras.kappa import kappa_of
+from truco_lab.people.kappa import kappa_of
 
 SAMPLES = 300
 ANSWERS = ([0.5, 0.5], [0.85, 0.15], [0.5, 0.35, 0.15])  # how common each is

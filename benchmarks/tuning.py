@@ -15,12 +15,12 @@ from joblib import Parallel, delayed
 import truco_lab as tl
 from truco_lab.cbr import similarity as attributes
 from truco_lab.cbr.retrieval import defaults_and_eligible
-from truco_lab.extras.case_agents import SETTINGS
-from truco_lab.extras.playouts import Course, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.cards import random_deals
 from truco_lab.game.questions import SCENARIOS, by_key
 from truco_lab.game.views import VIEW, views_of
+from truco_lab.selfplay.playouts import Course, play_out, respond, values_by_seat, worth_of
+from truco_lab.yardsticks.case_agents import SETTINGS
 
 ROUNDS, SWEEPS, POSITIONS = 2, 2, 80_000
 HANDS = [("cfr", 50_000), ("PVCNPS", 20_000), ("NPS", 15_000), ("PVS", 15_000), ("scripted", 20_000)]

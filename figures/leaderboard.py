@@ -8,7 +8,7 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
-from truco_lab.extras.leaderboard import REFERENCES
+from truco_lab.ranking.leaderboard import REFERENCES
 
 SEED = 3  # no scheme was chosen on it
 ENTRIES = {

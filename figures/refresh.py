@@ -12,10 +12,10 @@ from nbclient import NotebookClient
 
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
-from truco_lab.extras.leaderboard import REFERENCES
 from truco_lab.io.files import replacing
 from truco_lab.paper.claims import tested
 from truco_lab.paper.report import Report
+from truco_lab.ranking.leaderboard import REFERENCES
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]

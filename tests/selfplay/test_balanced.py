@@ -9,12 +9,12 @@ import pytest
 from helpers import log_of, views_from
 
 import truco_lab as tl
-from truco_lab.extras.network import Network, features
-from truco_lab.extras.playouts import Course, play_out
 from truco_lab.game import engine
 from truco_lab.game.cards import random_deals
 from truco_lab.game.views import views_of
 from truco_lab.io.formats import write_parquet
+from truco_lab.selfplay.network import Network, features
+from truco_lab.selfplay.playouts import Course, play_out
 
 SHORT = tl.Rules(target=6)  # few scores, so that little training goes far
 

@@ -1,4 +1,4 @@
-"""What the paper does not need: other agents, opponents and exploiters, studies with people, and PettingZoo."""
+"""PettingZoo. The folder is not called env, since importing it would then hide the function `tl.env`."""
 
 from typing import Any
 
@@ -15,6 +15,6 @@ def env(*, rules: Rules = STANDARD, seed: int = 0, render_mode: str | None = Non
         from pettingzoo.utils import OrderEnforcingWrapper
     except ImportError:
         raise ImportError("tl.env() needs PettingZoo: pip install pettingzoo") from None
-    from truco_lab.extras.aec import TrucoEnv
+    from truco_lab.environment.aec import TrucoEnv
 
     return OrderEnforcingWrapper(TrucoEnv(rules, seed, render_mode))

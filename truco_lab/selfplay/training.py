@@ -4,13 +4,13 @@ import numpy as np
 
 from truco_lab._util.arrays import take
 from truco_lab._util.compiled import Record, compiled
-from truco_lab.extras.playouts import play_out, respond, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.cards import random_deals, scramble
 from truco_lab.game.engine import Rules
 from truco_lab.game.questions import Answer, bit, is_about_tricks
 from truco_lab.game.views import UNKNOWN
+from truco_lab.selfplay.playouts import play_out, respond, worth_of
 
 _FRESH_SCORES = 0.03  # the share of matches that jump to a random score, so that rare ones are met
 

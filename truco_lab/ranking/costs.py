@@ -15,13 +15,13 @@ from truco_lab.cases.replay import replay
 from truco_lab.cbr.profile import VERBS, cluster_ranges
 from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import round_robin
-from truco_lab.extras.balanced import BalancedAgent
-from truco_lab.extras.playouts import Course
 from truco_lab.game.agent import UNDECIDED, Agent, require_agent, routine_answers
 from truco_lab.game.engine import STANDARD
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
 from truco_lab.game.views import views_at, views_of
 from truco_lab.game.words import as_batch, words_for
+from truco_lab.selfplay.balanced import BalancedAgent
+from truco_lab.selfplay.playouts import Course
 
 _TRIES_AT_ONCE = 50_000
 _SECOND_TRY = 16  # times as many holdings, for a decision that none fitted

@@ -18,13 +18,13 @@ from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.explanation import STAGES, WHY
 from truco_lab.cbr.retrieval import NO_CASE, Retrieved, Retriever, defaults_and_eligible
 from truco_lab.cbr.similarity import Similarity
-from truco_lab.extras.playouts import match_values, value_after
 from truco_lab.game.agent import note_fallbacks
 from truco_lab.game.engine import accepted_envido_pays, refused_envido_pays, with_call
 from truco_lab.game.questions import GIVING_UP, Answer, Question, bit, is_about_tricks, is_raise
 from truco_lab.game.solver import opponent_played, viewer_wins
 from truco_lab.game.views import UNKNOWN
 from truco_lab.game.words import as_batch, words_for
+from truco_lab.selfplay.playouts import match_values, value_after
 
 _PRIOR_CASES = 8
 _UNIQUE_CODE = 40  # from here up, one card has each code

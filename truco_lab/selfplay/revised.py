@@ -17,12 +17,12 @@ from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.profile import cluster_ranges
 from truco_lab.cbr.reuse import Policy
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
-from truco_lab.extras.regrets import ROW, Solution, evenly, located, row_keys, solved
-from truco_lab.extras.training import drawn_answers
 from truco_lab.game.agent import UNDECIDED, Agent, note_fallbacks, require_agent, require_same_rules, routine_answers
 from truco_lab.game.questions import ANSWER_WORDS, VARIANTS, Answer, is_about_tricks
 from truco_lab.game.views import as_views
 from truco_lab.game.words import as_batch, words_for
+from truco_lab.selfplay.regrets import ROW, Solution, evenly, located, row_keys, solved
+from truco_lab.selfplay.training import drawn_answers
 
 _NO_ROW = "had no row, and played as PVCNPS"
 

@@ -23,8 +23,6 @@ import pandas as pd
 from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.compiled import Record, compiled, inner_loop, widen
 from truco_lab._util.workers import derive, generator, progress_bar
-from truco_lab.extras.playouts import final_value, match_values
-from truco_lab.extras.stored import stored_path, training_once
 from truco_lab.game import engine
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answer
 from truco_lab.game.cards import CODES, NO_CARD, random_deals, scramble
@@ -33,6 +31,8 @@ from truco_lab.game.questions import GIVING_UP, SCENARIOS, bit, count_answers, i
 from truco_lab.game.views import VIEW, best_first, card_to_beat, cards_left, look
 from truco_lab.game.words import as_batch
 from truco_lab.io.formats import read_parquet, write_parquet
+from truco_lab.selfplay.playouts import final_value, match_values
+from truco_lab.selfplay.stored import stored_path, training_once
 
 MOST_OPTIONS = 5
 NODE = np.dtype([("key", "i8"), ("regrets", "f4", MOST_OPTIONS), ("played", "f4", MOST_OPTIONS)])

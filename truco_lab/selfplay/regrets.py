@@ -21,11 +21,11 @@ from truco_lab._util.compiled import compiled
 from truco_lab._util.workers import generator, one_thread, progress_bar
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.index import ClusterIndex
-from truco_lab.extras.playouts import Course, values_by_seat
-from truco_lab.extras.training import RunningMatches, drawn_answers, open_answers, played_out
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
 from truco_lab.game.questions import Answer, Question, is_about_tricks
 from truco_lab.game.views import views_of
+from truco_lab.selfplay.playouts import Course, values_by_seat
+from truco_lab.selfplay.training import RunningMatches, drawn_answers, open_answers, played_out
 
 HANDS_A_ROUND = 1000
 _EXPLORATION = 0.1  # the share of the learner's answers that are drawn evenly

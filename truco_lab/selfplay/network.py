@@ -15,8 +15,6 @@ import pandas as pd
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import PathLike
 from truco_lab._util.compiled import Record, compiled, inlined, inner_loop, widen
-from truco_lab.extras.playouts import match_values, values_by_seat
-from truco_lab.extras.training import drawn_answers, open_answers
 from truco_lab.game.agent import Agent
 from truco_lab.game.cards import CODES, HOLDINGS, NO_CARD, envido_values
 from truco_lab.game.engine import (
@@ -38,6 +36,8 @@ from truco_lab.game.questions import (
     nth_answer,
 )
 from truco_lab.game.views import UNKNOWN, Side, best_first, card_to_beat, cards_left
+from truco_lab.selfplay.playouts import match_values, values_by_seat
+from truco_lab.selfplay.training import drawn_answers, open_answers
 
 _COMMON = (
     *("bias", "is_mao", "on_turn", "worth", "progress", "own_urgency", "his_urgency"),

@@ -18,7 +18,6 @@ from truco_lab._util.arrays import as_bytes, join, take
 from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, mean_test
 from truco_lab._util.workers import generator
 from truco_lab.cases.hands import Log, check_log
-from truco_lab.extras.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_agent
 from truco_lab.game.cards import NO_CARD, random_deals
@@ -26,6 +25,7 @@ from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.views import views_of
 from truco_lab.io.journal import agent_id, is_current_id
+from truco_lab.selfplay.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 
 _SAMPLES = 128
 _HANDS_AT_ONCE = 200

@@ -20,16 +20,16 @@ from truco_lab._util.arrays import join, take
 from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.compiled import compiled
 from truco_lab._util.workers import generator, one_thread, progress_bar
-from truco_lab.extras.network import Network
-from truco_lab.extras.playouts import Course, worth_of
-from truco_lab.extras.stored import stored_path, training_once
-from truco_lab.extras.training import RunningMatches, played_out
 from truco_lab.game.agent import Agent
 from truco_lab.game.engine import STANDARD, Rules, require_rules
 from truco_lab.game.questions import Question
 from truco_lab.game.views import views_at
 from truco_lab.game.words import as_batch
 from truco_lab.io.formats import read_parquet, write_parquet
+from truco_lab.selfplay.network import Network
+from truco_lab.selfplay.playouts import Course, worth_of
+from truco_lab.selfplay.stored import stored_path, training_once
+from truco_lab.selfplay.training import RunningMatches, played_out
 
 HANDS_A_ROUND = 500
 _EXPLORATION = 0.1

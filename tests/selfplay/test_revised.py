@@ -7,8 +7,8 @@ from helpers import views_from
 from sklearn.cluster import KMeans
 
 import truco_lab as tl
-from truco_lab.extras.regrets import Regrets
 from truco_lab.game.words import readable
+from truco_lab.selfplay.regrets import Regrets
 
 INDEX = {
     "envido": tl.Scheme(KMeans(2), ["p"]),

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 import truco_lab as tl
 
-module = import_module("truco_lab.extras.leaderboard")
+module = import_module("truco_lab.ranking.leaderboard")
 TRUCO = {"truco": tl.Scheme(KMeans(2), ["solved_p"])}
 
 

@@ -6,14 +6,14 @@ import pytest
 from helpers import views_from
 
 import truco_lab as tl
-from truco_lab.extras import cfr
-from truco_lab.extras.cfr import information_key, options
-from truco_lab.extras.playouts import match_values
 from truco_lab.game import engine
 from truco_lab.game.cards import parse_cards
 from truco_lab.game.engine import closing_score
 from truco_lab.game.questions import SCENARIOS, Answer, answers_in
 from truco_lab.game.views import views_of
+from truco_lab.selfplay.playouts import match_values
+from truco_lab.yardsticks import cfr
+from truco_lab.yardsticks.cfr import information_key, options
 
 
 def test_regret_minimisation_reaches_the_value_of_kuhn_poker():

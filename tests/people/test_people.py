@@ -10,10 +10,10 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import truco_lab as tl
-from truco_lab.extras.kappa import kappa_of
-from truco_lab.extras.playouts import Course
 from truco_lab.game.cards import envido_value
 from truco_lab.game.views import views_of
+from truco_lab.people.kappa import kappa_of
+from truco_lab.selfplay.playouts import Course
 
 STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
 

@@ -15,15 +15,15 @@ from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import Policy, Tally
-from truco_lab.experiments.comparisons import completed, left_to_default, schemes_in_words
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.latex import latex_table
 from truco_lab.experiments.rates import WIN_RATE
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.experiments.results import Results
-from truco_lab.extras.balanced import BalancedAgent
-from truco_lab.extras.revised import RevisedAgent
 from truco_lab.game.agent import Agent, require_agent
+from truco_lab.ranking.comparisons import completed, left_to_default, schemes_in_words
+from truco_lab.selfplay.balanced import BalancedAgent
+from truco_lab.selfplay.revised import RevisedAgent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

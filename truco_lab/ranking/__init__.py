@@ -1,0 +1,1 @@
+"""How good a scheme is, and where it loses."""

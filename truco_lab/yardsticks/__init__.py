@@ -1,0 +1,1 @@
+"""Other agents to measure against."""
