@@ -3,32 +3,24 @@
 import sys
 
 from refresh import ROOT, put_tables
-from schemes import LARGE, on_the_solver
-from sklearn.cluster import AgglomerativeClustering, KMeans
+from schemes import ENTRIES, entry
 
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.ranking.leaderboard import REFERENCES
 
 SEED = 3  # no scheme was chosen on it
-ENTRIES = {
-    "large": LARGE,
-    "k-means 16": on_the_solver(KMeans(16)),
-    "k-means 4": on_the_solver(KMeans(4)),
-    "single linkage 16": on_the_solver(AgglomerativeClustering(16, linkage="single")),
-    "PVCNPS": lambda rep: rep.agent("PVCNPS"),
-    "tuned": lambda rep: tl.TunedAgent(rep.base),
-    "cfr": lambda rep: tl.CFRAgent(),
-}
 
 if __name__ == "__main__":
     data = tl.load_data()
     if data.kind != "human":
         sys.exit(f"The reference results are for the people's cases only. {data}")
     base = tl.CaseBase(data.hands)
-    board = tl.leaderboard(base, ENTRIES, seed=SEED, n_jobs=-1, cache=ROOT / "results/parts")
+    board = tl.leaderboard(
+        base, {name: entry(name) for name in ENTRIES}, seed=SEED, n_jobs=-1, cache=ROOT / "results/parts"
+    )
     table = board.table.query("role == 'entry'").drop(columns="unit").assign(role="reference", checksum=base.checksum)
-    table.round(4).to_csv(REFERENCES, index=False)
+    table.assign(entry=table["scheme"].map(ENTRIES)).round(4).to_csv(REFERENCES, index=False)
     rows = [["scheme or agent", "use", "rows", "against `balanced`", "against PVCNPS", "against the panel"]]
     for (scheme, use), lines in table.groupby(["scheme", "use"], sort=False):
         wins = [interval_text(line.estimate, line.low, line.high, SHARE) for line in lines.itertuples()]

@@ -16,6 +16,7 @@ from .environment import env as env
 from .experiments.duels import duel as duel
 from .experiments.duels import round_robin as round_robin
 from .experiments.experiment import experiment as experiment
+from .experiments.experts import compare_experts as compare_experts
 from .experiments.rates import behaviour as behaviour
 from .experiments.rates import bet_curve as bet_curve
 from .game.agent import Agent as Agent
@@ -49,10 +50,12 @@ from .people.luck import adjusted_win_rate as adjusted_win_rate
 from .people.surveys import SurveyScreen as SurveyScreen
 from .people.surveys import read_surveys as read_surveys
 from .ranking.comparisons import compare_clusterings as compare_clusterings
-from .ranking.comparisons import compare_experts as compare_experts
 from .ranking.costs import decision_costs as decision_costs
 from .ranking.costs import losses as losses
 from .ranking.leaderboard import leaderboard as leaderboard
+from .ranking.score import score_schemes as score_schemes
+from .ranking.trees import tree_scheme as tree_scheme
+from .ranking.voted import VotedAgent as VotedAgent
 from .selfplay.balanced import BalancedAgent as BalancedAgent
 from .selfplay.revised import RevisedAgent as RevisedAgent
 from .ui.browse import CaseBrowser as CaseBrowser

@@ -26,13 +26,11 @@ def test_an_open_envido_value_makes_no_envido_case():
     assert cases.seat.tolist() == ["mao"] * 3
 
 
-def test_bases_filter_add_and_resample(hands, base):
+def test_bases_filter_and_add(hands, base):
     mixed = hands.assign(mao_source="human", pe_source="agent")
     people, agents = tl.CaseBase(mixed, source="human"), tl.CaseBase(mixed, source=["agent"])
     assert (people.cases.seat == "mao").all() and len(people + agents) == len(base)
     assert (people + agents).data == "human + agent"
-    sizes, drawn = base.cases.groupby("match").size(), base.resample(1).cases.groupby("match").size()
-    assert (drawn % sizes[drawn.index] == 0).all() and (drawn // sizes[drawn.index]).sum() == len(sizes) > len(drawn)
     with pytest.raises(ValueError, match="different rules"):
         base + tl.CaseBase(log_of(("3c 4c 12o", "1e 5b 6b", "deck"), rules=str(tl.Rules(30))))
 
@@ -139,8 +137,3 @@ def test_a_deception_goes_with_the_answer_that_made_it(base):
     assert (calls.deception == "truco_bluff").any()
     assert not (tl.CaseBase(calls.assign(answer="pass")).cases.deception == "truco_bluff").any()
     assert tl.CaseBase(calls).cases.deception.tolist() == calls.deception.tolist()
-
-
-def test_a_bootstrap_does_not_depend_on_the_order_of_the_cases(base):
-    drawn = [cases.resample(3).cases.match.value_counts().to_dict() for cases in (base, base[::-1])]
-    assert drawn[0] == drawn[1] != base.cases.match.value_counts().to_dict()

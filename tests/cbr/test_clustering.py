@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 import pytest
 import sklearn
@@ -114,18 +116,57 @@ def test_a_precomputed_matrix_arrives_untouched_and_defaults_to_the_agents_own(b
     assert (affinities.diagonal() == 1).all()
 
 
+class Prototypes:
+    """It has the signatures of KPrototypes in kmodes 0.12, and keeps what it last saw."""
+
+    seen: ClassVar = {}
+
+    def fit(self, X, y=None, categorical=None, sample_weight=None):
+        self.seen.update(X=X, categorical=categorical, sample_weight=sample_weight)
+        return self
+
+    def predict(self, X, categorical=None, **kwargs):
+        return X[:, categorical[0]] > 10
+
+    def fit_predict(self, X, y=None, **kwargs):
+        return self.fit(X, **kwargs).predict(X, **kwargs)
+
+
+def test_a_category_that_the_clusterer_takes_weighs_by_its_copies(base):
+    own, seen = base[base.cases.scenario == "envido_call/mao"], Prototypes.seen
+    scheme = tl.Scheme(Prototypes(), {"p": 1, "score": 0.5, "high_bin": 1.5}, categorical=["score", "high_bin"])
+    assert len(tl.CBRAgent(own, "NPS", index=scheme).neighbours(own.cases[:3]))
+    assert seen["categorical"] == [1, 2, 3, 4] and (seen["X"][:, 1] == own.cases.score).all()
+    assert seen["X"][:, 0].std() == pytest.approx(2)
+    uneven = tl.Scheme(Prototypes(), {"score": 2, "high_bin": 3}, categorical=["score", "high_bin"])
+    with pytest.raises(ValueError, match="whole multiple of 2"):
+        tl.CBRAgent(own, clusterer=uneven).prepare()
+
+
+def test_an_agent_keeps_the_scheme_that_it_was_given(calls):
+    model, features, mine = KMeans(2), ["p"], {}
+    mine["truco"] = tl.Scheme(model, features)
+    agents = [tl.CBRAgent(calls, "NPS", index=model), tl.VotedAgent(calls, mine), tl.RevisedAgent(calls, mine)]
+    model.set_params(n_clusters=5)
+    features[0] = "target"
+    assert tl.VotedAgent(calls, mine).index_clusters.max() == 1
+    mine["truco"] = KMeans(7)
+    assert [sklearn.clone(agent).index_clusters.max() for agent in agents] == [1, 1, 1]
+
+
+def test_a_missing_value_does_not_blank_its_feature(calls):
+    def known(positions):
+        return positions.p.where(positions.index > 0)
+
+    assert clusters(calls, DecisionTreeClassifier(max_leaf_nodes=3), known, target="answer").max() == 2
+
+
 def test_unscaled_and_categorical_features_and_fit_arguments(base):
-    own, seen = base[base.cases.scenario == "envido_call/mao"], {}
-
-    class Prototypes:
-        def fit_predict(self, X, categorical=None, weight=None):
-            seen.update(X=X, categorical=categorical, weight=weight)
-            return np.zeros(len(X))
-
-    scheme = tl.Scheme(Prototypes(), ["envido", "score"], categorical=["score"], fit={"weight": 2})
+    own, seen = base[base.cases.scenario == "envido_call/mao"], Prototypes.seen
+    scheme = tl.Scheme(Prototypes(), ["envido", "score"], categorical=["score"], fit={"sample_weight": 2})
     tl.CBRAgent(own, clusterer=scheme).prepare()
     assert (seen["X"][:, 1] == own.cases.score).all() and seen["X"][:, 0].std() == pytest.approx(1)
-    assert (seen["categorical"], seen["weight"]) == ([1], 2)
+    assert (seen["categorical"], seen["sample_weight"]) == ([1], 2)
     scheme = tl.Scheme(KMeans(2), ["envido", "score"], scale=False, categorical=["score"])
     one_hot = Space(scheme, 0, tl.Similarity()).fit(own.records)
     assert (one_hot[:, 0] == own.cases.envido).all() and (one_hot[:, 1:].sum(axis=1) == 1).all()
@@ -164,8 +205,9 @@ def test_the_clusterer_runs_unless_it_has_too_few_cases(calls):
     assert clusters(calls[:40], make_pipeline(RBFSampler(), KMeans(4)), CARDS).max() == 3
     few = tl.CBRAgent(calls[:3], clusterer=tl.Scheme(KMeans(4), CARDS))
     assert sorted(few.clusters) == [0, 1, 2] and "too few cases in truco_call/0" in few.notes[0]
-    with pytest.raises(ValueError, match="n_components=9"):
-        clusters(calls[:3], make_pipeline(PCA(9), KMeans(2)), CARDS)
+    assert "n_components=9" in tl.CBRAgent(calls[:3], clusterer=make_pipeline(PCA(9), KMeans(2))).notes[0]
+    with pytest.raises(ValueError, match=r"n_components=9.*truco_call/0"):
+        clusters(calls[:100], make_pipeline(PCA(9), KMeans(2)), CARDS)
     with pytest.raises(ValueError, match="index="):
         tl.CBRAgent(calls, "NPS", clusterer=KMeans(2))
 

@@ -13,12 +13,14 @@ from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans, Me
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.manifold import Isomap
+from sklearn.metrics import pairwise_distances
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, scale
 from sklearn.tree import DecisionTreeClassifier
 
 import truco_lab as tl
+from truco_lab.game.views import as_views
 from truco_lab.game.words import readable
 
 MAJORITY = tl.Policy(None, "majority")
@@ -61,7 +63,7 @@ def plain_members(model, cases, asked):
     ids=["predict", "centres", "nearest case"],
 )
 def test_an_indexed_agent_answers_as_a_plain_one_does(base, queries, model, threshold):
-    scenarios, fallbacks = ["envido_call/mao", "truco_reply/2", "card/1"], 0
+    scenarios = ["envido_call/mao", "truco_reply/2", "card/1"]
     index = dict.fromkeys(scenarios, tl.Scheme(model, FEATURES))
     agent = tl.CBRAgent(base, MAJORITY, index=index, threshold=threshold, min_cases=12)
     for scenario in scenarios:
@@ -71,15 +73,14 @@ def test_an_indexed_agent_answers_as_a_plain_one_does(base, queries, model, thre
             asked.iterrows(), plain_members(model, cases, asked), answers, strict=True
         ):
             legal = set(query.legal.split()) - {"face_down"}
-            falls_back = members.answer.isin(legal).sum() < 12
+            falls_back = members.answer.isin(legal).sum() == 0
             rivals = (cases if falls_back else members).loc[lambda own, legal=legal: own.answer.isin(legal)]
             similarity, bar = 1 - agent.similarity.distances(query, rivals)[0], threshold
             while (similarity >= bar - 1e-9).sum() < 12 and bar > 0:
                 bar -= 0.02
-            retrieved, fallbacks = rivals[similarity >= bar - 1e-9], fallbacks + falls_back
+            retrieved = rivals[similarity >= bar - 1e-9]
             assert sorted(found.case[found.decision == label]) == list(retrieved.index)
             assert tl.Answer(answer).name.lower() == retrieved.answer.value_counts(sort=False).idxmax()
-    assert fallbacks or not isinstance(model, AgglomerativeClustering)
 
 
 def one_hot(cases):
@@ -241,3 +242,42 @@ def test_nested_steps_and_a_target_of_one_value_suit_small_scenarios(base):
     assert not tl.CBRAgent(
         lost, index=tl.Scheme(LogisticRegression(), FEATURES, True, target="won")
     ).index_clusters.any()
+
+
+def test_a_small_cluster_votes_by_itself_and_an_unusable_one_is_counted(base):
+    replies = base[base.cases.scenario == "envido_reply/envido"]
+    agent = tl.CBRAgent(replies, "NPS", index=tl.Scheme(KMeans(40), ["p", "score"]), threshold=0)
+    found = agent.neighbours(replies.cases[~replies.cases.legal.str.contains("flor")])
+    assert found.groupby("decision").size().min() < agent.min_cases
+    assert (found.index_cluster == agent.index_clusters[found.decision]).all()
+    cards = tl.CBRAgent(base[base.cases.scenario == "card/2"][:30], "NPS", index=tl.Scheme(KMeans(12), ["high"]))
+    assert "of card, NPS, indexed had no usable case in its cluster" in repr(tl.duel(cards, tl.RandomAgent(), 40))
+
+
+def test_a_step_that_looks_at_the_batch_is_refused(base):
+    scheme = tl.Scheme(make_pipeline(FunctionTransformer(scale), KMeans(3)), ["p"], scale=False)
+    with pytest.raises(ValueError, match="row by row"):
+        tl.CBRAgent(base, "NPS", index={"card/0": scheme}).prepare()
+
+
+def test_queries_share_a_matrix_unless_one_changes_it(base):
+    def gower(positions):
+        sizes.append(len(positions))
+        values = positions[["p", "score"]].to_numpy()
+        return pairwise_distances(values / np.ptp(values, axis=0), metric="manhattan")
+
+    own, sizes = base[base.cases.scenario == "card/0"], []
+    scheme = tl.Scheme(AgglomerativeClustering(5, metric="precomputed", linkage="average"), gower)
+    fits = [tl.CBRAgent(own[own.cases.score < 22], "NPS", index=scheme).fitted_index for _ in range(2)]
+    views, asked = as_views(own.records[:100]), np.ones(100, bool)
+    together, calls = fits[0].joined(views, asked), len(sizes)
+    assert calls < 50 and together.tolist() == [fits[1].joined(views[[i]], asked[:1])[0] for i in range(100)]
+
+
+def test_no_two_clusters_share_a_label_and_a_map_lists_them_by_number(base):
+    names = ["p", "solved_p", "truco_level", "lead", "lacking", "winner_1"]
+    tree = tl.Scheme(DecisionTreeClassifier(max_leaf_nodes=14), names, target="answer")
+    for agent in (tl.CBRAgent(base), tl.CBRAgent(base, "NPS", index={"truco": tree})):
+        assert not tl.cluster_profile(agent, "truco").reset_index().duplicated(["scenario", "label"]).any()
+    legend = [text.get_text() for text in tl.plot_cluster_map(agent, "truco_call").get_legend().get_texts()]
+    assert legend[:12] == [f"truco_call/0: {number}" for number in range(12)]

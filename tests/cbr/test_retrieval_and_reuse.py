@@ -185,7 +185,7 @@ def test_a_refusal_counts_as_its_share_of_a_win(base, refusal, expected):
     assert tl.CBRAgent(cases, "NPS", refusal=refusal).choose(hand) == "accept"
 
 
-def test_by_default_a_refusal_is_half_a_win_for_pv_and_for_no_other_criterion(base):
+def test_by_default_a_refusal_is_half_a_win_for_every_criterion(base):
     def own(tally, rng):
         return tally.wins / tally.count
 
@@ -194,7 +194,7 @@ def test_by_default_a_refusal_is_half_a_win_for_pv_and_for_no_other_criterion(ba
 
     views = views_from(base)
     assert answers("PVS") == answers("PVS", refusal=0.5) != answers("PVS", refusal=0)
-    assert answers(tl.Policy(None, own)) == answers("PVS", refusal=0)
+    assert answers(tl.Policy(None, own)) == answers("PVS")
 
 
 def test_a_refusal_counts_for_clusters_too(base):

@@ -21,12 +21,12 @@ SMALL = {"replicates": 2, "matches": 20}
 
 
 def drawn(rep, shift=0):
-    return {"x": shift + np.random.default_rng(rep.seed).normal() + 100 * rep.is_bootstrap}
+    return {"x": shift + np.random.default_rng(rep.seed).normal() + 100 * rep.is_half_sample}
 
 
 def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_resamples(base):
     results = tl.experiment(drawn, base, replicates=10)
-    as_is, bootstraps = (results.values.value[results.values.bootstrap == kind] for kind in (False, True))
+    as_is, bootstraps = (results.values.value[results.values.half_sample == kind] for kind in (False, True))
     assert (len(as_is), len(bootstraps)) == (5, 10)
     m, wide, narrow = as_is.mean(), t.ppf(0.975, 9) * bootstraps.std(), t.ppf(0.975, 4) * as_is.sem()
     found = results.table.iloc[0][["estimate", "low", "high", "data_low", "data_high"]].tolist()
@@ -50,7 +50,7 @@ def test_a_match_that_is_held_out_of_the_base_is_held_out_of_every_table(base, h
 
     def check(rep):
         own, rest = rep.base.origin.match.value_counts(), set(rep.held_out.origin.match)
-        assert rest == set(hands.match) - set(own.index) and bool(rest) == rep.is_bootstrap
+        assert rest == set(hands.match) - set(own.index) and bool(rest) == rep.is_half_sample
         assert rep.resample(cases.sort_values("p")).match.value_counts().to_dict() == own.to_dict()
         few = rep.resample(cases[cases.match < 7].astype({"match": float}))
         assert few.match.value_counts().to_dict() == own[own.index < 7].to_dict()
@@ -61,7 +61,7 @@ def test_a_match_that_is_held_out_of_the_base_is_held_out_of_every_table(base, h
             assert counters[0].equals(counters[1])
         return len(rest) / 40
 
-    shares = tl.experiment(check, base, replicates=4).values.query("bootstrap").value
+    shares = tl.experiment(check, base, replicates=4).values.query("half_sample").value
     assert set(shares) == {0.5}
 
 
@@ -100,7 +100,7 @@ def test_agents_without_rules_play_under_the_bases():
     short = tl.CaseBase(tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 24, rules=tl.Rules(target=6)).hands)
     results = tl.experiment(lambda rep: rep.duel(tl.ScriptedAgent(), tl.RandomAgent()), short, **SMALL)
     assert results.values.query("measure == 'hands_per_match'").value.max() < 4
-    assert "rules target=6 falta=loser flor=on." in results.methods()
+    assert "to 6 points, with flor," in results.methods()
 
 
 @pytest.mark.slow
@@ -163,7 +163,7 @@ def test_users_text_stays_text(base):
 
 def test_replicates_that_agree_by_chance_claim_nothing(base):
     def agreeing(rep, x):
-        return {"win_rate": 0.7, "cases": 3 * x, "on_data": x * rep.seed * rep.is_bootstrap, "endless": np.inf}
+        return {"win_rate": 0.7, "cases": 3 * x, "on_data": x * rep.seed * rep.is_half_sample, "endless": np.inf}
 
     results = tl.experiment(agreeing, base, {"x": [1, 2]}, units={"cases": "count"}, **SMALL)
     assert results.table.loc[0, ["low", "high", "p", "data_p"]].tolist() == [0, 1, 1, 1]
@@ -177,7 +177,7 @@ def test_replicates_that_agree_by_chance_claim_nothing(base):
 
 def test_the_wider_interval_is_never_the_narrower(base):
     table = tl.experiment(drawn, base, {"shift": range(2)}, replicates=4, seed=3).table
-    calm = tl.experiment(lambda rep: {"win_rate": 0.6 + rep.seed % 97 / (1e3, 1e5)[rep.is_bootstrap]}, base).table
+    calm = tl.experiment(lambda rep: {"win_rate": 0.6 + rep.seed % 97 / (1e3, 1e5)[rep.is_half_sample]}, base).table
     for found in (table, calm):
         assert (found.low <= found.data_low).all() and (found.high >= found.data_high).all()
     assert calm.p.item() == calm.data_p.item()
@@ -186,7 +186,7 @@ def test_the_wider_interval_is_never_the_narrower(base):
 def test_power_finds_the_planted_sources_of_noise(base):
     def planted(rep, side):
         shared, own = np.random.default_rng(rep.seed), np.random.default_rng([rep.seed, side])
-        seeds, matches = own.normal(0, [0.01, 0.02 * rep.is_bootstrap]) * side
+        seeds, matches = own.normal(0, [0.01, 0.02 * rep.is_half_sample]) * side
         return {"gain": shared.normal(0, 1, 400) + side * own.normal(0, 0.4, 400) + seeds + matches}
 
     gaps = tl.experiment(planted, base, {"side": [0, 1]}, replicates=600).differences()
@@ -227,10 +227,10 @@ def test_methods_and_captions_say_how_the_results_were_made(hands):
     said = [
         sha,
         "from 40 matches",
-        "target=24",
+        "to 24 points",
         "12 matches",
         "3 half-samples",
-        "min_cases=2",
+        "min_cases 2",
         "seed was 7",
         tl.__version__,
     ]
@@ -302,7 +302,7 @@ def test_a_cached_run_equals_a_fresh_one_and_computes_two_parts_of_each_point(ba
 
 def test_the_cache_checks_each_part_in_turn(base):
     def measure(rep):
-        computed.append((rep.is_bootstrap, rep.number))
+        computed.append((rep.is_half_sample, rep.number))
         return rep.seed % 7
 
     checked = []
@@ -371,3 +371,14 @@ def test_a_panels_win_rate_is_headed_by_its_opponent(base):
     results = tl.experiment(lambda rep: rep.panel(tl.RandomAgent(), [tl.SearchAgent()]), base, replicates=2, matches=4)
     assert "Panel win rate & Win rate against search" in results.to_latex()
     assert results.plot("search_win_rate").get_xlabel() == "Win rate against search"
+
+
+@pytest.mark.parametrize("units", [{}, {"bluffs": "count"}])
+def test_a_total_in_another_unit_is_refused_and_the_run_is_kept(base, units):
+    def bluffs(rep):
+        return {"bluffs": rep.base.cases.deception.notna().sum()}
+
+    with pytest.raises(ValueError, match="'total'") as refusal:
+        tl.experiment(bluffs, base, units=units)
+    wanted = tl.experiment(bluffs, base, units={"bluffs": "total"})
+    assert refusal.value.results({"bluffs": "total"}).table.equals(wanted.table)

@@ -55,7 +55,7 @@ def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
     seeds, play = defaultdict(set), Replicate.duel
 
     def noted(rep, *arguments):
-        seeds[rep.number, rep.is_bootstrap].add(rep.seed)
+        seeds[rep.number, rep.is_half_sample].add(rep.seed)
         return play(rep, *arguments)
 
     monkeypatch.setattr(Replicate, "duel", noted)
@@ -91,6 +91,7 @@ def test_plain_python_plug_ins_give_the_same_table_on_two_workers(base):
         ({"a": KMeans(2)}, "NPS", "uses no clusters"),
         ({}, "PVCS", "at least one scheme"),
         ({"k-means": KMeans(2)}, "PVCS", "names a control"),
+        ({"envido": KMeans(2)}, "PVCS", "give it a name"),
         ({"a": KMeans}, "PVCS", "such as KMeans"),
         ({"a": {"cards": KMeans(2)}}, "PVCS", "no clustered scenario is called 'cards'"),
     ],
@@ -127,7 +128,7 @@ def test_only_the_users_schemes_are_corrected_for(comparison):
     assert table.p_holm["scheme"].tolist() == pytest.approx(multipletests(table.p["scheme"], method="holm")[1])
     assert "corrected for 2 comparisons by Holm" in comparison.methods()
     assert comparison.best == table.loc["scheme"].set_index("scheme").win_rate.idxmax()
-    assert all(words in comparison.methods() for words in ("KMeans(n_clusters=3)", "features=[p]", "PVCNPS"))
+    assert all(words in comparison.methods() for words in ("was KMeans (n_clusters 3) on p.", "PVCNPS"))
     assert comparison.power.scheme.tolist() == ["four", "$p$ <b>"]
 
 
@@ -143,20 +144,10 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
 
 
 @pytest.mark.slow
-def test_an_index_plays_the_papers_agent_beside_its_own_controls_and_by_family(base):
-    """The schemes differ in the envido alone, where one vote of all cases is hopeless."""
-    schemes = {name: {"envido": tl.Scheme(KMeans(k), ["p"])} for name, k in (("by p", 6), ("whole", 1))}
-    majority = tl.Policy(None, "majority")
-    found = tl.compare_clusterings(base, schemes, majority, role="index", threshold=0, **SMALL | {"matches": 200})
-    table = found.table.set_index("scheme")
-    assert table.index.tolist() == ["by p", "whole", "no index", "random clusters"] and "paper's PVCNPS" in repr(found)
-    assert table.clusters["by p"] == table.clusters["random clusters"] > table.clusters["no index"] == 1
-    assert table.clusters["by p"] > 4 and table.stability["random clusters"] < 0.1  # only the envido counts
-    assert table.win_rate["by p"] > table.win_rate.iloc[1:].max() + 0.03
-    wins = found.by_family().table.set_index(["scheme", "family"]).estimate
-    gain = wins["by p"] - wins["whole"]
-    assert "by p leaves truco, card to PVCNPS." in repr(found) and wins["by p", "truco"] == 0.5
-    assert gain["envido"] > 0.1 and gain["truco"] == gain["card"] == 0
+def test_by_family_a_scheme_plays_one_family_at_a_time(base):
+    own = base[base.cases.question == "envido_reply"]
+    found = tl.compare_clusterings(own, {"one": KMeans(1)}, **SMALL).by_family().table.set_index("family").estimate
+    assert found["truco"] == found["card"] == 0.5 != found["envido"]
 
 
 def test_a_comparison_makes_a_latex_table(comparison):

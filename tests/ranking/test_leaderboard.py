@@ -1,5 +1,6 @@
 """The leaderboard, and where an agent loses."""
 
+import re
 from importlib import import_module
 
 import pandas as pd
@@ -26,7 +27,7 @@ BALANCED = tl.BalancedAgent()
 
 @pytest.mark.slow
 def test_each_entry_is_played_voted_and_revised_and_a_function_as_it_is(base):
-    entries = {"$mine$": TRUCO, "twice": lambda rep: rep.agent("NPS", rep.base + rep.base), "it": lambda rep: BALANCED}
+    entries = {"$mine$": TRUCO, "twice": lambda rep: rep.agent("NPS", rep.base + rep.base), "it": BALANCED}
     board = tl.leaderboard(base[:2000], entries, quick=True)
     table = board.table.set_index(["scheme", "use", "opponent"]).xs("balanced", level="opponent")
     assert table.estimate.is_monotonic_decreasing and table.index[0] == ("it", "no cases") and len(board.table) == 12
@@ -36,18 +37,91 @@ def test_each_entry_is_played_voted_and_revised_and_a_function_as_it_is(base):
         ("twice", "voted"): 4000,
     }
     assert table.rows.dropna().index.tolist() == [("$mine$", "revised")]
-    assert "reference results do not apply" in repr(board) and "$mine$ leaves envido, card to PVCNPS" in board.caption
-    assert r"\$mine\$ & revised &" in board.to_latex() and "KMeans(n_clusters=2)" in board.methods()
+    assert "reference results do not apply" in repr(board) and all(
+        "leaves envido, card to PVCNPS" in text for text in (repr(board), board.to_latex(caption=""), board.methods())
+    )
+    assert (
+        r"\$mine\$ & revised &" in board.to_latex() and "KMeans (n_clusters 2) on solved_p for truco" in board.methods()
+    )
     assert len(board.plot("panel").get_yticklabels()) == 3
 
 
+@pytest.fixture(scope="module")
+def board(base):
+    entries = {"random": tl.RandomAgent(), "mine": TRUCO, "copy": TRUCO, "balanced": BALANCED}
+    opponents = {"scripted": tl.ScriptedAgent(), "search": tl.SearchAgent()}
+    return tl.leaderboard(base[:800], entries, opponents=opponents, rounds=1, matches=40, replicates=2)
+
+
+def test_the_board_is_printed_strongest_first_against_the_opponents_given(board):
+    ranked = board.table.query("opponent == 'scripted'")
+    assert ranked.estimate.is_monotonic_decreasing and set(board.table.opponent) == {"scripted", "search"}
+    for text in (repr(board), board.to_latex()):
+        assert re.findall(r"(\w+)[ &]+(voted|revised|no cases)[ &]+\d", text) == list(
+            zip(ranked.scheme, ranked.use, strict=True)
+        )
+        assert "Win rates." in text and "ins against search" in text
+    assert len(board.methods()) < 2500 and "=" not in board.methods()
+
+
+def test_differences_compare_like_with_like(board):
+    found = board.results.differences(scheme="mine").table.query("measure == 'win_rate'")
+    assert found.scheme.tolist() == ["copy"] * 4 and not found.estimate.any()
+    first = board.results.differences().table.query("measure == 'win_rate'")
+    assert first.scheme.tolist() == ["balanced"] * 2 and (first.estimate > 0.2).all()
+    with pytest.raises(ValueError, match=r"add it as an entry: 'k-means 16': .*KMeans\(16\)"):
+        board.results.differences(scheme="k-means 16")
+
+
+def test_the_bar_is_there_before_any_play_and_counts_reused_parts(base, capsys):
+    def entry(rep):
+        shown.append(capsys.readouterr().err)
+        return tl.RandomAgent()
+
+    shown, options = [], {"opponents": [tl.ScriptedAgent()], "quick": True, "cache": "parts"}
+    for _ in range(2):
+        tl.leaderboard(base, {"a": entry}, **options)
+    assert re.search("leaderboard: .* 0/4", shown[0]) and " 4/4" in capsys.readouterr().err
+
+
 @pytest.mark.slow
-def test_the_reference_results_stand_beside_the_entries_on_the_peoples_baseline_alone(human, monkeypatch):
-    monkeypatch.setattr(module, "_FULL", module._QUICK)
-    base, entry = tl.CaseBase(human.hands), {"cfr": lambda rep: tl.RandomAgent()}
-    board = tl.leaderboard(base, entry)
-    assert (board.table.role == "reference").sum() == len(pd.read_csv(module.REFERENCES)) > 0 and "cfr *" in repr(board)
-    assert set(tl.leaderboard(base[1:], entry).table.role) == {"entry"}
+def test_reference_results_are_shown_only_where_they_apply(human):
+    def references(base, **options):
+        board = tl.leaderboard(base, {"cfr": tl.RandomAgent()}, matches=2, replicates=2, **options)
+        return board.table.query("role == 'reference'")
+
+    base = tl.CaseBase(human.hands)
+    assert len(references(base)) == len(pd.read_csv(module.REFERENCES))
+    assert set(references(base, rounds=30).use) == {"voted", "no cases"}
+    assert set(references(base, opponents={"best": BALANCED, "PVCNPS": tl.RandomAgent()}).opponent) == {"best"}
+    assert references(base[1:]).empty and references(base, opponents={"balanced": tl.RandomAgent()}).empty
+
+
+@pytest.mark.slow
+def test_a_shipped_reference_result_is_what_the_code_gives(human):
+    shipped = pd.read_csv(module.REFERENCES).query(
+        "scheme == 'k-means 4' and use == 'voted' and opponent == 'balanced'"
+    )
+    index = eval(shipped.entry.item(), {"tl": tl, "KMeans": KMeans})
+    entry = {
+        "again": lambda rep: (
+            tl.VotedAgent(rep.base, index, seed=rep.seed)
+            if not rep.is_half_sample
+            else tl.VotedAgent(rep.base[:50], index)
+        )
+    }
+    board = tl.leaderboard(tl.CaseBase(human.hands), entry, opponents=[BALANCED], seed=shipped.seed.item())
+    assert board.table.query("role == 'entry'").estimate.item() == pytest.approx(shipped.estimate.item(), abs=0.004)
+
+
+def test_a_group_is_a_derived_value_or_none_and_a_function_keeps_the_index(base):
+    table = tl.losses(tl.RandomAgent(), 4, by="winner_1", samples=1)
+    assert "none" in set(table.winner_1) and "none" in set(tl.behaviour(base.cases, "winner_1").winner_1)
+    assert set(tl.behaviour(base.cases, ["is_mao", "solved_card"]).solved_card) == set(
+        tl.with_derived(base.cases).solved_card
+    )
+    with pytest.raises(ValueError, match="another index"):
+        tl.losses(tl.RandomAgent(), 2, by=lambda rows: rows.reset_index().seat)
 
 
 @pytest.mark.slow

@@ -74,6 +74,9 @@ def test_pvcnps_plays_what_has_no_row_and_the_duel_says_so(base):
     agent, views = tl.RevisedAgent(base, {"truco": INDEX["truco"]}, rounds=1, seed=2), views_from(base)
     others = views[~readable(views).question.str.startswith("truco")]
     assert (agent.answer(others, np.random.default_rng(0)) == tl.CBRAgent(base, seed=2).answer(others, None)).all()
+    card = base.cases.query("scenario == 'card/0'")[:2]
+    assert agent.neighbours(card).case.equals(tl.CBRAgent(base, seed=2).neighbours(card).case)
+    assert agent.votes(card).merit.equals(tl.CBRAgent(base, seed=2).votes(card).merit)
     assert "of card, revised had no row, and played as PVCNPS" in repr(tl.duel(agent, tl.RandomAgent(), 2))
 
 

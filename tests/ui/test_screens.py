@@ -169,7 +169,7 @@ def test_a_match_that_cannot_go_on_says_so():
 
 def test_any_change_of_the_opponent_starts_a_new_match(base):
     def opponents():
-        changes = [{}, {"refusal": 0.5}, {"similarity": tl.Similarity({"is_mao": 2})}, {"base": base[::-1]}]
+        changes = [{}, {"refusal": 0}, {"similarity": tl.Similarity({"is_mao": 2})}, {"base": base[::-1]}]
         return [tl.MixedAgent(tl.RandomAgent(), {"truco": tl.CBRAgent(**{"base": base} | own)}) for own in changes]
 
     buttons(tl.PlayScreen(opponents()[0], "ana", "games.csv", seed=1))["deck"].click()

@@ -60,17 +60,17 @@ def fresh_streams() -> Iterator[None]:
 Result = TypeVar("Result")
 
 
-def progress_bar(total: int, label: str, show: bool) -> tqdm:
-    """A bar that appears only once the work has taken a moment, and clears itself."""
+def progress_bar(total: int, label: str, show: bool, delay: float = 1.5) -> tqdm:
+    """A bar that appears at the first step after `delay` seconds, or with 0 at once, and clears itself."""
     hidden = {} if show else {"disable": True}  # unset, it leaves TQDM_DISABLE in charge
-    options = {"leave": False, "delay": 1.5, "mininterval": 0.5, "smoothing": 0}  # workers finish in bursts
+    options = {"leave": False, "delay": delay, "mininterval": 0.5, "smoothing": 0}  # workers finish in bursts
     return tqdm(total=total, desc=label, file=notice_stream(), **options, **hidden)
 
 
 def run_jobs(
-    jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool, sizes: Sequence[int] = ()
+    jobs: Sequence[Callable[[], Result]], n_jobs: int | None, label: str, progress: bool, delay: float = 1.5
 ) -> Iterator[Result]:
-    """Yield the results in order. The bar counts the jobs, or their `sizes`.
+    """Yield the results in order. The bar counts the jobs.
 
     Jobs take no arguments, because joblib would scatter those to Dask workers, where they die with the worker.
     """
@@ -78,10 +78,9 @@ def run_jobs(
     parallel = Parallel(
         n_jobs=n_jobs, return_as="generator", max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
     )
-    sizes = sizes or [1] * len(jobs)
-    with progress_bar(sum(sizes), label, progress) as bar:
-        for result, size in zip(parallel(delayed(job)() for job in jobs), sizes, strict=True):
-            bar.update(size)
+    with progress_bar(len(jobs), label, progress, delay) as bar:
+        for result in parallel(delayed(job)() for job in jobs):
+            bar.update()
             yield result
 
 

@@ -186,7 +186,7 @@ class Asked(NamedTuple):
 
     values: np.ndarray  # a row of bytes
     eligible: np.ndarray  # the set of answers whose cases count
-    cluster: np.ndarray  # of the index, or -1 for the whole scenario
+    cluster: np.ndarray  # of the index, or -1 for the whole scenario; a search sets that if it has no eligible case
     left_out: np.ndarray  # a match whose cases do not count, or -1
 
 
@@ -227,9 +227,9 @@ def _fill(
         start, hits, cluster, scenario = used, 0, asked.cluster[i], asked.values[i, _SCENARIO]
         while asked.eligible[i]:
             hits, cases, lowerings[i] = _find(index, scratch, asked, i, cluster, min_cases)
-            if cases >= min_cases or cluster < 0:
+            if cases or cluster < 0:
                 break
-            cluster = -1
+            cluster = asked.cluster[i] = -1
         per_distance = 1 / index.limits[scenario, -1]
         for hit in range(hits):
             row = index.rows[scratch.hits[hit]]

@@ -1,5 +1,6 @@
 """The paper's agent. `_decide` is its whole method: retrieve, choose a cluster, choose an answer."""
 
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -10,12 +11,20 @@ import pandas as pd
 
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, Fitted, check_schemes, fit_schemes, schemes_of
+from truco_lab.cbr.clustering import (
+    Clustering,
+    Fitted,
+    check_schemes,
+    data_with,
+    fit_schemes,
+    given_clusters,
+    paper_clusters,
+    schemes_of,
+)
 from truco_lab.cbr.explanation import Step, vote_table
 from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.retrieval import NO_CASE, Retriever, defaults_and_eligible
 from truco_lab.cbr.reuse import (
-    Criterion,
     Policy,
     Tallies,
     Vote,
@@ -23,7 +32,6 @@ from truco_lab.cbr.reuse import (
     choose_answer,
     choose_cluster,
     in_winners,
-    is_victory,
     with_refusals,
 )
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
@@ -32,7 +40,6 @@ from truco_lab.game.questions import Answer
 from truco_lab.game.words import as_batch
 
 _BLOCK_VIEWS = 8192  # few enough for their tallies to stay in the processor's cache
-_NO_INDEX = "had no index, and searched the whole scenario"
 
 
 class _Grouping(NamedTuple):
@@ -57,16 +64,16 @@ class CBRAgent(CaseAgent):
         How the retrieved cases are grouped for the vote among clusters. A dict has a scheme for each scenario, question
         or family, and an array has a label for each case. The default is the paper's k-means.
     index : clusterer, Scheme or dict, optional
-        Clusters that limit retrieval. A query joins one cluster, and only its cases are searched, unless fewer than
-        `min_cases` of them have a legal answer. With `threshold=0` the whole cluster votes.
+        Clusters that limit retrieval. A query joins one cluster, and only its cases are searched, unless none of
+        them has a legal answer. With `threshold=0` the whole cluster votes.
     min_cases : int
         The threshold is lowered until this many cases are retrieved.
     threshold : float
         The similarity that a case needs at first, from 0 to 1.
     similarity : Similarity
         How positions are compared.
-    refusal : float, optional
-        The share of a win that a refused bet counts as. The default is 0.5 for PV, and 0 for other criteria.
+    refusal : float
+        The share of a win that a refused bet counts as, in the tally of any criterion.
     seed : int
         Decides the clusters.
 
@@ -88,7 +95,7 @@ class CBRAgent(CaseAgent):
     min_cases: int = 5
     threshold: float = 0.98
     similarity: Similarity = PAPER_SIMILARITY
-    refusal: float | None = None
+    refusal: float = 0.5
     seed: int = 0
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -102,8 +109,6 @@ class CBRAgent(CaseAgent):
         _, vote = self._decide(views, eligible, rng)
         decided = vote.candidates.query[vote.winners]
         answers[decided] = vote.candidates.answer[vote.winners]
-        if self.index is not None:
-            note_fallbacks(views[(eligible != 0) & ~self.fitted_index.has_scheme[views["scenario"]]], _NO_INDEX)
         if len(decided) < np.count_nonzero(eligible):  # a query without cases has no winner, and keeps its default
             eligible[decided] = 0
             note_fallbacks(views[eligible != 0], NO_CASE)
@@ -117,27 +122,24 @@ class CBRAgent(CaseAgent):
 
         # Retrieve the similar cases, from the query's cluster if there is an index, added up by cluster and answer.
         query, group, sums, _ = self._retriever.retrieve(views, eligible, left_out)
-        found = Tallies(query, groups.cluster[group], groups.answer[group], sums)
+        found = with_refusals(Tallies(query, groups.cluster[group], groups.answer[group], sums), float(self.refusal))
 
         # Choose a cluster by the extra-cluster criterion, and keep only its cases.
         cluster_vote = None
         if policy.extra is not None:
-            cluster_vote = choose_cluster(with_refusals(found, self._refusal_for(policy.extra)), policy.extra, rng)
+            cluster_vote = choose_cluster(found, policy.extra, rng)
             found = in_winners(found, cluster_vote)
 
         # Choose an answer among them by the intra-cluster criterion.
-        return cluster_vote, choose_answer(with_refusals(found, self._refusal_for(policy.intra)), policy.intra, rng)
-
-    def _refusal_for(self, criterion: str | Criterion | None) -> float:
-        return 0.5 * is_victory(criterion) if self.refusal is None else float(self.refusal)
+        return cluster_vote, choose_answer(found, policy.intra, rng)
 
     def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
         found["cluster"] = self.clusters[found["case"]]
         if self.index is not None:
             found["index_cluster"] = self.index_clusters[found["case"]]
-        if self._refusal:
-            found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self._refusal))
+        if self.refusal:
+            found["counted"] = found["won"].mask(found["answer"] == "refuse", found["won"].clip(lower=self.refusal))
         return found
 
     def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
@@ -146,18 +148,19 @@ class CBRAgent(CaseAgent):
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self._policy  # an unknown name is refused now, not at the first move
-        if self.refusal is not None and not (isinstance(self.refusal, Real) and 0 <= float(self.refusal) <= 1):
+        if not (isinstance(self.refusal, Real) and 0 <= float(self.refusal) <= 1):
             raise ValueError(f"refusal is a share of a win, from 0 to 1, not {self.refusal!r}")
         if self.clusterer is not None and not self.uses_clusters:
             raise ValueError(
                 f"{self._policy} holds no vote among clusters; pass the clusterer as index=, or use PVCNPS"
             )
-        self.base.given_clusters(self.clusterer)
+        vars(self).update(clusterer=deepcopy(self.clusterer), index=deepcopy(self.index))  # later edits change nothing
+        given_clusters(self.base, self.clusterer)
         check_schemes(self.clusterer, self.base, is_index=False)
         check_schemes(self.index, self.base, is_index=True)
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        return replace(super().explain_step(views, answer, rng), refusal=self._refusal)
+        return replace(super().explain_step(views, answer, rng), refusal=self.refusal)
 
     def prepare(self) -> None:
         _ = self._retriever
@@ -165,6 +168,10 @@ class CBRAgent(CaseAgent):
     @cached_property
     def name(self) -> str:
         return str(self._policy) if self.index is None else f"{self._policy}, indexed"
+
+    @cached_property
+    def data(self) -> str:
+        return data_with(self.base, self.clusterer, self.index)
 
     @property
     def uses_clusters(self) -> bool:
@@ -184,8 +191,8 @@ class CBRAgent(CaseAgent):
         if not self.uses_clusters:
             return Fitted(np.zeros(len(self.base), np.int64), [])
         if self.clusterer is None:
-            return Fitted(self.base.paper_clusters(self.seed), [])
-        if (given := self.base.given_clusters(self.clusterer)) is not None:
+            return Fitted(paper_clusters(self.base, self.seed), [])
+        if (given := given_clusters(self.base, self.clusterer)) is not None:
             return Fitted(given, [])
         return fit_schemes(self.base, schemes_of(self.clusterer), self.seed, self.similarity)
 
@@ -202,10 +209,6 @@ class CBRAgent(CaseAgent):
     @cached_property
     def _policy(self) -> Policy:
         return as_policy(self.policy)
-
-    @cached_property
-    def _refusal(self) -> float:
-        return max(self._refusal_for(self._policy.extra), self._refusal_for(self._policy.intra))
 
     @cached_property
     def _groups(self) -> _Grouping:

@@ -126,6 +126,12 @@ class CaseAgent(Agent):
         return table
 
 
+def part_of(
+    views: np.ndarray, left_out: pd.DataFrame | None, rows: np.ndarray
+) -> tuple[np.ndarray, pd.DataFrame | None]:
+    return views.take(rows), None if left_out is None else left_out.iloc[rows]
+
+
 def gathered(tables: Iterable[tuple[np.ndarray, pd.DataFrame]]) -> pd.DataFrame:
     """Tables of neighbours or votes for parts of a batch, each with its rows there, as one in the batch's order."""
     renumbered = [table.assign(decision=rows[table["decision"]]) for rows, table in tables]

@@ -13,15 +13,13 @@ import pandas as pd
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import PathLike, as_typed, counted, look_up, require_type
 from truco_lab._util.notes import note
-from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER, Labelling, follow_answers
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
 from truco_lab.cases.identity import id_text
 from truco_lab.cases.keys import KEY, apart_by_key, with_keys
 from truco_lab.cases.replay import log_decisions, origins, rules_in, with_rules
-from truco_lab.cbr.clustering import LABELS, Clustering, fit_schemes, numbered, schemes_of
-from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity
+from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
 from truco_lab.game.questions import Answer
 from truco_lab.game.views import COUNTERS, UNKNOWN, with_counters
@@ -99,7 +97,8 @@ class CaseBase:
         self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
 
     @cached_property
-    def _paper_clusters(self) -> dict[int, np.ndarray]:
+    def clusters_by_seed(self) -> dict[int, np.ndarray]:
+        """Internal: the paper's clusters, kept so that agents with one base and seed fit them once."""
         return {}
 
     @classmethod
@@ -159,18 +158,6 @@ class CaseBase:
         """Where the cases come from, such as "human + expert (imitation)"."""
         return data_in(self.origin)
 
-    def paper_clusters(self, seed: int) -> np.ndarray:
-        """The paper's clusters, kept so that agents with one base and seed fit them once."""
-        if seed not in self._paper_clusters:
-            self._paper_clusters[seed] = fit_schemes(self, schemes_of(None), seed, PAPER_SIMILARITY).labels
-        return self._paper_clusters[seed]
-
-    def resample(self, seed: int) -> "CaseBase":
-        """A bootstrap: as many matches, drawn with replacement. `seed` decides which."""
-        match, ids = pd.factorize(id_text(self.origin["match"]), sort=True)
-        drawn = generator(seed, "bootstrap").integers(len(ids), size=len(ids))
-        return self[np.arange(len(self)).repeat(np.bincount(drawn, minlength=len(ids))[match])]
-
     def __len__(self) -> int:
         return len(self.records)
 
@@ -201,11 +188,6 @@ class CaseBase:
         if self._is_reordered or not index.is_unique:
             raise ValueError("the Series' labels do not tell which case each row is; take it from this base's cases")
         return values.sort_index()
-
-    def given_clusters(self, clustering: Clustering) -> np.ndarray | None:
-        """Internal: the user's own labels, numbered, if that is what `clustering` is."""
-        labels = self.in_order(clustering) if isinstance(clustering, pd.Series) else clustering
-        return numbered(labels, len(self), "clusterer")[0] if isinstance(labels, LABELS) else None
 
     def __add__(self, other: "CaseBase") -> "CaseBase":
         require_type("what is added to a case base", other, CaseBase, "another, as in CaseBase(hands)")

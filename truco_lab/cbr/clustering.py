@@ -3,36 +3,34 @@
 In the paper's, clusters only group the cases that were retrieved, so a label for each case is enough. As an index they
 come first: a query joins one cluster, and only its cases are searched.
 
-The clusterer is always fitted. If that fails, and succeeds once other cases are added, the scenario had too few cases.
-Then each of its distinct positions is a cluster, and the agent's notes say so.
+The clusterer is always fitted. If that fails in a scenario with fewer distinct positions than FEW_POSITIONS, or
+than the clusters that were asked for, each distinct point is a cluster there. Any other failure is raised.
 """
 
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.arrays import distinct_rows
+from truco_lab._util.arrays import as_bytes, distinct_rows
 from truco_lab._util.checks import WHERE, counted, held_back, warn_once_each
 from truco_lab._util.workers import derive, one_thread, reseed
-from truco_lab.cbr.schemes import Scheme, Space, as_numbers, feature, steps_of
-from truco_lab.cbr.similarity import Similarity, require_room
+from truco_lab.cbr.casebase import CaseBase
+from truco_lab.cbr.schemes import Scheme, Space, as_numbers, feature, steps_of, takes_categories
+from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity, require_room
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Question, by_key, scenarios_in
-
-if TYPE_CHECKING:
-    from truco_lab.cbr.casebase import CaseBase
+from truco_lab.game.views import as_views
 
 VOTED = [scenario for scenario in SCENARIOS if scenario < VARIANTS * Question.CARD + 4]
 """Last cards, showdowns and flor are routine, so their cases are never retrieved or clustered."""
 Clustering: TypeAlias = Any
 """A clusterer, a Scheme, a dict of either by scenario, question or family, or a label for each case."""
 LABELS = (np.ndarray, pd.Series, pd.Categorical, list)
-_MORE_CASES = (100, 1000, 5000)
+FEW_POSITIONS = 64
 
 
 def elbow(inertias: list[float]) -> int:
@@ -68,46 +66,42 @@ class ElbowKMeans:
 class Clusters:
     """A scheme, fitted to some `rows` of a base as one scenario. Their `labels` run from 0. Noise is a cluster."""
 
-    def __init__(self, space: Space, base: "CaseBase", rows: np.ndarray, seed: int) -> None:
-        self.space, self.cases, self._base, self._seed = space, base.records_for(space.similarity)[rows], base, seed
+    def __init__(self, space: Space, base: CaseBase, rows: np.ndarray, seed: int) -> None:
+        self.space, self.cases = space, base.records_for(space.similarity)[rows]
         self.model: Any = None
-        self.had_too_few, self.matrix = False, space.fit(self.cases)
+        self.had_too_few, self.error, self.matrix = False, "", space.fit(self.cases)
+        targets = [_target(base, space.scheme.target)[rows]] if space.scheme.target else []
         try:
-            self.model, found = self._fitted(self.matrix, rows, rows)
-        except Exception:
-            if not any(self._fits_with(rows, size) for size in _MORE_CASES if size > len(rows)):
+            self.model, found = self._fitted(space.scheme.for_rows(rows, len(base)), targets, seed)
+        except Exception as error:
+            positions, asked = len(distinct_rows(as_bytes(as_views(self.cases)))[0]), _clusters_asked(space.scheme)
+            if positions >= max(FEW_POSITIONS, asked):
                 raise
             self.had_too_few, found = True, distinct_rows(as_numbers(self.matrix))[1]
+            self.error = "" if positions < asked else f" Its error was: {error}"
         self.labels, names = numbered(found, len(rows), "the clusterer")
         self.numbers = {name: number for number, name in enumerate(names.tolist())}
 
-    def _fitted(self, matrix: Any, rows: np.ndarray, weighted_as: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _fitted(self, scheme: Scheme, targets: list[np.ndarray], seed: int) -> tuple[Any, np.ndarray]:
         from sklearn.base import clone
 
-        scheme = self.space.scheme.for_rows(weighted_as, len(self._base))
         model: Any = ElbowKMeans() if scheme.clusterer is None else clone(scheme.clusterer, safe=False)
-        reseed(model, derive(self._seed, "clusters", self.cases["scenario"][0]) % 2**32)
-        arguments = {**(scheme.fit or {}), **scheme.category_argument}
-        if hasattr(model, "fit_predict") and not scheme.target:
-            return model, model.fit_predict(matrix, **arguments)
-        targets = [_target(self._base, scheme.target)[rows]] if scheme.target else []
+        reseed(model, derive(seed, "clusters", self.cases["scenario"][0]) % 2**32)
+        arguments = {**(scheme.fit or {}), **self.space.category_argument}
+        if hasattr(model, "fit_predict") and not targets:
+            return model, model.fit_predict(self.matrix, **arguments)
         if targets and len(set(targets[0])) == 1:  # there is nothing to tell apart
-            return None, np.zeros(len(rows), int)
-        model.fit(matrix, *targets, **arguments)
-        return model, predicted(model, scheme, matrix)
-
-    def _fits_with(self, rows: np.ndarray, size: int) -> bool:
-        """Whether the fit succeeds when other cases of the base fill the scenario up to this size."""
-        more = np.append(rows, np.arange(size - len(rows)) % len(self._base))
-        cases = self._base.records_for(self.space.similarity)[more]
-        cases["scenario"] = self.cases["scenario"][0]
-        with suppress(Exception), held_back():
-            self._fitted(copy(self.space).fit(cases), more, np.resize(rows, size))
-            return True
-        return False
+            return None, np.zeros(len(self.cases), int)
+        model.fit(self.matrix, *targets, **arguments)
+        return model, predicted(model, self.space, self.matrix)
 
 
-def _target(base: "CaseBase", name: str) -> np.ndarray:
+def _clusters_asked(scheme: Scheme) -> int:
+    asked = (getattr(steps_of(scheme.clusterer)[-1], name, None) for name in ("n_clusters", "n_components"))
+    return next((int(count) for count in asked if isinstance(count, Integral)), 0)
+
+
+def _target(base: CaseBase, name: str) -> np.ndarray:
     if name not in base.origin:
         return feature(base.records, name)
     if missing := base.origin[name].isna().sum():
@@ -122,12 +116,12 @@ def transformed(model: Any, matrix: Any) -> Any:
     return matrix
 
 
-def predicted(model: Any, scheme: Scheme, matrix: Any) -> np.ndarray:
+def predicted(model: Any, space: Space, matrix: Any) -> np.ndarray:
     """The model's own names for clusters. A tree's are its leaves, and a forest's a leaf in each tree."""
-    if scheme.target and hasattr(last := steps_of(model)[-1], "apply"):
+    if space.scheme.target and hasattr(last := steps_of(model)[-1], "apply"):
         leaves = last.apply(transformed(model, matrix))
         return np.fromiter(map(tuple, leaves.reshape(len(leaves), -1).tolist()), object)
-    return np.ravel(model.predict(matrix, **scheme.category_argument))
+    return np.ravel(model.predict(matrix, **space.category_argument if takes_categories(model.predict) else {}))
 
 
 def numbered(labels: Any, cases: int, origin: str) -> tuple[np.ndarray, np.ndarray]:
@@ -155,6 +149,12 @@ def schemes_of(clustering: Clustering, is_index: bool = False) -> dict[int, Sche
     return {s: own if isinstance(own, Scheme) else Scheme(own) for s, own in chosen if own is not None or not is_index}
 
 
+def require_schemes(index: Clustering) -> dict[int, Scheme]:
+    if not (schemes := schemes_of(index, is_index=True)):
+        raise ValueError("the index needs at least one scheme, as in {'truco': Scheme(KMeans(16), ['solved_p'])}")
+    return schemes
+
+
 def for_rows(clustering: Clustering, rows: np.ndarray, cases: int) -> Clustering:
     """The clustering for some `rows` of a base of so many `cases`."""
     if isinstance(clustering, Mapping):
@@ -162,7 +162,7 @@ def for_rows(clustering: Clustering, rows: np.ndarray, cases: int) -> Clustering
     return clustering.for_rows(rows, cases) if isinstance(clustering, Scheme) else clustering
 
 
-def check_schemes(clustering: Clustering, base: "CaseBase", is_index: bool) -> None:
+def check_schemes(clustering: Clustering, base: CaseBase, is_index: bool) -> None:
     """Refuse at once what could only fail when the agent first plays."""
     for scenario, scheme in schemes_of(clustering, is_index).items() if clustering is not None else ():
         scheme.check_features(is_index, base.origin.columns)
@@ -176,7 +176,7 @@ class Fitted(NamedTuple):
 
 
 def fit_schemes(
-    base: "CaseBase",
+    base: CaseBase,
     schemes: Mapping[int, Scheme],
     seed: int,
     similarity: Similarity,
@@ -185,9 +185,12 @@ def fit_schemes(
     name: str = "",
 ) -> Fitted:
     """Fit the scheme of each scenario. Warnings are passed on once, under the scheme's `name`."""
-    labels, cautions, too_few = np.zeros(len(base), np.int64), [], list[str]()
+    labels, cautions, failures = np.zeros(len(base), np.int64), [], dict[str, str]()
     with one_thread():
         for scenario, rows in (pair for pair in by_scenario(base.records) if pair[0] in schemes):
+            if partition := schemes[scenario].partition:
+                labels[rows] = partition.clusters_of(as_views(base.records[rows]))
+                continue
             space, words = Space(schemes[scenario], scenario, similarity, bool(use_as_index)), SCENARIOS[scenario]
             with held_back() as raised:
                 warnings.filterwarnings("ignore", "Number of distinct clusters")  # repeated points are the norm here
@@ -197,14 +200,41 @@ def fit_schemes(
                     if use_as_index:
                         use_as_index(scenario, fit)
                 except Exception as error:
-                    error.add_note(f"while clustering the {len(rows)} cases of {words}")
+                    _name_the_place(error, f"while clustering the {len(rows)} cases of {words}")
                     raise
-            labels[rows], too_few = fit.labels, too_few + [words] * fit.had_too_few
+            labels[rows] = fit.labels
+            failures |= {words: fit.error} if fit.had_too_few else {}
             who = name or type(space.scheme.clusterer).__name__
             cautions += [(category, f"Scheme {who}: {text}{WHERE}{words}") for category, text in raised]
     warn_once_each(cautions)
-    note = f"the clusterer had too few cases in {', '.join(too_few)}, so there each distinct position is a cluster."
-    return Fitted(labels, [note] * bool(too_few))
+    note = f"the clusterer had too few cases in {', '.join(failures)}, so there each distinct position is a cluster."
+    return Fitted(labels, [note + max(failures.values())] if failures else [])
+
+
+def _name_the_place(error: Exception, place: str) -> None:
+    """In the message itself where it has one, since a note shows only in a traceback."""
+    if isinstance(error, ValueError) and len(error.args) == 1:
+        error.args = (f"{error} ({place})",)
+    else:
+        error.add_note(place)
+
+
+def data_with(base: CaseBase, *clusterings: Clustering) -> str:
+    """Where the cases come from, and any clusters that were not fitted to them."""
+    schemes = (scheme for own in clusterings if own is not None for scheme in schemes_of(own).values())
+    return "; ".join(dict.fromkeys([base.data, *(scheme.partition.source for scheme in schemes if scheme.partition)]))
+
+
+def paper_clusters(base: CaseBase, seed: int) -> np.ndarray:
+    if seed not in base.clusters_by_seed:
+        base.clusters_by_seed[seed] = fit_schemes(base, schemes_of(None), seed, PAPER_SIMILARITY).labels
+    return base.clusters_by_seed[seed]
+
+
+def given_clusters(base: CaseBase, clustering: Clustering) -> np.ndarray | None:
+    """The user's own labels, numbered, if that is what `clustering` is."""
+    labels = base.in_order(clustering) if isinstance(clustering, pd.Series) else clustering
+    return numbered(labels, len(base), "clusterer")[0] if isinstance(labels, LABELS) else None
 
 
 def shortest_keys(scenarios: Collection[int]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import require_type
-from truco_lab.cbr.case_agent import CaseAgent, gathered
+from truco_lab.cbr.case_agent import CaseAgent, gathered, part_of
 from truco_lab.cbr.explanation import Step
 from truco_lab.game.agent import Agent, common_rules, data_of, require_agent
 from truco_lab.game.engine import Rules
@@ -33,6 +33,7 @@ class MixedAgent(CaseAgent):
         for agent in (self.default, *self.parts.values()):
             require_agent(agent)
         by_key(self.parts, self.default, SCENARIOS, "scenario")  # refuses an unknown key
+        vars(self)["parts"] = dict(self.parts)  # later edits change nothing
 
     @cached_property
     def name(self) -> str:
@@ -109,4 +110,4 @@ class MixedAgent(CaseAgent):
             raise TypeError(f"no part of {self.name} uses cases")
         for agent, rows in self._shares(views):
             if isinstance(agent, CaseAgent) and agent.data:
-                yield agent, rows, (views.take(rows), None if left_out is None else left_out.iloc[rows])
+                yield agent, rows, part_of(views, left_out, rows)

@@ -11,6 +11,7 @@ from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import VOTED, Clusters, schemes_of, transformed
 from truco_lab.cbr.schemes import Space, as_numbers
+from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, scenarios_in
 
 ROLES = ("clusterer", "index")
@@ -71,10 +72,9 @@ def _profile(base: CaseBase, labels: np.ndarray, space: Space) -> pd.DataFrame:
     shares = pd.get_dummies(cases["source"].astype(str)).assign(deception=cases["deception"].notna())
     does = cases["answer"].astype(str).map(VERBS).fillna("bets")
     told = features if features.shape[1] else numbers[["p"]]
-    ranges = _ranges(told, labels)
-    about = {
-        cluster: ", ".join(filter(None, [_usual(own), ranges[cluster]])) for cluster, own in does.groupby(clusters)
-    }
+    about = _labels(told, labels, 2, does.groupby(clusters).agg(_usual).to_dict())
+    if partition := space.scheme.partition:
+        about = {cluster: partition.labels[base.records["scenario"][0], cluster] for cluster in about}
     counts = pd.crosstab(clusters, cases["answer"].astype(str)).assign(label=about, cases=clusters.value_counts())
     means = numbers.add_prefix("mean_").join(shares.add_suffix("_share")).groupby(clusters).mean()
     return counts.join(means)
@@ -85,29 +85,37 @@ def _usual(does: pd.Series) -> str:
     return shares.index[0] if shares.iloc[0] >= 0.8 else " or ".join(shares.index[:2])
 
 
-def cluster_ranges(agent: CaseAgent) -> dict[tuple[int, int], str]:
-    """By scenario and cluster of an agent's index, where its cases lie."""
-    return {
-        (base.records["scenario"][0], cluster): words
-        for base, clusters, space in clustered(agent, None, "index")
-        for cluster, words in _ranges(space.table(base.records_for(space.similarity)), clusters, most=4).items()
-    }
+def cluster_ranges(agent: Any) -> dict[tuple[int, int], str]:
+    """By scenario and cluster of an agent's index: its rule, or else where its cases lie."""
+    labels, cases = dict[tuple[int, int], str](), agent.base.records_for(getattr(agent, "similarity", PAPER_SIMILARITY))
+    for scenario, scheme in schemes_of(agent.index, is_index=True).items():
+        if scheme.partition:
+            labels |= {key: rule for key, rule in scheme.partition.labels.items() if key[0] == scenario}
+        elif len(rows := np.flatnonzero(cases["scenario"] == scenario)):
+            features = Space(scheme, scenario, agent.in_charge(scenario).similarity, is_index=True).table(cases[rows])
+            found = _labels(features, agent.index_clusters[rows], 4, {})
+            labels |= {(scenario, cluster): words for cluster, words in found.items()}
+    return labels
 
 
-def _ranges(features: pd.DataFrame, clusters: np.ndarray, most: int = 2) -> dict[int, str]:
-    """Each cluster's range in the features that it is narrowest in, such as "p 0.2 to 0.4, lead 0"."""
+def _labels(features: pd.DataFrame, clusters: np.ndarray, most: int, habits: dict[int, str]) -> dict[int, str]:
+    """Each cluster's habit, and its range in the `most` features that it is narrowest in, such as "p 0.2 to 0.4".
+
+    Clusters that would share a label get more features, and at last their numbers.
+    """
     groups = features.loc[:, features.std(ddof=0) > 1e-9].groupby(clusters)
-    lowest, highest, narrowness = (
-        groups.min().round(2),
-        groups.max().round(2),
-        groups.std(ddof=0) / features.std(ddof=0),
-    )
+    lowest, highest = groups.min().round(2), groups.max().round(2)
 
     def span(cluster: int, name: str) -> str:
         low, high = lowest.loc[cluster, name], highest.loc[cluster, name]
         return f"{name} {low:zg}" + f" to {high:zg}" * int(high > low)
 
-    return {
-        cluster: ", ".join(span(cluster, name) for name in spreads.dropna().nsmallest(most).index)
-        for cluster, spreads in narrowness.iterrows()
-    }
+    words = {}
+    for cluster, spreads in (groups.std(ddof=0) / features.std(ddof=0)).iterrows():
+        spans = [span(cluster, name) for name in spreads.dropna().sort_values(kind="stable").index]
+        first = ", ".join(filter(None, [habits.get(cluster), *spans[:most]]))
+        words[cluster] = [first or "any position", *spans[most:], f"cluster {cluster}"]
+    labels = {cluster: own.pop(0) for cluster, own in words.items()}
+    while shared := [cluster for cluster, is_shared in pd.Series(labels).duplicated(keep=False).items() if is_shared]:
+        labels |= {cluster: f"{labels[cluster]}, {words[cluster].pop(0)}" for cluster in shared}
+    return labels

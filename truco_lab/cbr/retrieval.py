@@ -3,8 +3,8 @@
     while fewer than min_cases of them reach the threshold, and it is above 0:
         lower the threshold by 0.02
 
-and every case that reaches it is retrieved. With an index, only the cases of the query's cluster compete, unless fewer
-than min_cases of them are eligible. `_search.search` does just that, for a batch of queries at once.
+and every case that reaches it is retrieved. With an index, only the cases of the query's cluster compete, unless none
+of them is eligible. `_search.search` does just that, for a batch of queries at once.
 """
 
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ from truco_lab.cases.keys import match_groups
 from truco_lab.cbr import _search
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.index import ClusterIndex
-from truco_lab.game.agent import UNDECIDED, routine_answer
+from truco_lab.game.agent import UNDECIDED, note_fallbacks, routine_answer
 from truco_lab.game.questions import GIVING_UP, Answer, bit, most_passive
 from truco_lab.game.words import words_for
 
@@ -77,11 +77,17 @@ class Retriever:
     ) -> Retrieved:
         anywhere = np.full(len(views), -1)
         clusters = self._index.joined(views, eligible != 0) if self._index else anywhere
+        clusters[clusters >= index.first_leaf.shape[1] - 1] = -1  # a fixed cluster that has no case
         matches = (
             anywhere if left_out is None else self._matches[1].get_indexer(match_groups(self._base.origin, left_out))
         )
         asked = _search.Asked(index.queries(views, eligible), eligible, clusters, matches)
-        return Retrieved(*_search.search(index, asked, self._min_cases))
+        found = Retrieved(*_search.search(index, asked, self._min_cases))
+        if self._index and len(unplaced := views[(eligible != 0) & (asked.cluster < 0)]):
+            has_scheme = self._index.has_scheme[unplaced["scenario"]]
+            note_fallbacks(unplaced[~has_scheme], "had no index, and searched the whole scenario")
+            note_fallbacks(unplaced[has_scheme], "had no usable case in its cluster, and searched the whole scenario")
+        return found
 
     @cached_property
     def _matches(self) -> tuple[np.ndarray, pd.Index]:

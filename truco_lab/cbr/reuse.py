@@ -116,10 +116,6 @@ class Vote(NamedTuple):
     winners: np.ndarray  # a row of the candidates for each query that has any
 
 
-def is_victory(criterion: str | Criterion | None) -> bool:
-    return criterion is not None and _function(criterion) is victory
-
-
 def with_refusals(found: Tallies, share: float) -> Tallies:
     """Each case that refused a bet counts as this share of a win, and not as a loss."""
     return Tallies(*found[:3], _with_refusals(found.sums, found.answer, share)) if share else found

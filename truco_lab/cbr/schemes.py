@@ -1,7 +1,9 @@
 """A scheme is a clusterer, and the features that it sees of a scenario's cases. By default both are the paper's."""
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import in_row_order, numbered_rows
+from truco_lab._util.prose import in_prose, listed
 from truco_lab.cases.decisions import OUTCOME_FIELDS
 from truco_lab.cbr.similarity import DERIVED, Similarity
 from truco_lab.game.questions import SCENARIOS, Answer
@@ -48,6 +51,19 @@ def feature(records: np.ndarray, name: str) -> np.ndarray:
     return _ANSWER_VALUES[records[name]] if name == "answer" else records[name]
 
 
+class Partition(ABC):
+    """In place of a clusterer: clusters that are fixed in advance, and so the same on any base."""
+
+    source: str
+    labels: dict[tuple[int, int], str]  # by scenario and cluster
+
+    @abstractmethod
+    def clusters_of(self, views: np.ndarray) -> np.ndarray: ...
+
+    def __deepcopy__(self, memo: object) -> "Partition":
+        return self
+
+
 @dataclass(frozen=True)
 class Scheme:
     """A clustering scheme: a clusterer, and the features that it sees. It is fitted to each scenario separately.
@@ -66,7 +82,7 @@ class Scheme:
     scale : bool
         Standardise the features (z-scores).
     categorical : list of str
-        The features that are categories. They are one-hot encoded, unless `fit_predict` takes `categorical`.
+        The features that are categories. They are one-hot encoded, unless the clusterer's `fit` takes `categorical`.
     fit : dict, optional
         Further arguments of the fit. One with a value for each case of the base is cut to each scenario.
     target : str, optional
@@ -110,6 +126,8 @@ class Scheme:
         for name, weight in self.weights.items():
             if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
                 raise ValueError(f"the weight of {name} must be a finite number and not negative, not {weight!r}")
+        for name in ("clusterer", "fit", *["features"] * (not callable(self.features))):
+            vars(self)[name] = deepcopy(getattr(self, name))  # so that a later edit of the original changes nothing
 
     def _can_fit(self) -> bool:
         if isinstance(self.clusterer, type) or self.target:
@@ -117,7 +135,11 @@ class Scheme:
         if hasattr(self.clusterer, "fit") and hasattr(self.clusterer, "predict"):
             y = inspect.signature(steps_of(self.clusterer)[-1].fit).parameters.get("y")
             return y is None or y.default is not y.empty or hasattr(self.clusterer, "fit_predict")
-        return self.clusterer is None or hasattr(self.clusterer, "fit_predict")
+        return isinstance(self.clusterer, Partition | None) or hasattr(self.clusterer, "fit_predict")
+
+    @property
+    def partition(self) -> Partition | None:
+        return self.clusterer if isinstance(self.clusterer, Partition) else None
 
     @property
     def listed(self) -> list[str]:
@@ -141,11 +163,25 @@ class Scheme:
         return self.features is None and self.scale and not self.target and not self.precomputed
 
     @property
-    def category_argument(self) -> dict[str, list[int]]:
-        """For a clusterer that takes its categories as they are."""
-        method = getattr(self.clusterer, "fit_predict", None)
-        is_taken = self.categorical and method and "categorical" in inspect.signature(method).parameters
-        return {"categorical": [self.listed.index(name) for name in _as_list(self.categorical)]} if is_taken else {}
+    def keeps_categories(self) -> bool:
+        """Whether the clusterer takes its categories as they are."""
+        methods = (getattr(self.clusterer, name, None) for name in ("fit", "fit_predict"))
+        return bool(self.categorical) and any(map(takes_categories, filter(None, methods)))
+
+    @property
+    def category_weights(self) -> dict[int, float]:
+        """By the place of each category among the features."""
+        return {
+            i: self.weights.get(name, 1) for i, name in enumerate(self.listed) if name in _as_list(self.categorical)
+        }
+
+    def in_prose(self) -> str:
+        names = [f"{name} (weight {self.weights[name]:g})" if self.weights else name for name in self.listed]
+        features = listed(names) or (f"the features of {in_prose(self.features)}" if self.features else "")
+        options = {"predicting": self.target, "with the categories": self.categorical, "fitted with": self.fit}
+        words = [in_prose(self.clusterer or "the paper's k-means"), f"on {features}" * bool(features)]
+        words += [f"{start} {in_prose(value)}" for start, value in options.items() if value]
+        return " ".join(filter(None, [*words, "without scaling" * (not self.scale and not self.partition)]))
 
     def for_rows(self, rows: np.ndarray, cases: int) -> "Scheme":
         """The scheme for some `rows` of a base of so many `cases`."""
@@ -172,6 +208,10 @@ class Scheme:
 _NOT_FOR_AN_INDEX = "an index cannot have the feature {!r}, since a query has no answer or outcome yet"
 
 
+def takes_categories(method: Callable) -> bool:
+    return "categorical" in inspect.signature(method).parameters
+
+
 def steps_of(model: Any) -> list[Any]:
     """The steps of a pipeline, nested ones too, or the model alone. A fitted search stands for the model it chose."""
     model = getattr(model, "best_estimator_", model)
@@ -189,13 +229,14 @@ class Space:
 
     def __init__(self, scheme: Scheme, scenario: int, similarity: Similarity, is_index: bool = False) -> None:
         self.scheme, self.similarity, self._is_index = scheme, similarity, is_index
+        self.category_argument: dict[str, list[int]] = {}
         if scheme.features is None and (is_index or scheme.target or scheme.precomputed):
             attributes = [term.attribute for term in similarity.terms(scenario)]
             self.names, self._columns = [a.name for a in attributes], [a.values for a in attributes]
             self.sources: tuple[Any, ...] = tuple(attributes)
         else:
-            listed = scheme.listed or paper_features(SCENARIOS[scenario])
-            self.names = scheme.known_features(is_index) if callable(scheme.features) else listed
+            named = scheme.listed or paper_features(SCENARIOS[scenario])
+            self.names = scheme.known_features(is_index) if callable(scheme.features) else named
             self._columns = [partial(feature, name=name) for name in self.names]
             self.sources = tuple(self.names)
 
@@ -231,15 +272,28 @@ class Space:
             return np.subtract(1, distances, out=distances) if scheme.precomputed == "affinity" else distances
         found = self.features(self.columns(cases))
         self.is_square = bool(scheme.precomputed) or (callable(scheme.features) and _are_distances(found))
-        places = sorted(scheme.listed.index(name) for name in _as_list(scheme.categorical))
+        places = list(scheme.category_weights)
         if scheme.scale and not self.is_square:
             values = np.asarray(found, float)
-            centre, spread = values.mean(axis=0), values.std(axis=0)
+            centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
             centre[places], spread[places] = 0, 1
             self._scale = centre, np.where(spread > 1e-12, spread, 1)
-        if not scheme.category_argument:
+        if scheme.keeps_categories:
+            self._weigh_by_copies(scheme.category_weights)
+        else:
             self._one_hot = {place: np.unique(found[:, place]) for place in places}
         return self.scaled(found)
+
+    def _weigh_by_copies(self, weights: dict[int, float]) -> None:
+        """Such a clusterer counts the categories that differ, so a product means nothing and a weight is a repeat."""
+        least = min(filter(None, weights.values()), default=1)
+        self._copies = np.array([weights.get(place, least) / least for place in range(len(self.names))])
+        if not np.allclose(self._copies, self._copies.round()):
+            raise ValueError(f"for this clusterer, each category's weight must be a whole multiple of {least:g}")
+        is_category = np.isin(np.arange(len(self.names)), list(weights))
+        self._weights = None if self._weights is None else np.where(is_category, 1, self._weights / least)
+        self._copies = self._copies.round().astype(int)
+        self.category_argument = {"categorical": np.flatnonzero(is_category.repeat(self._copies)).tolist()}
 
     def scaled(self, features: Any) -> Any:
         matrix = (np.asarray(features, float) - self._scale[0]) / self._scale[1] if self._scale else features
@@ -247,6 +301,8 @@ class Space:
         if self._weights is not None:
             matrix = matrix * self._weights
             one_hot = {place: columns * self._weights[place] for place, columns in one_hot.items()}
+        if self.category_argument:
+            return matrix.repeat(self._copies, axis=1)
         if one_hot:
             return np.hstack([np.delete(matrix, list(one_hot), axis=1), *one_hot.values()])
         if self._takes_names:

@@ -1,8 +1,10 @@
 """How an experiment's results were made, in words: a caption, and a paragraph on methods."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from truco_lab._util.notes import Notes, noted, noting
+from truco_lab._util.prose import listed
 from truco_lab.cbr.casebase import CaseBase, note_sources
 from truco_lab.experiments.parts import versions
 from truco_lab.game.engine import Rules
@@ -13,6 +15,12 @@ QUICK_RUN = "A quick run, too small to conclude from."
 
 def population_intervals(halves: int) -> str:
     return f"95% population intervals, from {halves} half-samples, cover other matches by similar players."
+
+
+def _rules_in_words(rules: Rules) -> str:
+    envido = ", and an envido of the best two cards" * (rules.envido == "best_two")
+    flor = "with" if rules.flor else "without"
+    return f"to {rules.target} points, {flor} flor, with a falta that pays what the {rules.falta} lacks{envido}"
 
 
 class Design(NamedTuple):
@@ -38,25 +46,37 @@ class Design(NamedTuple):
     def methods(self, seed: int, statistics: list[str]) -> str:
         with noting(Notes()) as of_base:
             note_sources(self.base.provenance.files)
-        settings = {name: [str(label) for other, label, _ in self.grid if other == name] for name, _, _ in self.grid}
-        lists = {
-            "The files read were": noted("files", of_base) + self.noted("files"),
-            "The game was two-player Truco, under the rules": self.noted("rules") or [str(self.base.rules)],
-            **{f"The values of {name} were": labels for name, labels in settings.items()},
-            "The agents were": self.noted("agents"),
-        }
+        files = listed(dict.fromkeys(noted("files", of_base) + self.noted("files")))
+        rules = listed(_rules_in_words(Rules.parse(text)) for text in self.noted("rules") or [str(self.base.rules)])
         sentences = [f"The data were {'; '.join(self.noted('data'))}."]
-        sentences += [f"The case base had {self._base} (SHA-256 {self.base.checksum}).", self.about, self.details]
-        sentences += [f"{start} {'; '.join(dict.fromkeys(items))}." for start, items in lists.items() if items]
+        sentences.append(f"The case base had {self._base} (SHA-256 {self.base.checksum}).")
+        sentences += [f"The files were {files}." * bool(files), f"The game was two-player Truco {rules}."]
+        sentences += [self.about, self.details or self._compared]
         if self._duel_size:
             sentences.append(f"A duel had {self._duel_size} matches, in duplicate pairs with the seats swapped.")
-        sentences += [*self.noted("fallbacks"), self._intervals]
+        sentences += [*self.fallbacks, self._intervals]
         sentences.append(
             "Each replicate had its own seeds and deals, and a half-sample drew half of the recorded matches without "
             "replacement. An interval is the estimate ± t standard deviations of the half-samples."
         )
-        software = ", ".join(f"{name} {number}" for name, number in versions().items())
+        software = listed(f"{name} {number}" for name, number in versions().items())
         return " ".join(filter(None, [*sentences, *statistics, f"The seed was {seed}, and the software {software}."]))
+
+    @property
+    def fallbacks(self) -> list[str]:
+        """Each once, after the grid points that it was noted for."""
+        points = defaultdict(list)
+        for point, _, pairs in self.notes:
+            for sentence in noted("fallbacks", pairs):
+                points[sentence].append(point.replace("=", " "))
+        return [f"With {listed(dict.fromkeys(own))}, {text}" if self.grid else text for text, own in points.items()]
+
+    @property
+    def _compared(self) -> str:
+        settings = {name: [str(label) for other, label, _ in self.grid if other == name] for name, _, _ in self.grid}
+        lists = {f"The values of {name} were": labels for name, labels in settings.items()}
+        lists["The agents were"] = self.noted("agents")
+        return " ".join(f"{start} {listed(dict.fromkeys(items))}." for start, items in lists.items() if items)
 
     @property
     def _intervals(self) -> str:

@@ -5,13 +5,14 @@ import math
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from truco_lab._util.checks import (
     Caution,
@@ -24,8 +25,8 @@ from truco_lab._util.checks import (
     warn_once_each,
 )
 from truco_lab._util.notes import Notes, note, noted, noting
-from truco_lab._util.statistics import NUMBER, Unit, Z, mean_test
-from truco_lab._util.workers import derive, fresh_streams, run_jobs
+from truco_lab._util.statistics import COUNT, NUMBER, Unit, Z, mean_test
+from truco_lab._util.workers import derive, fresh_streams, progress_bar, run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.experiments.design import Design
 from truco_lab.experiments.duels import MOST_MATCHES
@@ -54,7 +55,7 @@ def experiment(
     matches: int = 1000,
     seed: int = 0,
     n_jobs: int | None = None,
-    progress: bool = True,
+    progress: bool | str = True,
     cache: PathLike | None = None,
     units: Mapping[str, str | Unit] | None = None,
     strict: bool = False,
@@ -80,14 +81,15 @@ def experiment(
         Decides everything, on any number of workers.
     n_jobs : int, optional
         The number of workers. -1 uses every core.
-    progress : bool
-        Show a progress bar.
+    progress : bool or str
+        Show a progress bar. A string is its name.
     cache : path, optional
         A folder for finished replicates. Two of each grid point are computed again, and the others are reused only if
         those two are unchanged.
     units : dict, optional
         The unit of each measure of your own: "share", "win rate", "count", "total", "number", "difference" or
-        "difference of shares". The default is "number". A measure that behaves like a total must be declared.
+        "difference of shares". The default is "number". A measure that behaves like a sum over the matches must be
+        declared as a "total", or else as a "number".
     strict : bool
         Raise the first error. Otherwise a grid point that fails is named and left out.
 
@@ -110,9 +112,7 @@ def experiment(
     require_base(base)
     require_count("replicates", replicates, least=2, most=10_000)
     require_count("matches", matches, least=2, most=MOST_MATCHES)
-    declared = {
-        name: unit if isinstance(unit, Unit) else look_up("unit", unit, UNITS) for name, unit in (units or {}).items()
-    }
+    declared = _declared(units or {})
     points = _points({} if grid is None else grid)
     as_is = {f"data-{n}": (False, n) for n in range(max(-(-replicates // 2), 2))}
     draws = as_is | {f"resample-{n}": (True, n) for n in range(replicates)}
@@ -121,11 +121,13 @@ def experiment(
         name: partial(Replicate, base, derive(seed, "replicate", *draw) % 2**31, draw[0], matches, draw[1])
         for name, draw in draws.items()
     }
-    runner = _Runner(partial(_measure, function, strict or len(points) == 1), makers, points, n_jobs, progress)
-    if cache:
-        keys = [(point.arguments, point.labels, base.checksum, matches, seed) for point in points]
-        runner.resume([Cache(cache, function, key) for key in keys], [list(as_is), list(draws)[len(as_is) :]])
-    runner.finish()
+    name = progress if isinstance(progress, str) else "experiment"
+    with progress_bar(len(makers) * len(points), name, bool(progress), delay=0) as bar:
+        runner = _Runner(partial(_measure, function, strict or len(points) == 1), makers, points, n_jobs, bar)
+        if cache:
+            keys = [(point.arguments, point.labels, base.checksum, matches, seed) for point in points]
+            runner.resume([Cache(cache, function, key) for key in keys], [list(as_is), list(draws)[len(as_is) :]])
+        runner.finish()
     warn_once_each(runner.cautions)
     return _results(runner, draws, declared, base, seed)
 
@@ -138,7 +140,7 @@ class _Runner:
     _makers: Mapping[str, Callable[[], Replicate]]
     points: list[_Point]
     _n_jobs: int | None
-    _progress: bool
+    _bar: tqdm
 
     def __post_init__(self) -> None:
         self.parts: list[dict[str, Part]] = [{} for _ in self.points]
@@ -163,6 +165,9 @@ class _Runner:
             reused += len(kept.keys() - parts.keys())
             parts |= kept | parts
         if reused:
+            self._bar.initial = reused  # or they would count toward its speed
+            self._bar.update(reused)
+            self._bar.refresh()
             logger.warning("reusing %d of %d parts", reused, len(self._makers) * len(self.points))
 
     def finish(self) -> None:
@@ -184,9 +189,10 @@ class _Runner:
             (name, (first, *others)), *rest = work
             work = [(name, [first]), (name, others), *rest]
         jobs = [partial(_job, self._measure, self._makers[name], [self.points[p] for p in own]) for name, own in work]
-        done = run_jobs(jobs, self._n_jobs, "experiment", self._progress, [len(own) for _, own in work])
+        done = run_jobs(jobs, self._n_jobs, "", progress=False)
         for (name, own), (parts, cautions) in zip(work, done, strict=True):
             self.cautions += cautions
+            self._bar.update(len(own))
             for point, part in zip(own, parts, strict=True):
                 if isinstance(part, str):
                     self.failures.setdefault(point, part)
@@ -267,23 +273,42 @@ def _results(
     notes = [(point_name(labels), is_half, part.notes) for labels, (is_half, _), part in finished]
     grid = [(name, point.labels[name], value) for point in points for name, value in point.arguments.items()]
     design = Design(base, grid, notes)
-    units = _units_of(
-        values, list(labelled), MEASURES | dict.fromkeys(design.noted("win rates"), WIN_RATE) | dict(declared)
-    )
+    return _with_units(Results(values, seed, failures, {}, design), list(labelled), declared)
+
+
+class UnitError(ValueError):
+    """A measure's unit is in doubt. The run is not lost: `results(units)` gives it with these further units."""
+
+    def __init__(self, message: str, results: Callable[[Mapping[str, str | Unit]], Results] | None = None) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+def _declared(units: Mapping[str, str | Unit]) -> dict[str, Unit]:
+    return {name: unit if isinstance(unit, Unit) else look_up("unit", unit, UNITS) for name, unit in units.items()}
+
+
+def _with_units(run: Results, labels: list[str], declared: Mapping[str, Unit]) -> Results:
+    values = run._values.copy()
+    known = MEASURES | dict.fromkeys(run._design.noted("win rates"), WIN_RATE) | dict(declared)
+    for measure in halved(values, labels):
+        if measure not in known or declared.get(measure) is COUNT:
+            raise UnitError(
+                f"half of the matches give about half of {measure!r}, so its interval depends on what it is. Pass "
+                f"units={{{measure!r}: 'total'}} if it is a sum over the matches, and else 'number'. To keep this run, "
+                f"call the error's own results(units). In a notebook: sys.last_value.results({{{measure!r}: 'total'}})",
+                lambda units: _with_units(run, labels, dict(declared) | _declared(units)),
+            )
+    units = _units_of(values, known)
     # A sample variance of 0 would claim certainty, so it is replaced by what the exact binomial bound allows.
     for row in values.index[values["variance"] == 0]:
         measure, value, pairs = values.loc[row, ["measure", "value", "_pairs"]]
         _, low, high = mean_test(np.full(pairs, value), units[measure])[:3]
         values.loc[row, "variance"] = (np.fmax(value - low, high - value) / Z) ** 2
-    return Results(values, seed, failures, units, design)
+    return replace(run, _values=values, _units=units)
 
 
-def _units_of(values: pd.DataFrame, labels: list[str], known: Mapping[str, Unit]) -> dict[str, Unit]:
-    for measure in set(halved(values, labels)) - set(known):
-        raise ValueError(
-            f"half of the matches give about half of {measure!r}, so its interval depends on what it is. Pass "
-            f"units={{{measure!r}: 'total'}} if it is a sum over the matches, and else units={{{measure!r}: 'number'}}"
-        )
+def _units_of(values: pd.DataFrame, known: Mapping[str, Unit]) -> dict[str, Unit]:
     units = {measure: known.get(measure, NUMBER) for measure in values["measure"].unique()}
     for measure, (least, most) in values.groupby("measure")["value"].agg(["min", "max"]).iterrows():
         if least < units[measure].least - 1e-9 or most > units[measure].most + 1e-9:

@@ -52,7 +52,7 @@ def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -
     """Like `summarise`, but the replicates count as one long duel, so every interval is a deal interval."""
     from scipy.stats import norm
 
-    table, runs, _ = _moments(values.assign(bootstrap=False), labels, units)
+    table, runs, _ = _moments(values.assign(half_sample=False), labels, units)
     unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)
     estimate, error = runs["mean"], np.sqrt(runs["variance"] / runs["n"])
     found = {"low": unit.clip(estimate - Z * error), "high": unit.clip(estimate + Z * error)}
@@ -110,7 +110,7 @@ def _moments(
         sd = np.fmax(found["sd"], np.sqrt(found["variance"]))
         return found.assign(sd=sd.where(sd > 1e-12, 0).where(np.isfinite(found["mean"])))
 
-    as_is, drawn = moments(~values["bootstrap"]), moments(values["bootstrap"])
+    as_is, drawn = moments(~values["half_sample"]), moments(values["half_sample"])
     drawn["sd"] *= [2 if units[measure].is_total else 1 for measure in table["measure"]]
     return table, as_is, drawn
 

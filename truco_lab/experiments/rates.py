@@ -20,6 +20,7 @@ from truco_lab._util.statistics import (
 from truco_lab.cases.deception import SLOW_PLAYS, follow_answers
 from truco_lab.cases.identity import id_text
 from truco_lab.cases.keys import apart_by_key
+from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.game.views import KIND_WORDS, Kind
 from truco_lab.game.words import numbers_for, refuse_rows
@@ -114,19 +115,26 @@ def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str
 def behaviour(decisions: pd.DataFrame, by: Any = None) -> pd.DataFrame:
     """How often the `decisions` bet and deceive: a row per group, measure and kind, with its interval and count `n`.
 
-    `by` is anything that `groupby` takes. The independent unit is the duplicate pair if there is one, else the match.
+    `by` is anything that `groupby` takes, or the names of derived values. The independent unit is the duplicate pair if
+    there is one, else the match.
     """
     decisions = _checked(decisions)
     unit = _unit_of(decisions)
     if by is None or decisions.empty:
         return _behaviour(decisions, unit)
+    keys = by if isinstance(by, list) else [by]
+    if derived := [key for key in keys if isinstance(key, str) and key in DERIVED and key not in decisions]:
+        decisions = with_derived(decisions, *derived)
     grouped = decisions.groupby(by, observed=True, dropna=False)
     tables = {key: _behaviour(group, unit) for key, group in grouped}
-    return (
-        pd.concat(tables, names=[*(name or "group" for name in grouped.size().index.names), None])
-        .droplevel(-1)
-        .reset_index()
-    )
+    names = [name or "group" for name in grouped.size().index.names]
+    table = pd.concat(tables, names=[*names, None]).droplevel(-1).reset_index()
+    return table.assign(**{name: named_groups(table[name]) for name in names})
+
+
+def named_groups(values: pd.Series) -> pd.Series:
+    """The group without a value is called "none"."""
+    return values.astype(object).where(values.notna(), "none") if values.hasnans else values
 
 
 def _checked(decisions: pd.DataFrame) -> pd.DataFrame:

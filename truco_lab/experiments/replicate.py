@@ -33,7 +33,7 @@ class Replicate:
 
     whole_base: CaseBase = field(repr=False)
     seed: int
-    is_bootstrap: bool
+    is_half_sample: bool
     """Whether it has a random half of the matches."""
     matches: int
     number: int = 0  # among those of its kind
@@ -47,7 +47,7 @@ class Replicate:
 
     @cached_property
     def _base(self) -> CaseBase:
-        return self.whole_base[self.rows] if self.is_bootstrap else self.whole_base
+        return self.whole_base[self.rows] if self.is_half_sample else self.whole_base
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -73,12 +73,12 @@ class Replicate:
         if isinstance(data, CaseBase):
             note("resampled", data.data)
             note_sources(data.provenance.files)
-            return data[self._rows_of(data.origin)] if self.is_bootstrap else data
+            return data[self._rows_of(data.origin)] if self.is_half_sample else data
         if not isinstance(data, pd.DataFrame) or "match" not in data:
             raise TypeError("resample takes a case base, a table with the column match, or an expert")
         note("resampled", "a table")
         note_sources(data.attrs.get("files", {}))
-        return data.iloc[self._rows_of(data)] if self.is_bootstrap else data
+        return data.iloc[self._rows_of(data)] if self.is_half_sample else data
 
     def _rows_of(self, table: pd.DataFrame) -> np.ndarray:
         """A row without an id is a match by itself."""
@@ -88,7 +88,7 @@ class Replicate:
         return self._drawn_rows(ids.fillna(ids.index.to_series().map("row {}".format)))
 
     def _drawn_rows(self, ids: pd.Series) -> np.ndarray:
-        if not self.is_bootstrap:
+        if not self.is_half_sample:
             return np.arange(len(ids))
         in_base = set(match_groups(self.whole_base.origin))
         return np.flatnonzero(ids.isin(self._half_of(in_base) + self._half_of(set(ids) - in_base)))

@@ -1,7 +1,7 @@
 """What an experiment leaves: every replicate's values, and their summary as a table, a plot, LaTeX and a paragraph."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from numbers import Number
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import as_typed, counted, look_up, one_of
+from truco_lab._util.prose import listed
 from truco_lab._util.statistics import ALPHA, Unit, holm, interval_text
 from truco_lab.experiments.design import Design
 from truco_lab.experiments.intervals import pooled, power, summarise
@@ -21,7 +22,7 @@ from truco_lab.game.agent import Agent
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-VALUE_COLUMNS = ("bootstrap", "replicate", "measure", "value", "variance", "data")
+VALUE_COLUMNS = ("half_sample", "replicate", "measure", "value", "variance", "data")
 NO_DIFFERENCE = "no difference found"
 DEALS_COLUMNS = ("_pairs", "_batches")
 
@@ -38,6 +39,7 @@ class Results:
     _reference: Mapping[str, object] | None = None  # the labels of what was subtracted, if these are differences
     _judged: tuple[str, ...] = ()  # the values of the first label that are corrected for, in a ready-made comparison
     _shown: tuple[str, ...] = ()  # the measures that are printed, by default all
+    _advice: Mapping[str, str] = field(default_factory=dict)  # for a label that a user may expect, and that is absent
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -61,7 +63,12 @@ class Results:
         return table.assign(unit=list(map(unit_name, units)), data=table.pop("data"), seed=self.seed)
 
     def described(
-        self, about: str, details: str = "", judged: Iterable[str] = (), shown: Iterable[str] = ()
+        self,
+        about: str,
+        details: str = "",
+        judged: Iterable[str] = (),
+        shown: Iterable[str] = (),
+        advice: Mapping[str, str] | None = None,
     ) -> "Results":
         """Internal: as a ready-made experiment presents them."""
         return replace(
@@ -69,6 +76,7 @@ class Results:
             _design=self._design._replace(about=about, details=details),
             _judged=tuple(judged),
             _shown=tuple(shown),
+            _advice=advice or {},
         )
 
     def over_the_deals(self) -> pd.DataFrame:
@@ -90,20 +98,24 @@ class Results:
         """Each grid point minus the reference, replicate by replicate, with Holm's correction within a measure.
 
         With `min_cases=5`, each point is compared with the one that differs from it only in having that value.
-        By default all are compared with the first.
+        By default all are compared with the first point of the grid, under the same labels of the function's own.
         """
         values = self._values
         labels = {name: self._label(name, value) for name, value in reference.items()}
-        labels = labels or {name: values[name].iloc[0] for name in self._labels}
+        in_grid = list(dict.fromkeys(name for name, _, _ in self._design.grid))
+        labels = labels or {name: values[name].iloc[0] for name in in_grid or self._labels}
         is_reference = pd.Series(True, values.index)
         for name, label in labels.items():
             is_reference &= values[name].astype(object).isin([label])
-        keys = [name for name in (*self._labels, "bootstrap", "replicate", "measure") if name not in labels]
+        keys = [name for name in (*self._labels, "half_sample", "replicate", "measure") if name not in labels]
         paired = values[~is_reference].merge(
             values.loc[is_reference, [*keys, "value", "_batches"]], on=keys, suffixes=("", " less")
         )
         if paired.empty:
-            raise ValueError("differences need at least two grid points")
+            raise ValueError(
+                f"differences need at least two grid points that are alike in all but {listed(labels) or 'a label'}; "
+                f"to compare across another, name one value of each of: {', '.join(self._labels)}"
+            )
         both = zip(paired["_batches"], paired.pop("_batches less"), strict=True)
         batches = [np.subtract(own, less) if len(own) == len(less) else () for own, less in both]
         variance = [np.var(own, ddof=1) / len(own) if len(own) else np.nan for own in batches]
@@ -115,12 +127,13 @@ class Results:
         """The label of a value that the grid listed, or that label itself."""
         if name not in self._labels:
             raise ValueError(f"{name!r} is no label of these results; they have {', '.join(self._labels)}")
-        listed = [label for own, label, given in self._design.grid if own == name and given is value]
+        known = [label for own, label, given in self._design.grid if own == name and given is value]
         labels = self._values[name].astype(object)
-        for label in (value, *listed, label_of(value)):
+        for label in (value, *known, label_of(value)):
             if isinstance(label, Hashable) and labels.isin([label]).any():
                 return label
-        raise ValueError(f"no result has {name}={value!r}; they have {labels.unique().tolist()}")
+        advice = self._advice.get(str(value), "")
+        raise ValueError(f"no result has {name}={value!r}; they have {labels.unique().tolist()}. {advice}".strip())
 
     def plot(
         self, measure: str | None = None, x: str | None = None, *, caption: bool = True, ax: "Axes | None" = None
@@ -149,7 +162,7 @@ class Results:
         With `across`, the columns are that setting's values. `caption` replaces the results' own, and "" omits it.
         """
         cells = self._wide(measures, digits, across and self._label_named(across))
-        return latex_table(cells.rename(columns=self._heading), self.caption, caption, label)
+        return latex_table(cells.rename(columns=self._heading), self.caption, caption, label, self.fallbacks)
 
     def _heading(self, measure: str) -> str:
         """As a heading, a panel's "balanced_win_rate" would be read as a kind of win rate."""
@@ -164,6 +177,11 @@ class Results:
         """The data, the seed, the matches and the replicates."""
         failed = [f"Failed: {'; '.join(self.failures)}."] if self.failures else []
         return " ".join([self._design.caption(self.seed), *self._correction, *failed])
+
+    @property
+    def fallbacks(self) -> list[str]:
+        """Internal: a sentence for each fallback that an agent used."""
+        return self._design.fallbacks
 
     def methods(self) -> str:
         """A paragraph for a paper: the data and checksums, what was compared, the sizes, statistics and versions."""
@@ -207,7 +225,7 @@ class Results:
         return pd.DataFrame(rows.values()).fillna("")
 
     def _notes(self) -> list[str]:
-        return [*(self._power_words() if self._is_tested else ()), *self._design.noted("fallbacks"), self.caption]
+        return [*(self._power_words() if self._is_tested else ()), *self.fallbacks, self.caption]
 
     def _power_words(self) -> list[str]:
         """For the first measure, and the row with the least power."""

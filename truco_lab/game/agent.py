@@ -1,21 +1,19 @@
 """What every agent is."""
 
 import inspect
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
 from truco_lab._util.notes import note
+from truco_lab._util.prose import settings_in_prose
 from truco_lab._util.workers import JOB_STREAMS, generator
 from truco_lab.game import engine
 from truco_lab.game.engine import STANDARD, Rules
@@ -34,7 +32,6 @@ from truco_lab.game.questions import (
 from truco_lab.game.views import VIEW, views_for, views_of
 
 UNDECIDED = -1
-_LONGEST_LIST = 20
 
 
 class Agent(ABC):
@@ -80,10 +77,9 @@ class Agent(ABC):
 
     @cached_property
     def description(self) -> str:
-        """Internal: its name, class and chosen arguments, for a paragraph on methods."""
-        defaults = {name: known.default for name, known in inspect.signature(type(self)).parameters.items()}
-        chosen = _changed({name: getattr(self, name, defaults[name]) for name in defaults if name != "seed"}, defaults)
-        return f"{self.name} ({', '.join([type(self).__name__, *chosen])})"
+        """Internal: its name and chosen arguments, for a paragraph on methods."""
+        chosen = [words for words in settings_in_prose(self) if words.removeprefix("policy ") not in self.name]
+        return f"{self.name} ({'; '.join(chosen)})" if chosen else self.name
 
     def note_cases(self) -> None:
         """Internal: note which cases it has, so that an experiment can tell whether they were resampled."""
@@ -137,29 +133,8 @@ class Agent(ABC):
         """The constructor's arguments, as scikit-learn's `clone` wants them."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
-
-def in_text(value: Any) -> str:
-    """An argument as it was written. Data is named elsewhere, so it is left out."""
-    if isinstance(value, Agent):
-        return value.description
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{name}: {in_text(item)}" for name, item in value.items()) + "}"
-    if any(hasattr(type(value), name) for name in ("checksum", "checksums", "columns")):
-        return ""
-    if is_dataclass(value) and not isinstance(value, type):
-        defaults = {field.name: field.default for field in fields(value)}
-        changed = _changed({name: getattr(value, name) for name in defaults}, defaults)
-        return f"{type(value).__name__}({', '.join(changed)})"
-    if isinstance(value, list | np.ndarray | pd.Series) and len(value) > _LONGEST_LIST:
-        return f"{len(value):,} values"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(in_text, value))}]"
-    return getattr(value, "__name__", None) or re.sub(r"\s+| at 0x\w+", " ", str(value))
-
-
-def _changed(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[str]:
-    texts = {name: in_text(value) for name, value in given.items()}
-    return [f"{name}={text}" for name, text in texts.items() if text not in ("", "{}", in_text(defaults[name]))]
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params())
 
 
 def note_fallbacks(views: np.ndarray, reason: str) -> None:
@@ -204,7 +179,8 @@ def require_same_rules(agents: Iterable[object], rules: Rules, way_on: str) -> N
 
 
 def data_of(agents: Iterable[Agent]) -> str:
-    return "; ".join(dict.fromkeys(agent.data for agent in agents if agent.data)) or "none, since no agent uses cases"
+    sources = (source for agent in agents if agent.data for source in agent.data.split("; "))
+    return "; ".join(dict.fromkeys(sources)) or "none, since no agent uses cases"
 
 
 @compiled

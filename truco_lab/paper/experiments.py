@@ -79,7 +79,7 @@ class Sources:
 
 
 _LEARNING_BLOCKS = 12
-_REFUSAL = {HALF: None, LOSS: 0.0}
+_REFUSAL = {HALF: 0.5, LOSS: 0.0}
 REPLIES = {"envido_refusal_share": Question.ENVIDO_REPLY, "truco_refusal_share": Question.TRUCO_REPLY}
 
 

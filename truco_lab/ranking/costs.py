@@ -15,6 +15,7 @@ from truco_lab.cases.replay import replay
 from truco_lab.cbr.profile import VERBS, cluster_ranges
 from truco_lab.cbr.similarity import DERIVED, with_derived
 from truco_lab.experiments.duels import round_robin
+from truco_lab.experiments.rates import named_groups
 from truco_lab.game.agent import UNDECIDED, Agent, require_agent, routine_answers
 from truco_lab.game.engine import STANDARD
 from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS
@@ -131,13 +132,20 @@ def losses(
         by_pair = np.bincount(group["pair"], group["cost"], matches // 2) / 2
         rows.append((*names, *mean_test(by_pair, SHARE.difference)[:3], len(group), _habit(group)))
     table = pd.DataFrame(rows, columns=[*groups, *_OF_A_GROUP])
+    table = table.assign(**{name: named_groups(table[name]) for name in groups})
     table = table.assign(unit="difference of shares", agent=agent.name, data=played.data, seed=seed)
     return table.sort_values("cost", kind="stable", ignore_index=True)
 
 
 def _groups(decisions: pd.DataFrame, key: str | Callable, agent: Any) -> pd.DataFrame:
     if callable(key):
-        return pd.DataFrame(pd.Series(key(decisions), decisions.index)).rename(columns={0: "group"})
+        found = key(decisions.copy())
+        if isinstance(found, pd.Series) and not found.index.sort_values().equals(decisions.index):
+            raise ValueError(
+                "the function in by gave a Series with another index than the decisions', as merge does; use map or "
+                "join, or return an array in the order of the decisions"
+            )
+        return pd.DataFrame(pd.Series(found, decisions.index)).rename(columns={0: "group"})
     if key != "cluster":
         one_of("group", key, [*decisions, *DERIVED, "cluster"])
         return (decisions if key in decisions else with_derived(decisions, key))[[key]]

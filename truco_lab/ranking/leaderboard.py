@@ -1,27 +1,28 @@
-"""One fixed protocol for ranking schemes, and the reference results that come with the package."""
+"""Schemes ranked by play, and the reference results that come with the package."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, as_typed, one_of
+from truco_lab._util.checks import PathLike, as_typed, counted, one_of, require_count
+from truco_lab._util.prose import in_prose, listed
 from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
-from truco_lab.cbr.reuse import Policy, Tally
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.latex import latex_table
 from truco_lab.experiments.rates import WIN_RATE
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.experiments.results import Results
-from truco_lab.game.agent import Agent, require_agent
-from truco_lab.ranking.comparisons import completed, left_to_default, schemes_in_words
+from truco_lab.game.agent import Agent, by_name, require_agent, require_same_rules
+from truco_lab.ranking.entries import is_scheme, require_named, schemes_in_words
+from truco_lab.ranking.voted import VotedAgent
 from truco_lab.selfplay.balanced import BalancedAgent
 from truco_lab.selfplay.revised import RevisedAgent
 
@@ -29,16 +30,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 REFERENCES = Path(__file__).with_name("reference_results.csv")
-OPPONENTS = ("balanced", "PVCNPS", "panel")
-_FULL = {"replicates": 10, "matches": 8000, "rounds": 100}  # the other opponents get a quarter of the matches
-_QUICK = {"replicates": 2, "matches": 24, "rounds": 1}
+_REFERENCE_ROUNDS = 100
+_QUICK = 1, 24, 2  # rounds, matches and replicates
 _COLUMNS = ["scheme", "use", "opponent", "estimate", "low", "high", "data_low", "data_high"]
 _COLUMNS += ["role", "cases", "rows", "data", "seed"]
-
-
-def favouring_winners(tally: Tally, rng: np.random.Generator) -> np.ndarray:
-    """Each case has one vote, and three more if it won."""
-    return tally.count + 3 * tally.wins
+_OPPONENTS_IN_A_TABLE = 3  # more would not fit a page
+_PANEL = "a panel of NPS, the scripted and the random player"
+_USES = (
+    "When voted, all the cases of a position's cluster voted: a case that had won had 4 votes, one with half a win "
+    "2.5, and any other 1. When revised, the answers of each cluster were learned by regret matching."
+)
+Opponents: TypeAlias = Mapping[str, tuple[Agent | None, int]]
+"""By name, the agent, or None for the panel, and the matches that it plays."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,11 +49,11 @@ class Leaderboard:
     """`results` are the experiment's own, for `differences` and `power`."""
 
     results: Results
-    _references: pd.DataFrame | None
+    _references: pd.DataFrame
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per `scheme`, `use` and `opponent`, strongest against `balanced` first.
+        """A row per `scheme`, `use` and `opponent`, strongest against the first opponent first.
 
         `role` is "entry" or "reference". `cases` is the size of the agent's base, and `rows` that of a strategy.
         """
@@ -59,34 +62,45 @@ class Leaderboard:
             index=["scheme", "use"], columns="measure", values="estimate"
         )
         table = found[found["measure"] == "win_rate"].join(sizes.round(), on=["scheme", "use"]).assign(role="entry")
-        table = pd.concat([table[_COLUMNS], self._references], ignore_index=True)
-        strength = table.groupby(["role", "scheme", "use"], sort=False)["estimate"].transform("first")
+        table = pd.concat([table[_COLUMNS], *[self._references] * (not self._references.empty)], ignore_index=True)
+        against_first = table["estimate"].where(table["opponent"] == self._opponents[0])
+        strength = against_first.groupby([table["role"], table["scheme"], table["use"]], sort=False).transform("max")
         table = table.astype({"cases": "Int64", "rows": "Int64"}).assign(unit="win rate")
         return table.loc[strength.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
 
     @property
     def caption(self) -> str:
-        """The data, the seed, the sizes, and whether the reference results apply."""
-        about = self.results.caption
-        if self._references is None:
-            return f"{about} The reference results do not apply: they are for full runs on the people's BASELINE."
+        """What the numbers are, the data, the seed, the sizes, and whether the reference results apply."""
+        about = f"Win rates. {self.results.caption}"
+        if self._references.empty:
+            return f"{about} The reference results do not apply: they are for the people's BASELINE and our opponents."
         return f"{about} Reference results (*) come with the package, from seed {self._references['seed'].iloc[0]}."
 
     def methods(self) -> str:
         """A paragraph for a paper."""
         return self.results.methods()
 
-    def plot(self, opponent: str = "balanced", *, caption: bool = True, ax: "Axes | None" = None) -> "Axes":
-        """The wins against one `opponent`: "balanced", "PVCNPS" or "panel"."""
+    def plot(self, opponent: str | None = None, *, caption: bool = True, ax: "Axes | None" = None) -> "Axes":
+        """The wins against one `opponent`, by default the first."""
         from truco_lab.ui.plots import plot_intervals
 
-        rows = self._starred[self.table["opponent"] == one_of("opponent", opponent, OPPONENTS)]
-        rows, title = rows.rename(columns={"estimate": "win_rate"}), f"Against {opponent}"
-        return plot_intervals(rows, color="use", title=title, about=self.caption, caption=caption, ax=ax)
+        opponent = one_of("opponent", opponent or self._opponents[0], self._opponents)
+        rows = self._starred[self.table["opponent"] == opponent].rename(columns={"estimate": "win_rate"})
+        about = self.caption + " The printed board has notes on fallbacks." * bool(self.results.fallbacks)
+        return plot_intervals(rows, color="use", title=f"Against {opponent}", about=about, caption=caption, ax=ax)
 
     def to_latex(self, *, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
-        """A booktabs table with a column for each opponent. `caption` replaces the board's own, and "" omits it."""
-        return latex_table(self._wide(digits), self.caption, caption, label)
+        """A booktabs table for each three opponents. `caption` replaces the board's own, and "" omits it."""
+        wide, tables = self._wide(digits).replace(r"(?<=\d) to (?=\d)", "--", regex=True), list[str]()
+        for start in range(2, wide.shape[1], _OPPONENTS_IN_A_TABLE):
+            cells = wide[["scheme", "use", *wide.columns[start : start + _OPPONENTS_IN_A_TABLE]]]
+            own = "" if tables else label
+            tables.append(latex_table(cells, self.caption, caption, own, self.results.fallbacks, is_tight=True))
+        return "\n".join(tables)
+
+    @property
+    def _opponents(self) -> list[str]:
+        return self.results.table.query("measure == 'win_rate'")["opponent"].unique().tolist()
 
     @property
     def _starred(self) -> pd.DataFrame:
@@ -94,43 +108,59 @@ class Leaderboard:
         return self.table.assign(scheme=self.table["scheme"].astype(str) + stars)
 
     def _wide(self, digits: int | None = None) -> pd.DataFrame:
-        table = self._starred
-        cells = [interval_text(row.estimate, row.low, row.high, WIN_RATE, digits) for row in table.itertuples()]
-        wide = table.assign(cell=cells).pivot_table("cell", ["scheme", "use"], "opponent", "first", sort=False)
-        return wide.add_prefix("against ").rename_axis(columns=None).reset_index()
+        lines: dict[tuple[str, str], dict[str, str]] = {}
+        for row in self._starred.itertuples():
+            line = lines.setdefault((row.scheme, row.use), {"scheme": row.scheme, "use": row.use})
+            line[f"wins against {row.opponent}"] = interval_text(row.estimate, row.low, row.high, WIN_RATE, digits)
+        columns = ["scheme", "use", *(f"wins against {name}" for name in self._opponents)]
+        return pd.DataFrame(lines.values(), columns=columns).fillna("")
 
     def __repr__(self) -> str:
-        return f"{self._wide().to_string(index=False)}\n{self.caption}"
+        return "\n".join([self._wide().to_string(index=False), *self.results.fallbacks, self.caption])
 
     def _repr_html_(self) -> str:
-        return as_typed(f"{self._wide().to_html(index=False)}<p>{escape(self.caption)}</p>")
+        notes = "<br>".join(map(escape, [*self.results.fallbacks, self.caption]))
+        return as_typed(f"{self._wide().to_html(index=False)}<p>{notes}</p>")
 
 
 def leaderboard(
     base: CaseBase,
     schemes: Mapping[str, Any],
     *,
+    opponents: Mapping[str, Agent] | Sequence[Agent] | None = None,
+    rounds: int = _REFERENCE_ROUNDS,
+    matches: int = 8000,
+    replicates: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
     cache: PathLike | None = None,
     quick: bool = False,
 ) -> Leaderboard:
-    """Rank clustering schemes by one fixed protocol, against `balanced`, PVCNPS and the panel.
+    """Rank clustering schemes by their win rates, with population intervals.
 
-    Each scheme is the index of two agents. In the *voted* one the cases of a cluster vote, and the *revised* one is a
-    `RevisedAgent`. One scheme takes six to nine minutes of processor time.
+    Each scheme is the index of a `VotedAgent` and of a `RevisedAgent`. At the default size one scheme takes about six
+    minutes of processor time. With `rounds=30, matches=2000, replicates=4` it takes less than one.
 
     Parameters
     ----------
     base : CaseBase
-        The cases to cluster. On the people's BASELINE, the package's reference results are listed too.
+        The cases to cluster. On the people's BASELINE, the package's reference results are listed too, where they
+        have your opponents and rounds.
     schemes : dict
-        By name, anything that `CBRAgent` takes as `index`, or a function from a replicate to any agent.
-    seed, n_jobs, progress, cache
+        By name, anything that `CBRAgent` takes as `index`. An entry may also be an agent, which keeps all its cases, or
+        a function from a replicate to an agent.
+    opponents : dict, optional
+        Agents by name. The first decides the ranking. The default is `balanced`, and with a quarter of the matches
+        PVCNPS and the panel.
+    rounds : int
+        The self-play of a revised agent.
+    matches : int
+        Against each opponent, in each replicate.
+    replicates, seed, n_jobs, progress, cache
         As in `experiment`.
     quick : bool
-        Make the run tiny, to try your code. Its numbers mean nothing.
+        Make the run tiny, whatever the sizes are, to try your code. Its numbers mean nothing.
 
     Returns
     -------
@@ -147,48 +177,84 @@ def leaderboard(
     ['revised', 'voted']
     """
     require_base(base)
-    if not isinstance(schemes, Mapping) or not schemes:
-        raise ValueError("name at least one scheme, as in {'mine': Scheme(KMeans(16), ['p'])}")
-    indexes = {name: scheme for name, scheme in schemes.items() if not _is_function(scheme)}
+    require_named(schemes)
+    rounds, matches, replicates = _QUICK if quick else (rounds, matches, replicates)
+    require_count("rounds", rounds)
+    require_count("matches", matches, least=2)
+    if matches % 2:
+        raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
+    indexes = {name: scheme for name, scheme in schemes.items() if is_scheme(scheme)}
     for index in indexes.values():
         RevisedAgent(base, index)  # a bad one is refused before any play
-    size, opponents = _QUICK if quick else _FULL, (BalancedAgent(rules=base.rules, progress=progress), CBRAgent(base))
-    for opponent in opponents:
-        opponent.prepare_once()
-    run: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress, "cache": cache, "strict": True}
-    run |= {name: size[name] for name in ("replicates", "matches")} | {"units": {"cases": "count", "rows": "count"}}
-    results = experiment(partial(_strength, size["rounds"], *opponents), base, {"scheme": schemes}, **run)
-    protocol = (
-        "When voted, all the cases of a query's cluster had one vote, and three more if they had won. When revised, "
-        f"the clusters were solved by regret matching in {size['rounds']} rounds of self-play. The opponents were the "
-        "same in every replicate, and the panel was NPS, the scripted and the random player."
-    )
-    references = pd.read_csv(REFERENCES)
-    is_comparable = not quick and (references.pop("checksum") == base.checksum).all()
-    described = results.described(" ".join(left_to_default(indexes)), f"{schemes_in_words(indexes)} {protocol}")
-    return Leaderboard(described, references if is_comparable else None)
+    rivals = _opponents(base, opponents, matches, progress)
+    agents = [agent for agent, _ in rivals.values() if agent]
+    require_same_rules([*agents, *schemes.values()], base.rules, "build it under the rules of the base")
+    run: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress and "leaderboard", "cache": cache}
+    run |= {"replicates": replicates, "matches": matches, "units": {"cases": "number", "rows": "number"}}
+    for agent in agents:
+        agent.prepare_once()
+    results = experiment(partial(_strength, rounds, rivals), base, {"scheme": schemes}, strict=True, **run)
+    references = _references(base, rivals, rounds, are_ours=opponents is None)
+    advice = {
+        row.scheme: f"A reference result is not paired with yours, so add it as an entry: {row.scheme!r}: {row.entry}"
+        for row in pd.read_csv(REFERENCES).itertuples()
+    }
+    about = f"A revised agent had {counted(rounds, 'round')} of self-play." * bool(indexes)
+    described = results.described(about, _protocol(schemes, rivals), advice=advice)
+    return Leaderboard(described, references[_COLUMNS][:0] if quick else references[_COLUMNS])
 
 
-def _is_function(entry: Any) -> bool:
-    return callable(entry) and not hasattr(entry, "fit") and not hasattr(entry, "fit_predict")
+def _opponents(base: CaseBase, given: Any, matches: int, progress: bool) -> Opponents:
+    if given is None:
+        fewer, balanced = 2 * max(matches // 8, 1), BalancedAgent(rules=base.rules, progress=progress)
+        return {"balanced": (balanced, matches), "PVCNPS": (CBRAgent(base), fewer), "panel": (None, fewer)}
+    if not isinstance(given, Mapping | list | tuple) or not given:
+        raise ValueError("name at least one opponent, as in opponents={'scripted': ScriptedAgent()}")
+    return {name: (agent, matches) for name, agent in by_name(given).items()}
 
 
-def _strength(rounds: int, balanced: Agent, pvcnps: Agent, rep: Replicate, scheme: Any) -> pd.Series:
+def _references(base: CaseBase, opponents: Opponents, rounds: int, are_ours: bool) -> pd.DataFrame:
+    """Those that were played on the same base, with the same rounds and against the same opponents."""
+    table = pd.read_csv(REFERENCES)
+    names = {name: name for name in opponents} if are_ours else {}
+    for name, (agent, _) in opponents.items():
+        if type(agent) is BalancedAgent and (agent.rounds, agent.seed) == (BalancedAgent.rounds, BalancedAgent.seed):
+            names["balanced"] = name
+    table["opponent"] = table["opponent"].map(names)
+    applies = (table["checksum"] == base.checksum) & ((table["use"] != "revised") | (rounds == _REFERENCE_ROUNDS))
+    return table[applies & table["opponent"].notna()]
+
+
+def _protocol(schemes: Mapping[str, Any], opponents: Opponents) -> str:
+    indexes = {name: scheme for name, scheme in schemes.items() if is_scheme(scheme)}
+    sentences = [schemes_in_words(indexes), *[_USES] * bool(indexes)]
+    for name, entry in schemes.items():
+        if not is_scheme(entry):
+            sentences.append(f"The entry {name} was {'' if isinstance(entry, Agent) else 'made by '}{in_prose(entry)}.")
+    words = [
+        f"{agent.description if agent else _PANEL} in {matches:,} matches" for agent, matches in opponents.values()
+    ]
+    return " ".join(filter(None, [*sentences, f"In every replicate, each agent played {listed(words)}."]))
+
+
+def _strength(rounds: int, opponents: Opponents, rep: Replicate, scheme: Any) -> pd.Series:
     found: dict[tuple[str, str, str], Any] = {}
-    for use, agent in _agents(rep, scheme, rounds).items():
-        found[use, "balanced", "win_rate"] = rep.duel(agent, balanced).pair_wins()
-        found[use, "PVCNPS", "win_rate"] = rep.duel(agent, pvcnps, rep.matches // 4).pair_wins()
-        found[use, "panel", "win_rate"] = rep.panel(agent, matches=rep.matches // 4)["panel_win_rate"]
-        cases = getattr(agent, "base", None) if _is_function(scheme) else rep.base
-        found[use, "", "cases"] = np.nan if cases is None else len(cases)
+    for agent in _agents(rep, scheme, rounds):
+        use = "revised" if isinstance(agent, RevisedAgent) else "voted" if agent.data else "no cases"
+        for name, (opponent, matches) in opponents.items():
+            if opponent:
+                found[use, name, "win_rate"] = rep.duel(agent, opponent, matches).pair_wins()
+            else:
+                found[use, name, "win_rate"] = rep.panel(agent, matches=matches)["panel_win_rate"]
+        found[use, "", "cases"] = len(agent.base) if hasattr(agent, "base") else np.nan
         found[use, "", "rows"] = agent.rows if isinstance(agent, RevisedAgent) else np.nan
     return pd.Series(found, dtype=object).rename_axis(["use", "opponent", "measure"])
 
 
-def _agents(rep: Replicate, scheme: Any, rounds: int) -> dict[str, Agent]:
-    if _is_function(scheme):
-        require_agent(agent := scheme(rep))
-        return {"revised" if isinstance(agent, RevisedAgent) else "voted" if agent.data else "no cases": agent}
-    voter = rep.agent(Policy(None, favouring_winners), index=scheme, threshold=0, min_cases=1)
-    revised = RevisedAgent(rep.base, voter.index, rounds=rounds, seed=rep.seed, progress=False)
-    return {"voted": completed(voter, rep.agent()), "revised": revised}
+def _agents(rep: Replicate, entry: Any, rounds: int) -> list[Agent]:
+    if not is_scheme(entry):
+        require_agent(agent := entry if isinstance(entry, Agent) else entry(rep))
+        return [agent]
+    index = rep.scheme(entry)
+    revised = RevisedAgent(rep.base, index, rounds=rounds, seed=rep.seed, progress=False)
+    return [VotedAgent(rep.base, index, seed=rep.seed), revised]

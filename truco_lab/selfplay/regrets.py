@@ -6,8 +6,9 @@ played out on the same cards, and its worth Q(a) is the chance of winning the ma
 
     regret(a) += t * (Q(a) - sum of pi(b) * Q(b)),    and    pi(a) = max(regret(a), 0) / sum of max(regret(b), 0).
 
-The result is the mean of pi over the row's visits, weighted by t squared. A row forgets how its position was reached,
-so nothing proves that this converges to an equilibrium.
+The result is the mean of pi over the row's visits, weighted by t squared. The weights t and t squared are those of
+linear and discounted CFR (Brown and Sandholm, 2019). A row forgets how its position was reached, so nothing proves
+that this converges to an equilibrium.
 """
 
 from dataclasses import dataclass, replace

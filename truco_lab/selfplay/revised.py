@@ -9,9 +9,9 @@ import pandas as pd
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import require_count
 from truco_lab.cbr.agent import CBRAgent
-from truco_lab.cbr.case_agent import CaseAgent
+from truco_lab.cbr.case_agent import CaseAgent, gathered, part_of
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, schemes_of
+from truco_lab.cbr.clustering import Clustering, require_schemes
 from truco_lab.cbr.explanation import Step
 from truco_lab.cbr.index import ClusterIndex
 from truco_lab.cbr.profile import cluster_ranges
@@ -77,9 +77,8 @@ class RevisedAgent(CaseAgent):
 
     def __post_init__(self) -> None:
         require_count("rounds", self.rounds)
-        _ = self._voter  # a bad base or index is refused now
-        if not schemes_of(self.index, is_index=True):
-            raise ValueError("the index needs at least one scheme, as in {'truco': Scheme(KMeans(16), ['solved_p'])}")
+        vars(self)["index"] = self._voter.index  # a bad one is refused now, and later edits change nothing
+        require_schemes(self.index)
         if self.opponent is not None:
             require_agent(self.opponent)
             require_same_rules([self.opponent], self.base.rules, "build it under the rules of the base")
@@ -124,6 +123,10 @@ class RevisedAgent(CaseAgent):
         return len(self._solution.keys)
 
     @property
+    def data(self) -> str:
+        return self._voter.data
+
+    @property
     def notes(self) -> list[str]:
         return self._voter.notes
 
@@ -154,7 +157,7 @@ class RevisedAgent(CaseAgent):
         is_open = evenly(keys.to_numpy()) > 0
         row, answer = np.nonzero(is_open)
         scenario, cluster, stake, _ = np.unravel_index(keys.to_numpy()[row], ROW)
-        labels, totals = cluster_ranges(self._voter), (counts * is_open).sum(axis=1)
+        labels, totals = cluster_ranges(self), (counts * is_open).sum(axis=1)
         columns = {
             "row": row,
             "scenario": words_for("scenario", scenario),
@@ -170,17 +173,23 @@ class RevisedAgent(CaseAgent):
         return pd.DataFrame(columns).assign(data=self.data, seed=self.seed)
 
     def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
-        return self._voter.neighbours_of(views, left_out)
+        """The cases of each decision's cluster, or those that PVCNPS used."""
+        places, _ = self._rows_of(views)
+        parts = (places, self._voter), (np.setdiff1d(np.arange(len(views)), places), self._default)
+        return gathered((own, agent.neighbours_of(*part_of(views, left_out, own))) for own, agent in parts)
 
     def votes_of(self, views: np.ndarray, left_out: pd.DataFrame | None, rng: np.random.Generator) -> pd.DataFrame:
-        """Nothing is voted, so these are the lines of `table` for each decision."""
+        """The lines of `table` for each decision, or the votes of PVCNPS."""
         places, rows = self._rows_of(views)
-        return pd.DataFrame({"decision": places, "row": rows, "stage": "answer"}).merge(self.table, on="row")
+        lines = pd.DataFrame({"decision": np.arange(len(rows)), "row": rows, "stage": "answer"})
+        left = np.setdiff1d(np.flatnonzero(routine_answers(views) == UNDECIDED), places)
+        voted = [(left, self._default.votes_of(*part_of(views, left_out, left), rng))] if len(left) else []
+        return gathered([(places, lines.merge(self.table, on="row")), *voted])
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
-        lines = self.votes_of(views, None, self._rng).set_index("answer")
-        if lines.empty:
+        if not len(self._rows_of(views)[0]):
             return self._default.explain_step(views, answer, rng)
+        lines = self.votes_of(views, None, self._rng).set_index("answer")
         source = "a draw from the row of cluster {cluster} ({label})".format(**lines.iloc[0])
         step = self._voter.explain_step(views, answer, rng)
         return replace(step, threshold=None, answer_vote=lines[["share", "cases", "case_share"]], without_cases=source)

@@ -295,7 +295,8 @@ def plot_cluster_map(
     parts = [(name, *part) for name, own in named.items() for part in clustered(own, scenario, role)]
     table = pd.concat((base.cases.assign(agent=name, cluster=own) for name, base, own, _ in parts), ignore_index=True)
     if table["scenario"].nunique() > 1:
-        table["cluster"] = table["scenario"].astype(str) + ": " + table["cluster"].astype(str)
+        names = table["scenario"].astype(str) + ": " + table["cluster"].astype(str)
+        table["cluster"] = pd.Categorical(names, names[table.sort_values(["scenario", "cluster"]).index].unique())
     space = parts[0][-1]
     cases, first = join(*(base.records_for(space.similarity) for _, base, *_ in parts)), next(iter(named.values()))
     plane = {}

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from truco_lab._util.checks import look_up, require_type
 from truco_lab._util.statistics import NUMBER, SHARE, Estimate, Unit
 from truco_lab.experiments.latex import in_words
-from truco_lab.experiments.rates import UNITS, WIN_RATE, bet_curve, unit_of
+from truco_lab.experiments.rates import UNITS, WIN_RATE, bet_curve, named_groups, unit_of
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Question, scenarios_in
 from truco_lab.ui.style import PALETTE, bands, dots, finish, lines_for, measure_axis, panels, set_caption, set_legend
 
@@ -70,7 +70,13 @@ def plot_intervals(
     table = table.reset_index(drop=True) if words is None else words.combine_first(table.reset_index(drop=True))
     if missing := [name for name in (value, *ends, y, color) if name is not None and name not in table]:
         raise ValueError(f"the table has no column {missing[0]}")
-    if y or "scheme" in table:
+    label = in_words(value)
+    if not y and "covers" in table:  # of `score_schemes`, whose groups come first
+        words = table.loc[:, :"rows"].iloc[:, :-1].drop(columns="cluster", errors="ignore")
+        words = words.drop(columns=["scheme"] * (words.shape[1] > 1 and words["scheme"].nunique() == 1))
+        words = words.join(table[["covers"] * (table["covers"].nunique() > 1)])
+        label = "Score" + "".join(f" minus that of {name}" for name in table.get("reference", pd.Series()).unique())
+    elif y or "scheme" in table:
         words = table[[y or "scheme"]]
     elif "habit" in table:  # of `losses`, whose groups come first
         words = table.loc[:, :"cost"].iloc[:, :-1]
@@ -85,7 +91,7 @@ def plot_intervals(
     (ax,) = panels(1, lines_for(rows["name"]), ax)
     dots(ax, rows, "name", color and "series")
     finish(ax, title)
-    measure_axis(ax.xaxis, f"{in_words(value)}, with its 95% interval", _unit(table, value, unit))
+    measure_axis(ax.xaxis, f"{label}, with its 95% interval", _unit(table, value, unit))
     set_legend([ax], color or "")
     if not about and {"data", "seed"} <= set(table):
         about = "Data: {}. Seed: {}.".format(*("; ".join(map(str, table[name].unique())) for name in ("data", "seed")))
@@ -95,7 +101,9 @@ def plot_intervals(
 
 def _joined(words: pd.DataFrame) -> pd.Series:
     """Each row's words as one name, or its number if there are none."""
-    return pd.Series([", ".join(map(str, row[1:] or row)) for row in words.itertuples()], words.index)
+    return pd.Series(
+        [", ".join(map(str, row[1:] or row)) for row in words.apply(named_groups).itertuples()], words.index
+    )
 
 
 def _unit(table: pd.DataFrame, value: str, stated: str | None) -> Unit:
@@ -168,10 +176,10 @@ def plot_estimates(
     return ax
 
 
-def plot_comparison(table: pd.DataFrame, rival: str, about: str, ax: Any) -> Figure:
+def plot_comparison(table: pd.DataFrame, about: str, ax: Any) -> Figure:
     words = {
-        "win_rate": (f"Against {rival}", "Matches won"),
-        "panel_gain": ("Against the panel", f"Gain on {rival}"),
+        "win_rate": ("Against k-means", "Matches won"),
+        "panel_gain": ("Against the panel", "Gain on k-means"),
         "agreement": ("Agreement", "Held-out answers matched"),
     }
     axes = panels(len(words), lines_for(table["scheme"]), ax, sharey=True)

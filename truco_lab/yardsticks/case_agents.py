@@ -37,7 +37,8 @@ class Setting:
             measures |= {"p": self.bolder, "solved_p": self.bolder}
         measures = {name: measure for name, measure in measures.items() if name in self.weights}
         similarity = Similarity(self.weights, measures, self.attributes)
-        return CBRAgent(base, Policy(None, self.votes), min_cases=self.min_cases, threshold=1, similarity=similarity)
+        policy = Policy(None, self.votes)
+        return CBRAgent(base, policy, min_cases=self.min_cases, threshold=1, similarity=similarity, refusal=0)
 
     def attributes(self, scenario: str) -> list[str]:
         return list(self.weights)

@@ -1,0 +1,96 @@
+"""Judged positions: the decisions of `balanced` against itself, with what each open answer was worth.
+
+Q(a) is the probability of winning the match once `balanced` has finished the hand after the answer a, on the same
+cards and with the same draws. Its advantage is A(a) = Q(a) - sum of pi(b) Q(b), where pi is how `balanced` plays.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from truco_lab import __version__
+from truco_lab._util.arrays import blank, take
+from truco_lab._util.workers import derive, generator, one_thread, run_jobs
+from truco_lab.game.agent import UNDECIDED, routine_answers
+from truco_lab.game.engine import Rules
+from truco_lab.game.tables import Tables, hand_places
+from truco_lab.game.views import VIEW, views_of
+from truco_lab.io.files import lock_for, replacing
+from truco_lab.io.formats import PARQUET_OPTIONS
+from truco_lab.selfplay.balanced import BalancedAgent
+from truco_lab.selfplay.network import Network
+from truco_lab.selfplay.playouts import Course
+from truco_lab.selfplay.regrets import evenly, row_keys
+from truco_lab.selfplay.stored import stored_path
+from truco_lab.selfplay.training import played_out
+
+_UNREADABLE = OSError, KeyError, ValueError, pa.ArrowException
+_MATCHES_AT_ONCE = 400
+_ADVANTAGES, _CHANCES = ([f"{name}_{place}" for place in range(5)] for name in ("advantage", "chance"))
+
+
+class Judged(NamedTuple):
+    """`advantages` and `chances` have a column for each open answer of a view, in order, and then NaN or 0."""
+
+    views: np.ndarray
+    matches: np.ndarray
+    advantages: np.ndarray
+    chances: np.ndarray
+
+
+def judged_positions(purpose: str, rules: Rules, matches: int, seed: int, progress: bool) -> Judged:
+    """They are made once and kept in the cache folder. Each `purpose` has matches of its own."""
+    path = stored_path(f"judged-for-{purpose}", rules, seed, f"{matches}-{__version__}", None)
+    with suppress(*_UNREADABLE):
+        return _read(path)
+    with lock_for(path):
+        with suppress(*_UNREADABLE):  # another process may have made it meanwhile
+            return _read(path)
+        _write(path, BalancedAgent(rules=rules, progress=progress).network, matches, derive(seed, purpose), progress)
+        return _read(path)
+
+
+def _read(path: Path) -> Judged:
+    """Column by column, so that little memory is needed beside the result."""
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        views = blank(file.metadata.num_rows, VIEW)
+        for name in VIEW.names or ():
+            views[name] = file.read([name])[name]
+        columns = ([file.read([name])[name] for name in names] for names in (["match"], _ADVANTAGES, _CHANCES))
+        matches, advantages, chances = map(np.column_stack, columns)
+    return Judged(views, matches.ravel(), advantages, chances)
+
+
+def _write(path: Path, network: Network, matches: int, seed: int, progress: bool) -> None:
+    parts = [range(start, min(start + _MATCHES_AT_ONCE, matches)) for start in range(0, matches, _MATCHES_AT_ONCE)]
+    with one_thread(), replacing(path) as scratch:
+        tables = run_jobs([partial(_played, network, own, seed) for own in parts], 1, "judging positions", progress)
+        first = next(tables)
+        with pq.ParquetWriter(scratch, first.schema, **PARQUET_OPTIONS) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
+
+
+def _played(network: Network, numbers: range, seed: int) -> pa.Table:
+    tables, rng = Tables(numbers, derive(seed, "deals"), network.rules, paired=False), generator(seed, numbers.start)
+    for _, waiting in tables.turns():
+        tables.step(waiting, network.answer(tables.views(waiting), rng))
+    course = Course(tables.finals())
+    own = np.flatnonzero(routine_answers(views_of(course.states)) == UNDECIDED)
+    states, salted = take(course.states, own), replace(network, salt=int(rng.integers(1, 2**62)))
+    views = views_of(states)
+    is_open, chances = evenly(row_keys(views, np.zeros(len(views), int))) > 0, network.chances(views)
+    worth = played_out(states, is_open, salted, salted, network.values, rng)
+    advantages = np.where(is_open, worth - (chances * worth).sum(axis=1, keepdims=True), np.nan)
+    places = np.argsort(~is_open, axis=1, kind="stable")[:, : len(_CHANCES)]
+    columns = {name: views[name] for name in VIEW.names or ()}
+    for names, values in ((_ADVANTAGES, advantages), (_CHANCES, chances)):
+        columns |= dict(zip(names, np.take_along_axis(values, places, axis=1).astype(np.float32).T, strict=True))
+    return pa.table(columns | {"match": hand_places(tables.matches)[0][course.hands[own]]})
