@@ -4,14 +4,12 @@ import sys
 import time
 from pathlib import Path
 
-from sklearn.cluster import KMeans
-
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.game.views import as_views
 
 sys.path.append(str(Path(__file__).parents[1] / "figures"))
-from schemes import LARGE, LARGE_ROUNDS, SMALL, SMALL_ROUNDS, on_the_solver
+from schemes import LARGE_ROUNDS, LARGE_ROWS, entry
 
 SEED, MATCHES = 4, 20_000  # no scheme was chosen on this seed
 
@@ -47,15 +45,14 @@ if __name__ == "__main__":
     pvcnps, active = tl.CBRAgent(base), base if data.learning is None else base + tl.CaseBase(data.learning)
     rivals = [tl.BalancedAgent(), tl.CFRAgent(), tl.TunedAgent(active), pvcnps]
     print(f"Data: {base.data}. Seed: {SEED}. 95% deal intervals, from {MATCHES:,} matches.\n")
-    tl.duel(tl.RevisedAgent(base, SMALL, rounds=1), pvcnps, 2)  # so that compiling is not timed
+    tl.duel(tl.RevisedAgent(base, entry("trees 200"), rounds=1), pvcnps, 2)  # so that compiling is not timed
     solver(pvcnps)
     print("| scheme | rounds | rows | seconds | as many PVCNPS matches |", *(f"{rival.name} |" for rival in rivals))
-    schemes = {
-        "k-means 16": (on_the_solver(KMeans(16)), 100),
-        "small": (SMALL, SMALL_ROUNDS),
-        "large": (LARGE, LARGE_ROUNDS),
+    schemes = {"trees 200": (entry("trees 200"), 100), "large trees": (tl.tree_scheme(LARGE_ROWS), LARGE_ROUNDS)}
+    agents = {
+        name: tl.RevisedAgent(base, index, rounds=rounds, seed=SEED, progress=False)
+        for name, (index, rounds) in schemes.items()
     }
-    for name, (index, rounds) in schemes.items():
-        agent = tl.RevisedAgent(base, index, rounds=rounds, seed=SEED, progress=False)
+    for name, agent in agents.items():
         strength(name, agent, pvcnps, rivals)
-    print(tl.exploitability([agent], seed=SEED, progress=False).to_string())
+    print(tl.exploitability(agents, seed=SEED, progress=False).to_string())

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.io.files import replacing
-from truco_lab.paper.claims import tested
+from truco_lab.paper.claims import is_counted_in_a_file, tested
 from truco_lab.paper.report import Report
 from truco_lab.ranking.leaderboard import REFERENCES
 
@@ -67,7 +67,9 @@ def draw_leaderboard() -> None:
 
 def verdicts(claims) -> list[list[str]]:
     rows = [["The paper claims", *HEADS.values()]]
-    for (claim, text), judged in tested(claims).groupby(["id", "claim"], sort=False):
+    for (claim, text), judged in (
+        tested(claims).assign(is_counted=is_counted_in_a_file).groupby(["id", "claim"], sort=False)
+    ):
         cells = {(row.reading, row.expert): verdict(row) for row in judged.itertuples()}
         rows.append([f"{claim}. {text}", *(cells.get(key) or cells[key[0], "none"] for key in HEADS)])
     return rows
@@ -75,7 +77,7 @@ def verdicts(claims) -> list[list[str]]:
 
 def verdict(row) -> str:
     is_partial = row.claim_verdict != "supported" and not row.holds.startswith("0")
-    return row.claim_verdict + (f" ({row.holds} hold)" if is_partial else "")
+    return row.claim_verdict + f" ({row.holds} hold)" * is_partial + " in the authors' file" * row.is_counted
 
 
 def wins(claims) -> list[list[str]]:

@@ -1,92 +1,140 @@
-"""Train the small scheme, measure it, and write its table as docs/strategy.md."""
+"""Revise a scheme of trees on what a person sees, reduce it to short rules, and write them as docs/strategy.md."""
 
-import sys
-
+import numpy as np
+from page import (
+    ALWAYS,
+    CARDS,
+    FEATURES,
+    GUESS,
+    OTHERWISE,
+    SECTIONS,
+    Reader,
+    condition,
+    situation,
+    situations_of,
+    values_of,
+)
 from refresh import ROOT
-from schemes import SMALL, SMALL_ROUNDS
 
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text
+from truco_lab.cbr.schemes import feature
+from truco_lab.game.agent import UNDECIDED, routine_answers
+from truco_lab.game.views import as_views
+from truco_lab.selfplay.regrets import HANDS_A_ROUND, ROW
 
-SEED, MATCHES = 4, 20_000
-PAGE = """# A strategy on one page
-
-This is a [revised agent](method.md#revision) that is small enough to take to a game, as `make strategy` writes it.
-It has {rows} rows, and wins {wins} against `balanced`.
-That is a 95% deal interval, from {matches:,} matches. Data: {data}. Seed: {seed}.
-
-Find your situation, and then the nearest range. Where there are percentages, choose at random in those proportions.
-
-| word | meaning |
-|---|---|
-| value | your envido value |
-| chance | your chance of taking the tricks if both players showed their cards now. Estimate it |
-| best, second | the [codes](rules.md#cards-and-actions) of your best two cards left. A 3 has the code 24 |
-| beating | how many of your cards beat the card on the table. A tie counts as a half |
-| low, middle, high | a card, by its rank among the three that you were dealt |
-"""
-WORDS = {"envido ": "value ", "solved_p": "chance", "left_1": "best", "left_2": "second"}
-WORDS |= {"winner_1 1": "first trick won", "winner_1 3": "first trick tied"}
-SECTIONS = {
-    "envido_call": "To open the envido",
-    "envido_reply": "To reply to an envido",
-    "truco_call": "To call or raise the truco",
-    "truco_reply": "To reply to a truco",
-    "card": "To play a card",
-}
+ROWS, ROUNDS = 220, 1000
+SEED, MATCHES = 4, 20_000  # nothing was chosen on this seed
+MOST_RULES = 200
+FEWEST_VISITS = 300  # in the whole training; a rarer row's answer is mostly noise
 
 
-def situation(line) -> str:
-    variant = line.scenario.partition("/")[2]
-    if line.scenario.startswith("envido"):
-        return line.stake.replace(" ", " + ").replace("_", " ") or f"as the {variant}"
-    words = [f"cards on the table: {variant}", f"at {line.stake}" if line.stake else ""]
-    if line.scenario == "card/0":
-        words.append("envido still open" if "deck" in line.open else "after the envido")
-    elif line.scenario in ("card/2", "card/3"):
-        words += [f"your {card} card is gone" for card in ("low", "middle", "high") if card not in line.open]
-    return ", ".join(filter(None, words))
+def answers_of(agent):
+    """By situation and leaf: the likeliest answer, and how often training met it."""
+    table, keys = agent.table, agent._solution.keys
+    likeliest = table.loc[table.groupby("row")["share"].idxmax()]
+    visits = likeliest["met"] / 100 * agent.rounds * HANDS_A_ROUND
+    situations = keys.to_numpy() - likeliest["cluster"].to_numpy() * ROW[2] * ROW[3]
+    answers = likeliest["answer"].cat.codes
+    return dict(zip(zip(situations, likeliest["cluster"], strict=True), zip(answers, visits, strict=True), strict=True))
 
 
-def advice(lines) -> str:
-    given = lines[lines["share"] > 0].sort_values("share", ascending=False)
-    words = [f"{line.answer} {line.share:.0%}" if len(given) > 1 else line.answer for line in given.itertuples()]
-    return ", ".join(words).replace("_", " ")
+def joined(trees, node, bounds, learned):
+    """The leaves below a node: (bounds, answer, visits). A rare one gives way to its sibling, and like ones join."""
+    place, threshold, below, above, cluster = trees.nodes[node].tolist()
+    if place < 0:
+        return [(bounds, *learned(cluster))]
+    name = trees.names[place]
+    low, high = bounds.get(name, (-np.inf, np.inf))
+    sides = {below: bounds | {name: (low, threshold)}, above: bounds | {name: (threshold, high)}}
+    leaves = {child: joined(trees, child, own, learned) for child, own in sides.items()}
+    visits = {child: sum(met for *_, met in own) for child, own in leaves.items()}
+    if min(visits.values()) < FEWEST_VISITS:
+        return joined(trees, max(visits, key=visits.get), bounds, learned)
+    both = leaves[below] + leaves[above]
+    return [(bounds, both[0][1], sum(visits.values()))] if len({answer for _, answer, _ in both}) == 1 else both
 
 
-def rows_of(table):
-    """A line for each row, with its situation and its advice in words."""
-    rows, by_row = table.drop_duplicates("row").set_index("row").astype({"scenario": str}), table.groupby("row")
-    rows = rows.assign(advice=by_row.apply(advice), open=by_row.apply(lambda lines: set(lines["answer"])))
-    labels = rows["label"].replace(WORDS, regex=True).str.split(", ").map(sorted).str.join(", ")
-    return rows.assign(situation=list(map(situation, rows.itertuples())), label=labels)
+def inside(bounds, values):
+    fits = np.ones(len(values["envido"]), bool)
+    for name, (low, high) in bounds.items():
+        fits &= (low < values[name]) & (values[name] <= high)
+    return fits
 
 
-def in_one_cell(rows) -> str:
-    """Neighbouring ranges of one feature are joined where their advice is the same."""
-    if rows["advice"].nunique() == 1:
-        return f"**{rows['advice'].iloc[0]}**"
-    is_new = (rows["advice"] != rows["advice"].shift()) | rows["label"].str.contains(",")
+def as_list(leaves, values):
+    """Rules of which the first that fits decides. Each is as wide as it can be with no change in these positions."""
+    wanted = np.select([inside(bounds, values) for bounds, *_ in leaves], [answer for _, answer, _ in leaves])
+    answers = [answer for _, answer, _ in leaves]
+    usual = min(answers) if min(answers) <= tl.Answer.ACCEPT else max(dict.fromkeys(answers), key=answers.count)
+    rules, is_open = [], np.ones(len(wanted), bool)
+    for bounds, answer, _ in sorted(leaves, key=lambda leaf: (len(leaf[0]), -leaf[2])):
+        if answer == usual or not (inside(bounds, values) & is_open).any():
+            continue
+        for name in list(bounds):
+            for end in (0, 1):
+                wider = bounds | {name: ((-np.inf, bounds[name][1]), (bounds[name][0], np.inf))[end]}
+                if (wanted[inside(wider, values) & is_open] == answer).all():
+                    bounds = wider
+        rules.append((bounds, answer))
+        is_open &= ~inside(bounds, values)
+    return [*rules, ({}, usual)]
+
+
+def in_words(rules, by_word):
+    lines, words = [], {answer: word for word, answer in by_word.items()}
+    for bounds, answer in rules:
+        parts = []
+        for name in filter(bounds.__contains__, FEATURES):
+            own = [value for value in values_of(name) if bounds[name][0] < value <= bounds[name][1]]
+            parts += [condition(name, own[0], own[-1])] * (len(own) < len(values_of(name)))
+        lines.append(f"{', '.join(parts) or (OTHERWISE if lines else ALWAYS)}: **{words[answer]}**")
+    return lines
+
+
+def tables_of(agent):
+    """By section, a row for each situation."""
+    trees, learned, tables = agent.index.partition, answers_of(agent), {section: [] for section in SECTIONS.values()}
+    players = [(agent, tl.BalancedAgent()), (agent, tl.RandomAgent()), (tl.RandomAgent(), tl.RandomAgent())]
+    duels = (tl.duel(*pair, 6000, seed=agent.seed + 1000) for pair in players)
+    views = np.concatenate([as_views(duel.coded_decisions()[0]) for duel in duels])
+    views = as_views(views)[routine_answers(as_views(views)) == UNDECIDED]
+    keys = situations_of(views)
+    for root, key in enumerate(trees.situations):
+        section, words, by_word = situation(key)
+        guess = by_word.get("accept", by_word.get("worst card", tl.Answer.PASS))
+        leaves = joined(trees, root, {}, lambda cluster, key=key: learned.get((key, cluster), (None, 0)))
+        if sum(visits for *_, visits in leaves) < FEWEST_VISITS:
+            tables[section].append((words, [in_words([({}, guess)], by_word)[0] + GUESS]))
+        else:
+            rules = as_list(leaves, {name: feature(views[keys == key], name) for name in FEATURES})
+            tables[section].append((words, in_words(rules, by_word)))
+    return tables
+
+
+def printed(tables):
     lines = []
-    for _, run in rows.groupby(is_new.cumsum()):
-        first, last = run["label"].iloc[[0, -1]]
-        label = first if len(run) == 1 else f"{first.split(' to ')[0]} to {last.split()[-1]}"
-        lines.append(f"{label}: **{run['advice'].iloc[0]}**")
-    return "<br>".join(lines)
+    for section, rows in tables.items():
+        lines += [f"\n## {section}\n", "| situation | what to do |", "|---|---|"]
+        by_bet = sorted(rows, key=lambda row: (row[0].startswith("vale4"), row[0].startswith("retruco")))
+        lines += [f"| {words} | {'<br>'.join(own)} |" for words, own in by_bet]
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
-    data = tl.load_data()
-    if data.kind != "human":
-        sys.exit(f"The page is for the people's cases only. {data}")
-    agent = tl.RevisedAgent(tl.CaseBase(data.hands), SMALL, rounds=SMALL_ROUNDS, seed=SEED)
-    duel, rows = tl.duel(agent, tl.BalancedAgent(), MATCHES, seed=SEED), rows_of(agent.table)
-    wins = interval_text(duel.win_rate, *duel.interval, SHARE)
-    lines = [PAGE.format(rows=agent.rows, wins=wins, matches=MATCHES, data=agent.data, seed=SEED)]
-    for question, title in SECTIONS.items():
-        lines.append(f"## {title}\n\n| situation | what to do |\n|---|---|")
-        for words, own in rows[rows["scenario"].str.startswith(question)].groupby("situation", sort=False):
-            own = own.sort_values("label", key=lambda labels: labels.str.extract(r"(\d[\d.]*)")[0].astype(float))
-            lines.append(f"| {words} | {in_one_cell(own)} |")
-        lines.append("")
-    (ROOT / "docs/strategy.md").write_text("\n".join(lines), "utf-8")
+    base = tl.CaseBase(tl.load_data().hands)
+    tables = tables_of(tl.RevisedAgent(base, tl.tree_scheme(ROWS, FEATURES, seed=SEED), rounds=ROUNDS, seed=SEED))
+    rules, text = sum(len(lines) for rows in tables.values() for _, lines in rows), printed(tables)
+    assert rules <= MOST_RULES, f"{rules} rules are too many for a page"
+    rivals = {"`balanced`": tl.BalancedAgent(), "`cfr`": tl.CFRAgent(), "PVCNPS": tl.CBRAgent(base)}
+    duels = {name: tl.duel(Reader(text), rival, MATCHES, seed=SEED) for name, rival in rivals.items()}
+    wins = ", ".join(
+        f"{interval_text(own.win_rate, *own.interval, SHARE)} against {name}" for name, own in duels.items()
+    )
+    order = ", ".join(word.removeprefix("an ").removeprefix("a ") for word in list(CARDS.values())[1:])
+    head = (
+        (ROOT / "figures/strategy_head.md")
+        .read_text("utf-8")
+        .format(rules=rules, wins=wins, matches=MATCHES, data=base.data, seed=SEED, order=order)
+    )
+    (ROOT / "docs/strategy.md").write_text(head + text, "utf-8")

@@ -1,11 +1,14 @@
 """The layout and the docs keep their word."""
 
 import ast
+import builtins
 import re
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import nbformat
 import pandas as pd
 import pytest
@@ -75,6 +78,8 @@ def test_the_examples_run(page, hands, monkeypatch):
     code = code.replace("n_jobs=2", "n_jobs=1")
     for name in ("compare_clusterings", "experiment"):
         monkeypatch.setattr(tl, name, partial(getattr(tl, name), replicates=2, matches=2))
+    for name in ("score_schemes", "tree_scheme"):
+        monkeypatch.setattr(tl, name, partial(getattr(tl, name), matches=50))
     monkeypatch.setattr(tl, "leaderboard", partial(tl.leaderboard, quick=True))
     monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10], learning=hands[:50]))
     names = {"__name__": "__main__"}
@@ -107,3 +112,40 @@ def test_no_cell_overwrites_what_it_started_from_so_each_can_be_run_twice():
 def test_the_version_is_the_same_everywhere():
     assert f'version = "{tl.__version__}"' in (ROOT / "pyproject.toml").read_text("utf-8")
     assert f"version: {tl.__version__}" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_each_section_of_the_notebook_for_people_needs_only_the_set_up():
+    cells = nbformat.read(ROOT / "notebooks/further/08_teach_and_play.ipynb", as_version=4).cells
+    sections = [[]]
+    for cell in cells:
+        if cell.source.startswith("## "):
+            sections.append([])
+        sections[-1] += ast.parse(cell.source).body if cell.cell_type == "code" else []
+    for section in sections[1:]:
+        tree = ast.Module(sections[0] + section, [])
+        known = {getattr(node, "asname", None) or getattr(node, "name", None) for node in ast.walk(tree)}
+        assert names_in(tree, ast.Load) <= names_in(tree, ast.Store) | known | set(dir(builtins))
+
+
+def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "figures")
+    text = (ROOT / "docs/strategy.md").read_text("utf-8")
+    reader = import_module("page").Reader(text)
+    assert sum(map(len, reader.lines.values())) == int(re.search(r"These (\d+) rules", text)[1]) <= 200
+    assert tl.duel(reader, tl.RandomAgent(), 2000).win_rate > 0.7
+    stated = float(re.search(r"([\d.]+)% [^%]* against `balanced`", text)[1]) / 100
+    assert tl.duel(reader, tl.BalancedAgent(), 2000).win_rate == pytest.approx(stated, abs=0.04)
+
+
+@pytest.mark.slow
+def test_the_notebook_on_schemes_survives_the_edits_that_it_invites(monkeypatch):
+    monkeypatch.setenv("TRUCO_LAB_QUICK", "1")
+    cells = nbformat.read(ROOT / "notebooks/07_clustering.ipynb", as_version=4).cells
+    sources, names = [cell.source for cell in cells if cell.cell_type == "code"], {}
+    sources[1] = "schemes = {'one': tl.Scheme(GaussianMixture(3), ['p']), 'part': {'card/0': KMeans(2)}}"
+    groupings = [sources[3].replace('by="question"', f'by="{by}"') for by in ("scenario", "cluster")]
+    for source in [*sources[:3], *groupings, *sources[4:]]:
+        exec(source, names)
+        assert all(plt.figure(number).get_figheight() < 10 for number in plt.get_fignums())
+        plt.close("all")
+    assert "cluster" in names["parts"] and "final & revised" in Path("my_work/board.tex").read_text()

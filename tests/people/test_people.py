@@ -100,7 +100,9 @@ def test_luck_needs_the_player_and_the_very_opponent():
     with pytest.raises(ValueError, match="would not have made"):
         tl.adjusted_win_rate(hands, "scripted", STEADY)
     with pytest.raises(ValueError, match="no whole match"):
-        tl.adjusted_win_rate(pd.concat([hands.head(1)]).assign(actions="deck", mao_points=0, pe_points=1), "random")
+        tl.adjusted_win_rate(
+            hands[hands.hand < 1].assign(actions="deck", mao_points=0, pe_points=1, match=None), "random"
+        )
 
 
 def test_a_position_whose_line_was_deleted_is_asked_again(base):
@@ -164,3 +166,13 @@ def test_an_erratic_agent_is_not_taken_for_every_opponent():
         tl.RandomAgent().name: "the deals' and the opponent's",
         "steady": "the deals'",
     }
+
+
+def test_kappa_names_who_has_not_answered_and_explains_what_it_cannot_compute(base):
+    positions = base.cases.query("question == 'truco_call' and p < 0.1")[:4]
+    screens = [tl.SurveyScreen(positions, name, f"{name}.jsonl") for name in ("ana", "bia", "cris")]
+    assert tl.kappa(tl.read_surveys("ana.jsonl"), [STEADY]).note.tolist() == ["ana has not answered yet"]
+    for screen in screens[:2]:
+        screen.stand_in(STEADY)
+    table = tl.kappa(tl.read_surveys("ana.jsonl", "bia.jsonl", "cris.jsonl")).query("question == 'all'")
+    assert table.kappa.isna().all() and table.note.str[:20].tolist() == ["every answer was the", "cris has not answere"]

@@ -116,7 +116,7 @@ def test_intervals_are_grouped_and_named_without_tuples_and_differences_are_poin
     gains = pd.DataFrame({"gain": [-0.15], "low": [-0.2], "high": [0.1]})
     assert tl.plot_intervals(gains, "gain").get_xlabel() == "Gain, with its 95% interval"
     ax = tl.plot_intervals(gains, "gain", unit="difference of shares")
-    assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15" and "in points" in ax.get_xlabel()
+    assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15" and "in percentage points" in ax.get_xlabel()
 
 
 def test_each_panel_is_captioned_with_its_own_data(base):
@@ -177,7 +177,10 @@ def test_a_cluster_map_draws_any_number_of_points_and_a_profile_says_what_it_lea
 def test_differences_are_drawn_in_points_under_their_grid_values(base):
     results = tl.experiment(lambda rep, k: {"win_rate": k / 100}, base, {"k": [10, 30, 50]}, replicates=2, n_jobs=1)
     ax = tl.plot_intervals(results.differences().table)
-    assert "in points" in ax.get_xlabel() and [tick.get_text() for tick in ax.get_yticklabels()] == ["30", "50"]
+    assert "in percentage points" in ax.get_xlabel() and [tick.get_text() for tick in ax.get_yticklabels()] == [
+        "30",
+        "50",
+    ]
 
 
 def test_two_plots_in_one_figure_keep_their_legends_apart(base):

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import ipywidgets
+import numpy as np
 import pytest
 from helpers import faces
 
@@ -229,11 +230,70 @@ def test_redrawing_leaks_no_widgets_and_a_relative_journal_survives_a_change_of_
     assert len(screen.run.matches) == screen.run.hands.match.nunique()
 
 
-def test_a_first_hand_that_cannot_go_on_says_so_and_two_people_may_swap_their_names():
-    tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=1)
-    assert "unfinished at 0 to 0" in text(tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv", seed=1))
-    first, swapped = tl.PlayScreen("bia", "ana", "games.csv"), tl.PlayScreen("ana", "bia", "games.csv")
+def test_two_people_may_swap_their_names():
+    first = tl.PlayScreen("bia", "ana", "games.csv")
+    for label in ("Show my cards", "truco"):
+        buttons(first)[label].click()
+    swapped = tl.PlayScreen("ana", "bia", "games.csv")
     assert swapped._hand == first._hand and "Going on" in text(swapped)
+
+
+def test_what_nobody_has_touched_may_change_without_a_word(base):
+    for agent in (tl.ScriptedAgent(), tl.ScriptedAgent(bluff=1), tl.ScriptedAgent()):
+        assert re.search("<p>Hand 1", text(tl.PlayScreen(agent, "ana", "games.csv")))
+    first, second = (tl.SurveyScreen(base[n : n + 3], "ana", "ana.jsonl") for n in (0, 3))
+    for screen in (first, second):
+        next(iter(buttons(screen).values())).click()
+    assert "changed from elsewhere" in text(first) and len(tl.read_surveys("ana.jsonl")) == 1
+    with pytest.raises(ValueError, match="positions"):
+        tl.SurveyScreen(base[:3], "ana", "ana.jsonl")
+
+
+def test_a_match_that_was_left_in_its_first_hand_is_unfinished_with_its_points():
+    class Accepts(tl.ScriptedAgent):
+        def answer(self, views, rng):
+            return np.where(tl.allows(views, "accept"), tl.Answer.ACCEPT, super().answer(views, rng))
+
+    screen = tl.PlayScreen(Accepts(), "ana", "games.csv", seed=1)
+    buttons(screen)["real envido"].click()
+    own, other = screen._hand.points
+    assert own + other == 3 and f"unfinished at {own} to {other}" in text(
+        tl.PlayScreen(tl.RandomAgent(), "ana", "games.csv")
+    )
+    table = tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana", tl.RandomAgent())
+    assert (
+        table[["opponent", "matches", "unfinished", "note"]].to_numpy().tolist()
+        == [["scripted", 0, 1, "no finished match"]] * 2
+    )
+    buttons(screen)["deck"].click()
+    assert tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana").unfinished.tolist() == [1, 1]
+
+
+def test_a_match_goes_on_when_its_log_is_back():
+    def opened():
+        return tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv")
+
+    screen = opened()
+    for label in ("deck", "Next hand"):
+        buttons(screen)[label].click()
+    Path("games.csv").rename("away.csv")
+    assert all("log was moved" in text(opened()) for _ in range(2))
+    Path("away.csv").rename("games.csv")
+    assert "Going on" in text(opened()) and opened()._hand == screen._hand
+
+
+def test_an_answer_is_not_blind_if_another_screen_showed_its_advice(base):
+    tl.TeachScreen(base, "ana", "answers.jsonl")
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    for _ in range(3):
+        screen.children[1].children[0].click()
+    assert [entry["blind"] for entry in entries("answers.jsonl")] == [False, True]
+
+
+def test_every_button_has_a_key_of_its_own():
+    own = buttons(tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=1)).values()
+    keys = {name for button in own for name in button._dom_classes if name.startswith("truco-key-")}
+    assert len(keys) == len(own) > 6
 
 
 @pytest.mark.slow

@@ -32,10 +32,12 @@ class Journal:
     def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
         self.path = Path(path).expanduser().resolve()
         with lock_for(self.path):
-            if not self.path.exists() or not self.path.stat().st_size:
+            if has_header := self.path.exists() and self.path.stat().st_size:
+                self._load(kind)
+            if not has_header or (not self.entries and self.settings != stamp(kind, **settings)):  # nothing is lost
                 with replacing(self.path) as scratch:
                     scratch.write_bytes(_line(stamp(kind, **settings)))
-            self._load(kind)
+                self._load(kind)
         for name, value in settings.items():
             stored = self.settings.get(name)
             is_unknown = name == "agent" and not (is_current_id(stored) and value)  # a function has no id
@@ -62,7 +64,7 @@ class Journal:
         if not raw.strip():
             raise ValueError(f"{self.path}: the file is empty")
         *lines, last = re.split(b"\r\n?|\n", raw)
-        self._size, self._whole = len(raw), len(raw)
+        self._size, self._whole, self._header = len(raw), len(raw), next(iter(lines), last)
         entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
         try:
             entries.append(self._parse(last, len(lines) + 1))
@@ -107,7 +109,7 @@ class Journal:
 
     def add(self, *entries: dict[str, Any]) -> None:
         with lock_for(self.path), self.path.open("rb+") as file:
-            if file.seek(0, os.SEEK_END) != self._size:
+            if file.read(len(self._header)) != self._header or file.seek(0, os.SEEK_END) != self._size:
                 raise ValueError(f"{self.path} was changed from elsewhere; open it again to go on from there")
             file.seek(self._whole)
             file.truncate()

@@ -52,7 +52,9 @@ def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | N
     An error calls a log by its name, and a row by its label.
     """
     clash = None if clash is None else one_of("clash", clash, ("keep", "replace"))
-    hands = pd.concat(logs, ignore_index=True)
+    hands = pd.concat([log for log in logs if len(log)] or logs, ignore_index=True)
+    if hands.empty:
+        return hands, pd.Series(dtype=str)
     notes = [name for name in hands if name not in COLUMNS]
     cells = _comparable(hands, np.arange(len(logs)).repeat(list(map(len, logs))))
     remarks = pd.DataFrame({name: id_text(hands[name].astype("string")) for name in notes}, hands.index)

@@ -10,6 +10,8 @@ from truco_lab._util.statistics import ALPHA, COUNT, NUMBER, SHARE, Unit, holm
 from truco_lab.cbr.reuse import POLICIES
 from truco_lab.experiments.rates import CORRELATION, KIND_RATES, MEASURES, WIN_RATE, unit_of
 from truco_lab.game.views import KIND_WORDS
+from truco_lab.io.authors.reviews import RECORDED
+from truco_lab.io.authors.taught import PUBLISHED
 
 ABOVE_ZERO, NO_RISE, DESCRIPTIVE = "above 0", "no rise", "descriptive"
 NEGLIGIBLE_RISE = 0.01
@@ -178,3 +180,8 @@ def _count(verdicts: pd.Series) -> str:
 def tested(contrasts: pd.DataFrame) -> pd.DataFrame:
     """A row for each claim that has a verdict, by reading and expert."""
     return contrasts[contrasts["claim_verdict"] != DESCRIPTIVE].drop_duplicates(["id", "reading", "expert"])
+
+
+def is_counted_in_a_file(contrasts: pd.DataFrame) -> pd.Series:
+    """C10 is about a learning run. The real expert's is read from the authors' files, and no agent of ours plays it."""
+    return (contrasts["id"] == "C10") & contrasts["expert"].isin([PUBLISHED, RECORDED])

@@ -12,7 +12,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from truco_lab._util.checks import PathLike
-from truco_lab._util.statistics import interval_text
+from truco_lab._util.prose import listed
+from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.experiments.design import QUICK_RUN
 from truco_lab.experiments.parts import versions
@@ -22,7 +23,17 @@ from truco_lab.io.spreadsheet import write_csv
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.querying import AtRandom
 from truco_lab.learning.session import learn
-from truco_lab.paper.claims import AUTHORS, CLAIMS, DESCRIPTIVE, HALF, LOSS, NO_EXPERT, UNITS_IN_STUDY, tested
+from truco_lab.paper.claims import (
+    AUTHORS,
+    CLAIMS,
+    DESCRIPTIVE,
+    HALF,
+    LOSS,
+    NO_EXPERT,
+    UNITS_IN_STUDY,
+    is_counted_in_a_file,
+    tested,
+)
 from truco_lab.paper.data import CREDIT, HOW_TO_GET_HUMAN_DATA, WITHOUT_ACTIVE
 from truco_lab.paper.figures import FIGURES
 from truco_lab.paper.logged import agreement_with_log
@@ -30,6 +41,7 @@ from truco_lab.paper.study import Study
 
 logger = logging.getLogger("truco_lab")
 _AGENTS = {HALF: "our agents", AUTHORS: "the authors' agent", LOSS: "a refusal as a loss"}
+_DESCRIPTIVE = {name: claim.text for name, claim in CLAIMS.items() if claim.expected == DESCRIPTIVE}
 _QUICK_MARK = "This is a quick run"
 
 
@@ -61,7 +73,7 @@ class Report:
         return self._write_page()
 
     def answer(self) -> list[str]:
-        """What the study found, in three sentences."""
+        """What the study found, in a few sentences."""
         study = self._study
         claims = study.claims[study.claims["expert"].isin([NO_EXPERT, study.expert])]
 
@@ -73,15 +85,26 @@ class Report:
                 f"{(rows['verdict'] == 'supported').sum()} of the {len(rows)} policies"
             )
 
-        verdicts = tested(claims[claims["reading"] == HALF])["claim_verdict"].tolist()
+        own = tested(claims[claims["reading"] == HALF])
+        verdicts = own.loc[~is_counted_in_a_file(own), "claim_verdict"].tolist()
         return [
             f"With our agents, ACTIVE wins {wins(HALF)}.",
             f"With the authors' agent it wins {wins(AUTHORS)}."
             if study.data.has_learning
             else "The authors' agent is left out, since it needs their three files.",
-            f"Of the paper's {len(verdicts)} testable claims, our agents support {verdicts.count('supported')}, "
+            f"Of the {len(verdicts)} claims that we test by play, our agents support {verdicts.count('supported')}, "
             f"contradict {verdicts.count('contradicted')} and leave {verdicts.count('inconclusive')} inconclusive.",
+            *([self._about_the_learner()] if len(verdicts) < len(own) else []),
         ]
+
+    def _about_the_learner(self) -> str:
+        rows = self._study.claims.query("id == 'C10' and reading == @HALF")
+        ours = rows[~is_counted_in_a_file(rows)].iloc[0]
+        wins = interval_text(ours["estimate"] + 0.5, ours["low"] + 0.5, ours["high"] + 0.5, SHARE)
+        return (
+            "One more claim, that the taught agent wins most of its matches (C10), is only counted in the authors' "
+            f"file. Our own learners, with a model of the expert, win {wins}: {ours['claim_verdict']}."
+        )
 
     def verdicts(self) -> str:
         """The answer and the main line's verdicts, as plain text."""
@@ -89,11 +112,11 @@ class Report:
         lines = [f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}.", *[QUICK_RUN] * study.quick]
         lines += [
             *self.answer(),
-            "In brackets: how many contrasts hold. C2, C11 and C13 only describe: see the report.",
+            f"In brackets: how many contrasts hold. {listed(_DESCRIPTIVE)} only describe: see the report.",
         ]
-        for (claim, text), rows in tested(study.claims.query("main_line")).groupby(["id", "claim"], sort=False):
+        for (claim, text), rows in _judged(study.claims.query("main_line")).groupby(["id", "claim"], sort=False):
             lines.append(f"\n{claim}  {text}")
-            lines += [f"    {_AGENTS[row.reading]:<20} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
+            lines += [f"    {row.judged_on:<20} {row.claim_verdict} ({row.holds})" for row in rows.itertuples()]
         return "\n".join(lines)
 
     def _add(self, name: str, table: pd.DataFrame) -> None:
@@ -123,15 +146,21 @@ class Report:
             quick=_QUICK_MARK,
             answer=self.answer(),
             experts=[name for name in study.claims["expert"].unique() if name != NO_EXPERT],
-            verdicts=tested(study.claims),
-            agents=_AGENTS,
-            descriptive={name: claim.text for name, claim in CLAIMS.items() if claim.expected == DESCRIPTIVE},
+            verdicts=_judged(study.claims),
+            descriptive=_DESCRIPTIVE,
             words=_in_words,
             across=_across,
         )
         with replacing(self._out / "report.html") as scratch:
             scratch.write_text(page, "utf-8")
         return self._out / "report.html"
+
+
+def _judged(claims: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts, each with what it was `judged_on`. A count in a file is the same for all, and stands once."""
+    rows = tested(claims)
+    rows = rows[~is_counted_in_a_file(rows) | (rows["reading"] == HALF)]
+    return rows.assign(judged_on=rows["reading"].map(_AGENTS).mask(is_counted_in_a_file(rows), "the authors' file"))
 
 
 def _agreements(study: Study) -> dict[str, pd.DataFrame]:

@@ -150,7 +150,8 @@ class Study:
         """
         axes = look_up("figure", name, figures.FIGURES)(table)
         set_legend(axes)
-        set_caption(axes, about)
+        is_thick = "data_low" in table and not table["low"].equals(table.get("deals_low"))
+        set_caption(axes, f"{about} {BOTH_INTERVALS}" if about and is_thick else about)
         return axes[0].figure.figure
 
     def _caption(self, figure: str, reading: str, expert: str | None) -> str:
@@ -162,7 +163,7 @@ class Study:
             sentences.append(f"{'Main line' if reading != LOSS and expert == self.expert else 'A check'}: {agents}.")
         if reading != AUTHORS:
             sentences.append(f"A duel has up to {size['matches']:,} matches.")
-            sentences += [population_intervals(size["replicates"]), BOTH_INTERVALS]
+            sentences.append(population_intervals(size["replicates"]))
         if reading == AUTHORS or (figure == "readings" and self.data.has_learning):
             matches = _AUTHORS_RUNS * size["matches"]
             sentences.append(f"The authors' agent has 95% deal intervals ({matches:,} matches a duel).")

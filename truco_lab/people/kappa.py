@@ -12,6 +12,7 @@ from truco_lab.game.agent import Agent, by_name, require_same_rules
 from truco_lab.game.words import as_batch, numbers_for
 
 EVERYONE = "everyone"
+WITHOUT_ANSWERS = "players without answers"  # their name among the attrs of a survey's answers
 _DRAWS = 2000
 
 
@@ -20,7 +21,7 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
 
     The rows for "everyone" have Fleiss's kappa among the players. There are rows for each question, and for "all",
     which is higher because different questions never share an answer. Intervals cover other such positions. `seed`
-    decides the agents' chances and the intervals' draws.
+    decides the agents' chances and the intervals' draws. Where there is no kappa, the `note` says why.
     """
     if not isinstance(answers, pd.DataFrame) or not {"player", "position", "answer"} <= set(answers):
         raise ValueError("these are not the answers to a survey; read them with read_surveys")
@@ -38,7 +39,12 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
         if len(players) > 2:
             rows.append((question, EVERYONE, EVERYONE, *kappa_of(own[players].dropna().to_numpy(int), seed)))
         rows += [(question, *pair, *kappa_of(own[list(pair)].dropna().to_numpy(int), seed)) for pair in pairs]
-    return pd.DataFrame(rows, columns=["question", "first", "second", "kappa", "low", "high", "n"])
+    table = pd.DataFrame(rows, columns=["question", "first", "second", "kappa", "low", "high", "n"])
+    reasons = np.where(table["n"] == 0, "no position in common", "every answer was the same, so chance explains it all")
+    table["note"] = np.where(table["kappa"].isna(), reasons, "")
+    for name in answers.attrs.get(WITHOUT_ANSWERS, ()):
+        table.loc[len(table)] = "all", name, EVERYONE, np.nan, np.nan, np.nan, 0, f"{name} has not answered yet"
+    return table
 
 
 def kappa_of(answers: np.ndarray, seed: int) -> tuple[float, float, float, int]:

@@ -25,6 +25,7 @@ from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.views import views_of
 from truco_lab.io.journal import agent_id, is_current_id
+from truco_lab.io.sittings import UNLOGGED
 from truco_lab.selfplay.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 
 _SAMPLES = 128
@@ -59,13 +60,13 @@ def adjusted_win_rate(
         require_agent(agent)
     if opponent and opponent.uses_counters:
         raise ValueError(f"{opponent.name} reads the counters, which single hands lack; leave out the opponent")
-    against = _whole_matches(check_log(hands), player)
+    against = _whole_matches(check_log(hands), player, _unlogged(hands))
     tables = [
         _rates(played, opponent if opponent and _was(opponent, played, against, seed) else None, reference, seed)
         for played in against
     ]
     table = pd.concat(tables).assign(player=player, seed=seed)
-    if table["note"].any():
+    if (table["matches"].between(1, _FEWEST_MATCHES - 1)).any():
         warnings.warn(f"under {_FEWEST_MATCHES} matches against an opponent are too few to conclude from", stacklevel=2)
     return table
 
@@ -95,14 +96,24 @@ def _rates(played: _Played, opponent: Agent | None, reference: Agent, seed: int)
     about = {"luck_taken_out": ["none", "the deals' and the opponent's" if opponent else "the deals'"]}
     table = table.assign(matches=int(matches.sum()), unfinished=played.unfinished, **about)
     table.insert(0, "opponent", played.name)
-    return table.assign(note="too few matches" if are_few else "")
+    return table.assign(note=("too few matches" if len(won) else "no finished match") if are_few else "")
 
 
-def _whole_matches(log: Log, player: str) -> list[_Played]:
+def _unlogged(hands: pd.DataFrame) -> list[list[str]]:
+    """The matches that the play screen began beside a log, if this table is all of that log."""
+    return hands.attrs.get(UNLOGGED, []) if len(hands) == hands.attrs.get("rows") else []
+
+
+def _whole_matches(log: Log, player: str, unlogged: list[list[str]]) -> list[_Played]:
     seats = [f"{seat}_{kind}" for kind in ("player", "source") for seat in SEATS]
     hands, player = log.hands.reindex(columns=["match", "pair", "hand", "agent_id", *seats]), normalize("NFC", player)
     names, sources = (hands.filter(like=kind).astype("string").fillna("unknown") for kind in ("player", "source"))
-    if not (sits := (hands.filter(like="player").astype(object) == player).to_numpy()).any():
+    begun = Counter(
+        (second if first == player else first, agent)
+        for first, second, agent in unlogged
+        if player == first or (player, agent) == (second, "human")
+    )
+    if not (sits := (hands.filter(like="player").astype(object) == player).to_numpy(bool)).any() and not begun:
         known = ", ".join(pd.unique(names.to_numpy().ravel())[:20])
         raise ValueError(f"{player!r} plays no hand here; the players are {known}")
     rows, other = np.arange(len(hands)), sits[:, 0].astype(int)
@@ -112,18 +123,26 @@ def _whole_matches(log: Log, player: str) -> list[_Played]:
     if len(unknown := own.index[(log.cards[own.index] == NO_CARD).any(axis=(1, 2))]):
         raise ValueError(f"row {unknown[0]} has cards that nobody saw, and luck needs both players' cards")
     against, namesakes = [], Counter[str]()
-    for (name, agent), met in own.sort_values("hand", kind="stable").groupby(["opponent", "agent_id"], sort=False):
+    groups = dict(list(own.sort_values("hand", kind="stable").groupby(["opponent", "agent_id"], sort=False)))
+    for (name, agent), met in (groups | {key: own[:0] for key in begun if key not in groups}).items():
         matches = [rows for _, rows in met.groupby("match", sort=False, observed=True)]
         whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
         met, namesakes[name] = pd.concat([met[:0], *whole]), namesakes[name] + 1
         units = pd.factorize(met["pair" if met["pair"].notna().all() else "match"])[0]
         is_last, unfinished = ~met["match"].duplicated(keep="last").to_numpy(), len(matches) - len(whole)
+        unfinished += begun[name, agent]
         label = name if namesakes[name] == 1 else f"{name} ({namesakes[name]})"
-        agent = agent if agent == "human" or is_current_id(agent) else ""
-        against.append(_Played(label, agent, log.states[met.index], met["seat"].to_numpy(), units, is_last, unfinished))
-    if not any(len(played.finals) for played in against):
+        against.append(
+            _Played(label, _known(agent), log.states[met.index], met["seat"].to_numpy(), units, is_last, unfinished)
+        )
+    lacks_scores = own["match"].duplicated().any() and not log.states["score"][own.index].any()
+    if (own["match"].isna().any() or lacks_scores) and not any(len(played.finals) for played in against):
         raise ValueError(f"{player!r} has no whole match here: each needs its id, and every hand and score from 0-0")
     return against
+
+
+def _known(agent: str) -> str:
+    return agent if agent == "human" or is_current_id(agent) else ""
 
 
 def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:

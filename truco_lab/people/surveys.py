@@ -22,6 +22,7 @@ from truco_lab.game.questions import ANSWER_WORDS, QUESTION_WORDS, answers_in, w
 from truco_lab.game.views import COUNTED_VIEW, COUNTERS, UNKNOWN, VIEW, as_views
 from truco_lab.game.words import encoded, readable
 from truco_lab.io.journal import Journal, field_of, place_of
+from truco_lab.people.kappa import WITHOUT_ANSWERS
 from truco_lab.ui.drawing import view_html
 from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, pseudonym
 
@@ -92,6 +93,7 @@ def read_surveys(*journals: PathLike) -> pd.DataFrame:
     stated = [journal.settings.get("rules", "") for journal in opened]  # only older journals have them here
     entries = [entry for journal in opened for entry in journal.entries]
     has_flor = all(entry.get("flor", True) for entry in entries) and "flor=off" not in " ".join(stated)
+    table.attrs[WITHOUT_ANSWERS] = [name for name in names if name not in set(table["player"])]
     return with_rules(table, rules_of(table.iloc[0].to_dict() | {"with_flor": has_flor}) if len(table) else STANDARD)
 
 

@@ -39,7 +39,7 @@ _STYLE = """
 .truco-screen button::after { margin-left: 6px; font: 11px monospace; opacity: 0.7 }
 """ + "".join(
     f'.truco-key-{key}::after {{ content: "[{key}]" / "" }}'
-    for key in dict.fromkeys((*KEYS.values(), *"123u", "enter"))
+    for key in dict.fromkeys((*KEYS.values(), *"123456u", "enter"))
 )
 
 

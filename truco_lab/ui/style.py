@@ -132,7 +132,7 @@ def finish(ax: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> Non
 def measure_axis(axis: Any, label: str, unit: Unit) -> None:
     """Shares are percentages, and their differences points. A broken line marks the value of no difference."""
     in_points = unit.is_percent and unit.least < 0
-    axis.set_label_text(literal(label) + (", in points" if in_points else ""))
+    axis.set_label_text(literal(label) + (", in percentage points" if in_points else ""))
     axis.axes.grid(color="#e8e8e8", linewidth=0.7)
     if unit.is_percent:
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=2))

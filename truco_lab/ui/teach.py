@@ -31,6 +31,7 @@ class TeachScreen(Screen):
         super().__init__()
         path = Path(journal).expanduser().resolve()
         self._new_session, self._blind = partial(Session, base, pseudonym(name), journal=path, **options), blind
+        self._shown = path.with_name(f".{path.name}.shown")  # names the last question that was shown with its advice
         self._open()
 
     @property
@@ -63,14 +64,15 @@ class TeachScreen(Screen):
         )
         choices = answer_choices(asked.view, partial(self._answer, asked, place, picture, advice))
         if not self._blind:
+            self._shown.write_text(_name_of(asked, place))
             proposal = choices[asked.proposal]
             choices[asked.proposal] = proposal._replace(label=f"Keep: {proposal.label}", highlighted=True)
         details = self._last_hand() + ("" if self._blind else advice)
         self._show(self._heading(*place) + picture, choices.values(), details, take_back)
 
     def _answer(self, asked: Consultation, place: tuple[int, int], picture: str, advice: str, word: str) -> None:
-        # An answer given again after the advice was shown is no longer blind.
-        is_blind = self._blind and not self._session.is_asked_again
+        was_shown = self._shown.exists() and self._shown.read_text() == _name_of(asked, place)
+        is_blind = self._blind and not (was_shown or self._session.is_asked_again)
         self._session.answer([asked.resolve(word)], blind=is_blind)
         if self._blind:
             saved = f"{self._heading(*place)}{picture}<p>Saved: <b>{word}</b>.</p>"
@@ -123,6 +125,10 @@ class TeachScreen(Screen):
             cases = learner.explain_step(as_batch(asked, learner.uses_counters), asked.resolve(None))._repr_html_()
         proposal = f"{escape(learner.name)} proposes <b>{answer_choices(asked.view, str)[asked.proposal].label}</b>."
         return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
+
+
+def _name_of(asked: Consultation, place: tuple[int, int]) -> str:
+    return f"{place} {as_batch(asked)}"
 
 
 def _names(match: int, hand: int) -> tuple[str, str]:
