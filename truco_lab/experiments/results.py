@@ -235,11 +235,13 @@ class Results:
             return []
         row = rows.loc[rows["detectable"].idxmax()]
         if row["detectable"] >= unit.most - unit.even:
-            return [f"This run is too small to be sure of finding any difference in {measure}."]
+            return [f"This run is too small to be sure of finding any difference for the measure {measure}."]
         noise = {"the deals": "from_deals", "the seeds": "from_seeds", "the sample of matches": "from_matches"}
         sources = ", ".join(f"{row[name]:.0%} from {words}" for words, name in noise.items() if pd.notna(row[name]))
         seen = interval_text(row["detectable"], 0, 0, unit.difference)
-        return [f"In {measure}, a difference of {seen} would be found four times in five. The noise is {sources}."]
+        return [
+            f"For the measure {measure}, a difference of {seen} would be found four times in five. The noise is {sources}."
+        ]
 
     def __repr__(self) -> str:
         return "\n".join([self._wide().to_string(index=False), *self._notes()])

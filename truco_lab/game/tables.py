@@ -1,4 +1,4 @@
-"""The one implementation of a match: a batch of tables, which its caller steps."""
+"""Whole matches from 0-0: a batch of tables, which its caller steps."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
