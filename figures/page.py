@@ -58,6 +58,8 @@ def condition(name, least, most):
     subject, words, downward, upward = SCALES[name]
     if least == most:
         return f"{subject} {words[least]}"
+    if (least, most) == (1, max(CARDS)) and subject.endswith("was"):
+        return f"{subject} face up"
     if least == min(words):
         return f"{subject} {words[most]} {downward}"
     return f"{subject} {words[least]} {upward}" if most == max(words) else f"{subject} {words[least]} to {words[most]}"

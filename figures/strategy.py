@@ -26,7 +26,7 @@ from truco_lab.selfplay.regrets import HANDS_A_ROUND, ROW
 ROWS, ROUNDS = 220, 1000
 SEED, MATCHES = 4, 20_000  # nothing was chosen on this seed
 MOST_RULES = 200
-FEWEST_VISITS = 300  # in the whole training; a rarer row's answer is mostly noise
+FEWEST_VISITS = 1500  # in the whole training; a rarer row's answer is mostly noise
 
 
 def answers_of(agent):
@@ -62,11 +62,16 @@ def inside(bounds, values):
     return fits
 
 
-def as_list(leaves, values):
+def shortest_list(leaves, values):
+    """The last rule takes all the other positions, so it is never a large bet."""
+    answers = sorted({answer for _, answer, _ in leaves})
+    mild = [answer for answer in answers if answer <= tl.Answer.ENVIDO or answer >= tl.Answer.LOW] or answers[:1]
+    return min((as_list(leaves, values, usual) for usual in mild), key=len)
+
+
+def as_list(leaves, values, usual):
     """Rules of which the first that fits decides. Each is as wide as it can be with no change in these positions."""
     wanted = np.select([inside(bounds, values) for bounds, *_ in leaves], [answer for _, answer, _ in leaves])
-    answers = [answer for _, answer, _ in leaves]
-    usual = min(answers) if min(answers) <= tl.Answer.ACCEPT else max(dict.fromkeys(answers), key=answers.count)
     rules, is_open = [], np.ones(len(wanted), bool)
     for bounds, answer, _ in sorted(leaves, key=lambda leaf: (len(leaf[0]), -leaf[2])):
         if answer == usual or not (inside(bounds, values) & is_open).any():
@@ -107,7 +112,7 @@ def tables_of(agent):
         if sum(visits for *_, visits in leaves) < FEWEST_VISITS:
             tables[section].append((words, [in_words([({}, guess)], by_word)[0] + GUESS]))
         else:
-            rules = as_list(leaves, {name: feature(views[keys == key], name) for name in FEATURES})
+            rules = shortest_list(leaves, {name: feature(views[keys == key], name) for name in FEATURES})
             tables[section].append((words, in_words(rules, by_word)))
     return tables
 

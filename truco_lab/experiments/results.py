@@ -240,7 +240,8 @@ class Results:
         sources = ", ".join(f"{row[name]:.0%} from {words}" for words, name in noise.items() if pd.notna(row[name]))
         seen = interval_text(row["detectable"], 0, 0, unit.difference)
         return [
-            f"For the measure {measure}, a difference of {seen} would be found four times in five. The noise is {sources}."
+            f"For the measure {measure}, a difference of {seen} would be found four times in five.",
+            f"The noise is {sources}.",
         ]
 
     def __repr__(self) -> str:
