@@ -134,3 +134,19 @@ def test_an_accent_is_one_letter_however_it_was_typed(few):
         named = few.assign(match=normalize(form, "São ") + few.match.astype(str))
         named.to_csv(f"{form}.csv", index=False)
     assert len(tl.import_hands("NFC.csv", "NFD.csv").hands) == len(few)
+
+
+def test_a_hand_without_an_id_is_left_out_wherever_it_stands_in_the_table():
+    hands = tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 8, seed=1).hands.query("match % 2 == 0")
+    hands = hands[["mao_cards", "pe_cards", "actions"]]
+    base, asked = tl.CaseBase(hands), tl.replay(hands[40:]).query("is_case")
+    found = tl.CBRAgent(base, "NPS").neighbours(asked, leave_out_match=True)
+    assert not (base.cases.match_key.to_numpy()[found.case] == asked.match_key[found.decision].to_numpy()).any()
+
+
+def test_pieces_of_a_match_without_scores_are_left_out_together():
+    hands = tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 4, seed=1).hands.filter(regex="^(?!.*(score|points))")
+    base = tl.CaseBase(hands.query("hand < 1")) + tl.CaseBase(hands.query("hand >= 1"))
+    found = tl.CBRAgent(base, "NPS").neighbours(base.cases, leave_out_match=True)
+    matches = base.cases.match.astype(str).str[-1].to_numpy()
+    assert len(found) and not (matches[found.case] == matches[found.decision]).any()

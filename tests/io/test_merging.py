@@ -134,3 +134,51 @@ def test_a_copy_fills_empty_cells_and_overwrites_a_note_only_when_told(caplog):
 def test_an_unknown_way_to_settle_a_clash_is_refused():
     with pytest.raises(ValueError, match="keep, replace"):
         tl.append_hands(played(1), "log.csv", clash="overwrite")
+
+
+def appended(*logs, path="joined.csv"):
+    for log in logs:
+        tl.append_hands(log, path)
+    return tl.read_hands(path)
+
+
+def test_pieces_are_one_match_only_if_their_scores_go_on():
+    first, second = (played(seed).query("match == 0") for seed in (1, 2))
+    start, other_end = first[:5], second[5:]
+    assert appended(start, other_end)["match"].nunique() == 2
+    assert appended(start, first[5:], path="whole.csv")["match"].nunique() == 1
+    assert matches_of(appended(start, first[7:], first[5:7], path="gap.csv")) == matches_of(first)
+
+
+def test_a_concat_of_three_versions_counts_no_hand_twice():
+    first, second = played(1), played(2)
+    joined = appended(pd.concat([first.query("hand < 3"), first, second]))
+    assert len(joined) == len(first) + len(second) and matches_of(joined) == matches_of(first) | matches_of(second)
+    assert len(appended(pd.concat([joined, second]))) == len(joined)
+
+
+def test_matches_of_one_hand_stay_apart_without_hand_numbers():
+    logs = [tl.duel(tl.RandomAgent(), tl.RandomAgent(), 20, seed=seed).hands for seed in (1, 2)]
+    assert appended(pd.concat(logs).drop(columns="hand"))["match"].nunique() == 40
+
+
+def test_a_log_without_scores_may_be_partly_numbered():
+    log = played(1).drop(columns=SCORES)
+    assert matches_of(appended(log.query("hand < 3"), log.drop(columns="hand"))) == matches_of(log)
+
+
+@pytest.mark.parametrize("name", ["note ", 0])
+def test_a_further_column_is_known_again_after_the_file(name):
+    log = played(1)[PLAY]
+    log[name] = pd.Series(0.1, log.index, "float32")
+    assert len(appended(log, log)) == len(log)
+
+
+def test_an_id_that_a_csv_file_would_lose_is_refused():
+    with pytest.raises(ValueError, match="another id"):
+        tl.write_hands(played(1).query("match == 0").assign(match="NA"), "log.csv")
+
+
+def test_a_refusal_after_concat_tells_rows_with_one_label_apart():
+    with pytest.raises(ValueError, match=r"\(position \d+\) and \d+ \(position"):
+        tl.write_hands(pd.concat([played(1), played(2)]).sort_values(["match", "hand"]), "log.csv")

@@ -170,7 +170,8 @@ class _Table:
     """The columns of a table that should be a hand log, each read on demand."""
 
     def __init__(self, hands: pd.DataFrame, origin: object) -> None:
-        self.cells, self.origin = hands.rename(columns=lambda name: SPELLINGS.get(column_key(name), name)), origin
+        self.cells = hands.rename(columns=lambda name: SPELLINGS.get(column_key(name), str(name).strip()))
+        self.origin = origin
         if repeated := self.cells.columns[self.cells.columns.duplicated()].tolist():
             raise ValueError(f"{origin}: the column {repeated[0]} appears twice")
         scores = ("mao_score", "pe_score") if {"mao_score", "pe_score"} & set(self.cells) else ()

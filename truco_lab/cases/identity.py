@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truco_lab.game.engine import Rules
+
 PLAYERS, PLAY = ["mao_player", "pe_player"], ["mao_cards", "pe_cards", "mao_score", "pe_score", "actions"]
 _PREFIX = "^((?:log[0-9]+-)*)"
 
@@ -67,31 +69,44 @@ def matches_apart(hands: pd.DataFrame, labels: pd.Index, origin: object, by_orde
 
     With `by_order` nothing is refused: the second version of a hand belongs to the second match, and so on.
     """
-    cells = hands.reindex(columns=["match", "hand", *PLAYERS, *PLAY, "mao_points", "pe_points"]).dropna(subset="match")
+    columns = ["match", "hand", *PLAYERS, *PLAY, "mao_points", "pe_points", "rules"]
+    cells = hands.reindex(columns=columns).dropna(subset="match")
     is_numbered = cells["hand"].notna().groupby(cells["match"]).transform("all")
     cells["place"] = cells["hand"].where(is_numbered, cells["mao_score"] + cells["pe_score"])
-    cells = cells[cells["match"].isin(cells["match"][cells.duplicated(["match", "place"])])]
-    if cells.empty:
+    if not (is_repeated := cells.duplicated(["match", "place"])).any():
         return hands
+    cells["root"] = without_prefix(id_text(cells["match"]))
+    cells = cells[cells["root"].isin(cells["root"][is_repeated])]
     is_named = cells[PLAYERS].notna().all(axis="columns").groupby(cells["match"]).transform("all")
     sittings: dict[Hashable, list[Any]] = defaultdict(list)
     for row in rows_of(cells.assign(is_named=is_named)):
         sittings[row.match, row.is_named and frozenset(row.players)].append(row)
-    matches, numbers = pd.factorize(hands["match"])[0], dict[Hashable, int]()
-    for sitting, rows in sittings.items():
-        for run in _runs(rows, labels, origin, by_order):
-            same_hands = sitting, tuple(row.play for row in run)
-            matches[[row.Index for row in run]] = numbers.setdefault(same_hands, len(hands) + len(numbers))
+    runs = [run for rows in sittings.values() for run in _runs(rows, labels, origin, by_order)]
+    matches, longer = pd.factorize(hands["match"])[0], defaultdict[str, list](list)
+    for number, run in enumerate(sorted(runs, key=len, reverse=True), len(hands)):
+        played, namesakes = list(map(_version, run)), longer[run[0].root]
+        namesakes.append((number, played))
+        # A run that is the start of a longer one is that match, exported earlier.
+        matches[[row.Index for row in run]] = next(n for n, whole in namesakes if whole[: len(run)] == played)
     return with_own_ids(hands, pd.Series(matches))
+
+
+def _version(row: Any) -> tuple:
+    return row.play, row.is_named and row.players
+
+
+def is_last(row: Any) -> bool:
+    return max(row.end[1:]) >= Rules.parse(row.rules).target
 
 
 def _runs(rows: list[Any], labels: pd.Index, origin: object, by_order: bool) -> list[list[Any]]:
     """The matches among the rows of one id and one pair of players."""
     versions: dict[int, dict[tuple, Any]] = defaultdict(dict)
     for row in rows:
-        versions[row.place].setdefault(row.play, row)
+        versions[row.place].setdefault(_version(row), row)
     clashing = [list(own.values()) for own in versions.values() if len(own) > 1]
-    if not clashing or all(row.start == (None, 0, 0) for row in rows):  # without numbers or scores, nothing clashes
+    has_no_scores = all(row.start[1:] == (0, 0) for row in rows) and not all(map(is_last, rows))
+    if not clashing or (has_no_scores and any(row.hand is None for row in rows)):  # then no hand has a place
         return [rows]
     first, ends = min(versions), {row.end for row in rows}
     starts = [place for place, row in enumerate(rows) if row.place == first]
@@ -100,9 +115,11 @@ def _runs(rows: list[Any], labels: pd.Index, origin: object, by_order: bool) -> 
     if starts[0] == 0 and all(a.place < b.place and (b.start == a.end or b.start not in ends) for a, b in steps):
         return runs
     if by_order:
-        order = [list(versions[row.place]).index(row.play) for row in rows]
+        order = [list(versions[row.place]).index(_version(row)) for row in rows]
         return [[row for row, own in zip(rows, order, strict=True) if own == n] for n in range(max(order) + 1)]
     earlier, later = clashing[-1][:2]
+    if not labels.is_unique:
+        labels = pd.Index([f"{label} (position {place})" for place, label in enumerate(labels)])
     raise ValueError(
         f"{origin}, rows {labels[earlier.Index]} and {labels[later.Index]}: one hand of match {earlier.match} is there "
         "twice, with other play. If these are two logs, join them with append_hands or import_hands, or with "

@@ -23,7 +23,7 @@ def with_keys(origin: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     decided = pd.DataFrame({name: decisions[name] for name in _DECIDED}).assign(player=about["player"].array)
     wholes = np.zeros(len(ids), np.uint64)
     np.add.at(wholes, match, hash_pandas_object(decided, index=False).to_numpy() * decisions["is_case"])
-    deals = _first_deals(decisions, match, pd.to_numeric(about["hand"], errors="coerce").fillna(0).to_numpy(int))
+    deals = _first_deals(decisions, match, pd.to_numeric(about["hand"], errors="coerce").fillna(-1).to_numpy(int))
     keys = pd.Categorical([f"{deals.get(n, _NO_FIRST_DEAL)}-{whole >> 32:08x}" for n, whole in enumerate(wholes)])
     if KEY in origin:
         return origin.assign(**{KEY: np.where(origin[KEY].isna(), keys.take(match), origin[KEY])})
@@ -33,7 +33,7 @@ def with_keys(origin: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
 def _first_deals(decisions: np.ndarray, match: np.ndarray, hand: np.ndarray) -> dict[int, str]:
     """By match, where it has its first hand. The digest is the same from both seats."""
     has_score = (decisions["score"] > 0) | (decisions["opponent_score"] > 0)
-    is_first = ~has_score & (np.isin(match, match[has_score]) | (hand <= 1))
+    is_first = ~has_score & (np.isin(match, match[has_score]) | (hand == 0))
     rows = pd.Series(hand)[is_first].groupby(match[is_first]).idxmin()
     first, places = decisions[rows.to_numpy(int)], ("high", "middle", "low")
     seats = (pd.DataFrame({place: first[side + place] for place in places}) for side in ("", "true_opponent_"))
@@ -58,10 +58,13 @@ def match_groups(cases: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.
     sizes = names.groupby(own["root"]).nunique()
     for name in asked["id"][(asked["deal"] == _NO_FIRST_DEAL) & (asked["root"].map(sizes) > 1)][:1]:
         raise ValueError(f"the base has several matches called {name}; to tell which this is, replay it from 0-0")
-    by_group, by_id = (names.groupby(label).first() for label in (group, own["id"]))
-    return wanted.map(by_group).fillna(asked["id"].map(by_id)).fillna(asked["id"]).astype("str")
+    by_key, by_group, by_id = (names.groupby(label).first() for label in (own[KEY], group, own["id"]))
+    has_other_id = ~(asked["root"] + asked[KEY]).isin(own["root"] + own[KEY])  # as where ids are rows' positions
+    found = asked[KEY].where(has_other_id).map(by_key).astype("str").fillna(wanted.map(by_group))
+    return found.fillna(asked["id"].map(by_id)).fillna(asked["id"]).astype("str")
 
 
 def _described(table: pd.DataFrame) -> pd.DataFrame:
     ids, keys = (id_text(cells) for _, cells in table.reset_index(drop=True).reindex(columns=["match", KEY]).items())
-    return pd.DataFrame({"id": ids, "root": without_prefix(ids), "deal": keys.str.replace("-.*", "", regex=True)})
+    deals = keys.str.replace("-.*", "", regex=True)
+    return pd.DataFrame({"id": ids, "root": without_prefix(ids), KEY: keys, "deal": deals})

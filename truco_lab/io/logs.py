@@ -149,6 +149,8 @@ def hand_writer(
         def write(hands: pd.DataFrame) -> None:
             nonlocal parquet
             if is_csv:
+                if "match" in hands and hands["match"].astype(str).eq("NA").any():
+                    raise ValueError(f"{path}: in a CSV file NA means an empty cell, so give that match another id")
                 is_first, stamped = not file.tell(), hands.assign(format_version=format_version(KIND))
                 file.write(
                     (title.encode(CSV_ENCODING) if is_first else b"") + csv_text(stamped, is_first, delimiter).encode()
@@ -205,8 +207,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
             numbers = values if is_ours else values.mask(values.isin(_MISSING_NUMBERS))
             is_number = numbers.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
             return pd.to_numeric(numbers) if key not in _KNOWN and is_number.any() and is_number.all() else values
-        values = column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
-        return values
+        return column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
 
     is_ours = "format_version" in cells
     if is_authors_table(cells.columns):  # its reader takes the text

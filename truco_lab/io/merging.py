@@ -7,6 +7,7 @@ differ, or if their hands clash and they share no deal. Anything else has two me
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,9 +15,8 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import one_of
-from truco_lab.cases.identity import PLAY, PLAYERS, id_text, rows_of, with_own_ids, without_prefix
+from truco_lab.cases.identity import PLAY, PLAYERS, id_text, is_last, rows_of, with_own_ids, without_prefix
 from truco_lab.cases.spelling import COLUMNS
-from truco_lab.game.engine import Rules
 
 REPEAT, REPLACED = "repeats a hand of an earlier row or file", "replaced by a later copy that differs"
 OTHER_NOTES = f"{REPEAT}, whose notes differ and stay; clash='replace' takes the later ones"
@@ -40,7 +40,8 @@ class _Kind(IntEnum):
 
 
 class _Fit(NamedTuple):
-    rank: tuple  # its kind, and then how far it is from the best of that kind
+    kind: _Kind
+    distance: tuple  # from the best of its kind
     match: _Match
     twins: list[tuple[Any, Any]]  # a row of the earlier match, and its copy in the later
     clashes: list[tuple[Any, Any]]
@@ -57,7 +58,8 @@ def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | N
         return hands, pd.Series(dtype=str)
     notes = [name for name in hands if name not in COLUMNS]
     cells = _comparable(hands, np.arange(len(logs)).repeat(list(map(len, logs))))
-    remarks = pd.DataFrame({name: id_text(hands[name].astype("string")) for name in notes}, hands.index)
+    texts = pd.concat([log.reindex(columns=notes).astype("string") for log in logs], ignore_index=True)
+    remarks = pd.DataFrame({name: id_text(texts[name]) for name in notes}, hands.index)
     cells["label"] = np.concatenate([log.index.to_numpy(object) for log in logs])
     first, matches = _first_copies(cells, remarks), cells["number"].to_numpy(copy=True)
     is_replaced, is_shared = np.zeros(len(hands), bool), cells.groupby("root")["log"].transform("nunique") > 1
@@ -111,7 +113,7 @@ def _fits(cells: pd.DataFrame, names: Sequence[object], clash: str | None) -> li
             fits = [fit for old in namesakes if old not in claimed and (fit := _fit(old, new))]
             if all(old.id != new.id for old in namesakes):  # its id is free, so no namesake got a prefix for it
                 fits = [fit for fit in fits if fit.twins]
-            if best := _chosen(sorted(fits, key=lambda fit: fit.rank), new, names, clash):
+            if best := _chosen(sorted(fits, key=attrgetter("kind", "distance")), new, names, clash):
                 found.append((best, new))
                 gone = {later.Index for _, later in best.twins} | {earlier.Index for earlier, _ in best.clashes}
                 rows = [row for row in best.match.rows + new.rows if row.Index not in gone]
@@ -140,22 +142,30 @@ def _fit(old: _Match, new: _Match) -> _Fit | None:
         return None
     if clashes := [(a, b) for a, b in twins if a.play != b.play or _differ(a.facts, b.facts)]:
         is_one_card_off = all(len(a.deal - b.deal) <= 1 for a, b in clashes)
-        rank = _Kind.CLASHING, len(clashes), old.id != new.id
-        return _Fit(rank, old, twins, clashes) if shares_a_deal or is_one_card_off else None
+        fit = _Fit(_Kind.CLASHING, (len(clashes), old.id != new.id), old, twins, clashes)
+        return fit if shares_a_deal or is_one_card_off else None
     if twins:
-        return _Fit((_Kind.EQUAL, -len(twins), old.id != new.id), old, twins, [])
-    return _Fit((_Kind.PIECES, 0, old.id != new.id), old, [], []) if _may_be_pieces(old, new) else None
+        return _Fit(_Kind.EQUAL, (-len(twins), old.id != new.id), old, twins, [])
+    return _Fit(_Kind.PIECES, (old.id != new.id,), old, [], []) if _may_be_pieces(old, new) else None
 
 
 def _may_be_pieces(old: _Match, new: _Match) -> bool:
-    """Whether two that have no hand in common can be one match: with one id, two players and nothing after its end."""
+    """Whether two that have no hand in common can be one match: by their id, their players and their scores."""
     rows = old.rows + new.rows
     place = next((name for name in ("hand", "total") if all(getattr(row, name) is not None for row in rows)), None)
     players = {name for row in rows for name in row.players if name}
     if not place or len(players) > 2 or not f"-{old.id}".endswith(f"-{new.id}"):
         return False
-    *earlier, last = sorted(rows, key=attrgetter(place))
-    return all(max(row.end[1:]) < Rules.parse(last.rules).target for row in earlier)
+    return all(_may_follow(*step) for step in pairwise(sorted(rows, key=attrgetter(place))))
+
+
+def _may_follow(earlier: Any, later: Any) -> bool:
+    if is_last(earlier):
+        return False
+    if earlier.log == later.log or earlier.total is None or not later.total or earlier.end[1:] == later.start[1:]:
+        return True
+    is_next = later.hand is not None and earlier.end[0] == later.hand
+    return not is_next and later.total > sum(earlier.end[1:])
 
 
 def _twins(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
@@ -186,8 +196,8 @@ def _chosen(fits: list[_Fit], new: _Match, names: Sequence[object], clash: str |
 
     if not fits:
         return None
-    best, kind = fits[0], fits[0].rank[0]
-    rivals = [f"{fit.match.id} ({place(fit.match.rows[-1])})" for fit in fits if fit.rank[0] == kind]
+    best, kind = fits[0], fits[0].kind
+    rivals = [f"{fit.match.id} ({place(fit.match.rows[-1])})" for fit in fits if fit.kind == kind]
     if kind == _Kind.CLASHING:
         earlier, later = best.clashes[0]
         doubt = f"{place(later)} and {place(earlier)} are the same hand of match {best.match.id}, but they differ"
