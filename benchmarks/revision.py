@@ -48,7 +48,7 @@ if __name__ == "__main__":
     tl.duel(tl.RevisedAgent(base, entry("trees 200"), rounds=1), pvcnps, 2)  # so that compiling is not timed
     solver(pvcnps)
     print("| scheme | rounds | rows | seconds | as many PVCNPS matches |", *(f"{rival.name} |" for rival in rivals))
-    schemes = {"trees 200": (entry("trees 200"), 100), "large trees": (tl.tree_scheme(LARGE_ROWS), LARGE_ROUNDS)}
+    schemes = {"trees 200": (entry("trees 200"), 100), "trees 1,000": (tl.tree_scheme(LARGE_ROWS), LARGE_ROUNDS)}
     agents = {
         name: tl.RevisedAgent(base, index, rounds=rounds, seed=SEED, progress=False)
         for name, (index, rounds) in schemes.items()

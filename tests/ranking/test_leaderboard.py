@@ -103,13 +103,12 @@ def test_a_shipped_reference_result_is_what_the_code_gives(human):
         "scheme == 'k-means 4' and use == 'voted' and opponent == 'balanced'"
     )
     index = eval(shipped.entry.item(), {"tl": tl, "KMeans": KMeans})
-    entry = {
-        "again": lambda rep: (
-            tl.VotedAgent(rep.base, index, seed=rep.seed)
-            if not rep.is_half_sample
-            else tl.VotedAgent(rep.base[:50], index)
-        )
-    }
+
+    def voted(rep):
+        """The estimate is from the whole base, so the half-samples may be tiny."""
+        return tl.VotedAgent(rep.base[: 50 if rep.is_half_sample else None], index, seed=rep.seed)
+
+    entry = {"again": voted}
     board = tl.leaderboard(tl.CaseBase(human.hands), entry, opponents=[BALANCED], seed=shipped.seed.item())
     assert board.table.query("role == 'entry'").estimate.item() == pytest.approx(shipped.estimate.item(), abs=0.004)
 

@@ -140,7 +140,7 @@ def leaderboard(
     """Rank clustering schemes by their win rates, with population intervals.
 
     Each scheme is the index of a `VotedAgent` and of a `RevisedAgent`. At the default size one scheme takes about six
-    minutes of processor time. With `rounds=30, matches=2000, replicates=4` it takes less than one.
+    minutes of processor time. With `rounds=20, matches=1500, replicates=8` and one opponent, it takes less than one.
 
     Parameters
     ----------

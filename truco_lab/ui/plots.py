@@ -94,7 +94,8 @@ def plot_intervals(
     measure_axis(ax.xaxis, f"{label}, with its 95% interval", _unit(table, value, unit))
     set_legend([ax], color or "")
     if not about and {"data", "seed"} <= set(table):
-        about = "Data: {}. Seed: {}.".format(*("; ".join(map(str, table[name].unique())) for name in ("data", "seed")))
+        data, seeds = (table[name].astype(str).str.split("; ").explode().dropna().unique() for name in ("data", "seed"))
+        about = f"Data: {'; '.join(data)}. Seed: {'; '.join(seeds)}."
     set_caption([ax], about if caption else "")
     return ax
 
