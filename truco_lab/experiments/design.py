@@ -93,7 +93,7 @@ class Design(NamedTuple):
         fixed = [text.rpartition("|")[0] for text in whole.noted("cases") if text in of_halves]
         words = f"{start} {population_intervals(halves)}"
         words += f" Agents that kept all their cases: {', '.join(dict.fromkeys(fixed))}." if fixed else ""
-        untouched = [point for point, resampled in points.items() if not resampled]
+        untouched = [point.replace("=", " ") for point, resampled in points.items() if not resampled]
         return words + (f" Nothing was resampled for {'; '.join(untouched)}." if untouched else "")
 
     @property
