@@ -16,6 +16,7 @@ import pytest
 from scipy.stats import t
 
 import truco_lab as tl
+from truco_lab.paper.claims import UNITS_IN_STUDY
 
 SMALL = {"replicates": 2, "matches": 20}
 
@@ -382,3 +383,9 @@ def test_a_total_in_another_unit_is_refused_and_the_run_is_kept(base, units):
         tl.experiment(bluffs, base, units=units)
     wanted = tl.experiment(bluffs, base, units={"bluffs": "total"})
     assert refusal.value.results({"bluffs": "total"}).table.equals(wanted.table)
+
+
+def test_a_rate_of_the_study_is_not_taken_for_a_total_when_its_halves_happen_to_be_half(base):
+    name = "truco_slow_play_successes_per_match"
+    results = tl.experiment(lambda rep: {name: len(rep.base)}, base, units=UNITS_IN_STUDY)
+    assert results.table.estimate.item() == len(base)

@@ -25,7 +25,7 @@ from truco_lab._util.checks import (
     warn_once_each,
 )
 from truco_lab._util.notes import Notes, note, noted, noting
-from truco_lab._util.statistics import COUNT, NUMBER, Unit, Z, mean_test
+from truco_lab._util.statistics import NUMBER, Unit, Z, mean_test
 from truco_lab._util.workers import derive, fresh_streams, progress_bar, run_jobs
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.experiments.design import Design
@@ -112,7 +112,8 @@ def experiment(
     require_base(base)
     require_count("replicates", replicates, least=2, most=10_000)
     require_count("matches", matches, least=2, most=MOST_MATCHES)
-    declared = _declared(units or {})
+    declared = dict(units or {})
+    _looked_up(declared)
     points = _points({} if grid is None else grid)
     as_is = {f"data-{n}": (False, n) for n in range(max(-(-replicates // 2), 2))}
     draws = as_is | {f"resample-{n}": (True, n) for n in range(replicates)}
@@ -247,7 +248,7 @@ def _measure(function: Callable[..., Any], strict: bool, rep: Replicate, point: 
 def _results(
     runner: _Runner,
     draws: Mapping[str, tuple[bool, int]],
-    declared: Mapping[str, Unit],
+    declared: Mapping[str, str | Unit],
     base: CaseBase,
     seed: int,
 ) -> Results:
@@ -284,20 +285,20 @@ class UnitError(ValueError):
         self.results = results
 
 
-def _declared(units: Mapping[str, str | Unit]) -> dict[str, Unit]:
+def _looked_up(units: Mapping[str, str | Unit]) -> dict[str, Unit]:
     return {name: unit if isinstance(unit, Unit) else look_up("unit", unit, UNITS) for name, unit in units.items()}
 
 
-def _with_units(run: Results, labels: list[str], declared: Mapping[str, Unit]) -> Results:
+def _with_units(run: Results, labels: list[str], declared: Mapping[str, str | Unit]) -> Results:
     values = run._values.copy()
-    known = MEASURES | dict.fromkeys(run._design.noted("win rates"), WIN_RATE) | dict(declared)
+    known = MEASURES | dict.fromkeys(run._design.noted("win rates"), WIN_RATE) | _looked_up(declared)
     for measure in halved(values, labels):
-        if measure not in known or declared.get(measure) is COUNT:
+        if measure not in known or declared.get(measure) == "count":  # the word may be meant as a total
             raise UnitError(
                 f"half of the matches give about half of {measure!r}, so its interval depends on what it is. Pass "
                 f"units={{{measure!r}: 'total'}} if it is a sum over the matches, and else 'number'. To keep this run, "
                 f"call the error's own results(units). In a notebook: sys.last_value.results({{{measure!r}: 'total'}})",
-                lambda units: _with_units(run, labels, dict(declared) | _declared(units)),
+                lambda units: _with_units(run, labels, {**declared, **units}),
             )
     units = _units_of(values, known)
     # A sample variance of 0 would claim certainty, so it is replaced by what the exact binomial bound allows.
