@@ -1,4 +1,10 @@
-"""Our speed beside the peers', on one core in one run."""
+"""Our speed beside the peers', on one core in one run.
+
+Random play counts actions, so our passes do not count. The queries come from 4,000 matches of PVCNPS against PVCS,
+without the routine ones. scikit-learn finds five neighbours by the Manhattan distance, with one batch for each scenario
+and its fastest algorithm and leaf size. The larger bases add simulated cases, and answer the first 30,000 queries.
+Building the search structure is not timed for either side. CBRkit installs only on Python 3.13, and is included there.
+"""
 
 import platform
 import random

@@ -162,7 +162,10 @@ class CaseBase:
         return len(self.records)
 
     def __getitem__(self, rows: Any) -> "CaseBase":
-        """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`."""
+        """The cases that a mask, a slice or positions select, as in `base[base.cases.deception.isna()]`.
+
+        A Series may come from the table that made the base, or from a sorted `cases`. Its index must identify the rows.
+        """
         if not isinstance(rows, slice):
             if np.any(pd.isna(rows)):
                 raise ValueError("the selection has missing values; fill them, as with fillna(False)")

@@ -76,13 +76,15 @@ class Scheme:
         Names of columns and derived values; a dict of their weights, which multiply them after scaling; or a function
         from a DataFrame of them to an array. The default is the paper's features or, for an index, the attributes of
         the agent's similarity. A clusterer whose `metric` or `affinity` is "precomputed" gets the function's matrix
-        unchanged, and by default the agent's own.
+        unchanged, and by default the agent's own. For an index, that function gets the queries after the cases,
+        which is slow. A pipeline that starts with a `ColumnTransformer` gets the features by name.
     outcomes : bool
         Allow features that tell how a hand ended.
     scale : bool
         Standardise the features (z-scores).
     categorical : list of str
-        The features that are categories. They are one-hot encoded, unless the clusterer's `fit` takes `categorical`.
+        The features that are categories. They are one-hot encoded, unless the clusterer's `fit` takes `categorical`,
+        as that of KPrototypes does. A category's weight then repeats its column.
     fit : dict, optional
         Further arguments of the fit. One with a value for each case of the base is cut to each scenario.
     target : str, optional

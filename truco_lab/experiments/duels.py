@@ -246,6 +246,7 @@ def round_robin(
     -------
     Tournament
         Its `table` has each agent's win rate and Elo rating, with deal intervals. It also has `pairings` and `duels`.
+        An Elo rating is the agent's mean difference from all the others.
 
     Examples
     --------

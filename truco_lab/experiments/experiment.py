@@ -85,7 +85,8 @@ def experiment(
         Show a progress bar. A string is its name.
     cache : path, optional
         A folder for finished replicates. Two of each grid point are computed again, and the others are reused only if
-        those two are unchanged.
+        those two are unchanged. The key has the source of the function and of the package, the printed arguments, the
+        base's checksum, the seed, the sizes and the versions of the libraries.
     units : dict, optional
         The unit of each measure of your own: "share", "win rate", "count", "total", "number", "difference" or
         "difference of shares". The default is "number". A measure that behaves like a sum over the matches must be

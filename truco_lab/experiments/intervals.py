@@ -6,6 +6,10 @@
 The standard deviation between half-samples estimates the standard error of the full sample, so it needs no scaling.
 For a total it is doubled. Retrieval depends on how dense a base is, so half-samples give the estimate only for a
 measure that needs held-out matches.
+
+The population interval always contains the fixed-data interval, and both stay within the range of the measure. A
+standard deviation is never taken to be less than the known noise of the deals. If there are fewer than four replicates,
+and all give exactly the same value, the interval is the whole range.
 """
 
 from collections.abc import Mapping

@@ -104,7 +104,25 @@ def compare_clusterings(
 
     It is an `experiment`, with these `replicates`, `seed`, `n_jobs`, `progress` and `cache`. Each
     replicate fits every scheme from two seeds, and each fit plays `matches` on the same deals. The controls and the
-    panel get one fit, and 600 of those matches at most.
+    panel get one fit, and 600 of those matches at most. The controls are the paper's k-means with another seed, no
+    clusters, random clusters, and one cluster for each answer.
+
+    Returns
+    -------
+    Comparison
+        It has `table`, `plot()`, `to_latex()`, `methods()`, `power`, `best`, `confirmation` and `by_family()`. Each
+        rate of the table has a population interval, in columns that end in `_low` and `_high`.
+
+        - `win_rate`, `verdict`: against the rival, with Holm's correction for the number of schemes. The best scheme
+          is "not confirmed" if it does not win again with new seeds and deals, in at most 8 half-samples.
+        - `panel_win_rate`, `panel_gain`: against the panel, and that minus the rival's result.
+        - `differs`, `agreement`: the share of held-out decisions, but for routine ones, in which the answer differs
+          from the rival's, and the share in which it equals the recorded answer.
+        - `clusters`, `purity`: their mean number in a scenario, and the share of cases that have their cluster's most
+          frequent answer.
+        - `silhouette`: how compact the clusters are. Compare it only between schemes with the same `features`.
+        - `stability`: the adjusted Rand index between the clusters of a half-sample and those of the whole base.
+        - `deceptiveness`, `aggressiveness`, `bluff_success`, `hands_per_match`, `falta_share`: against the rival.
     """
     rival = _Rival(options | {"policy": policy})
     _check(base, schemes, rival.options)

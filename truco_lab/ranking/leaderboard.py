@@ -166,6 +166,7 @@ def leaderboard(
     -------
     Leaderboard
         It has `table`, `plot(opponent)`, `to_latex()`, `methods()`, `caption`, and the experiment's own `results`.
+        The table has a row per `scheme`, `use` and `opponent`, with the win rate in `estimate`, `low` and `high`.
 
     Examples
     --------

@@ -1,4 +1,9 @@
-"""The cells of the authors' table, from any export or mysqldump, as records in the order in which they were played."""
+"""The cells of the authors' table, from any export or mysqldump, as records in the order in which they were played.
+
+Columns are read by name. A sorted export is put back in order by `id` or `idMao`. Without them it is refused if 3% of
+its rows are separated from the row that continues their score, since a smaller disorder cannot be told from chance.
+A copy without `idPartida`, or without the face-down cards, gets a note, and its matches are separated by their scores.
+"""
 
 import re
 from typing import Any, TypeAlias

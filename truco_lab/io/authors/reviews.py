@@ -1,7 +1,8 @@
 """The expert's log: its lines as hands of moves, and his answers, recovered by replaying those through the rules.
 
 Player 1 is the reviewed agent. The log never shows the opponent's unplayed cards. The replay fills them with any cards
-that fit what happened, and then blanks everything that came from the filling.
+that fit what happened, and then blanks everything that came from the filling. Their program asked about a raise
+separately from the acceptance, and those two consultations are merged.
 """
 
 import re

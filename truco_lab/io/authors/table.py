@@ -1,4 +1,10 @@
-"""From the authors' table to a hand log. Rows are judged by their content; an id can only restore their order."""
+"""From the authors' table to a hand log. Rows are judged by their content; an id can only restore their order.
+
+A row is set aside if no legal order fits its calls and cards, if it has two endings, if its points do not fit its
+calls, or if it was dealt after the match was won. So is a row that probably fits by chance, because fewer than half of
+the rows in its copy of the match are usable. The first hand of a rematch starts at 0-0, in the new match. A hand that
+is recorded only from the second seat is inserted among the others, in the order of play.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -2,6 +2,7 @@
 
 These rows record less than the people's. Of their points only the closing scores hold. Seat 2's deal is there only if
 he played all of it, and then sorted by strength, so that just the winners of the first two tricks narrow its order.
+A flor for which no points were paid counts as not announced. A match ends where a score decreases.
 """
 
 from collections.abc import Iterable, Iterator
