@@ -168,13 +168,14 @@ def test_other_tools_tables_get_their_true_cause(hands):
 def test_two_programs_appending_to_one_log_lose_nothing(name):
     script = (
         "import sys, truco_lab as tl\n"
-        "hands = tl.simulate_hands(2).head(15).filter(regex='cards|score|actions')\n"
-        "hands = hands.assign(match=sys.argv[1], hand=range(15))\n"
-        f"for i in range(15): tl.append_hands(hands[i : i + 1], {name!r})"
+        "hands = tl.simulate_hands(2).query('match == 0').filter(regex='cards|score|actions|hand')\n"
+        "hands = hands.assign(match=sys.argv[1])\n"
+        f"for i in range(len(hands)): tl.append_hands(hands[i : i + 1], {name!r})"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
-    assert tl.read_hands(name).match.value_counts().to_dict() == {"a": 15, "b": 15}
+    count = (tl.simulate_hands(2).match == 0).sum()
+    assert count > 5 and tl.read_hands(name).match.value_counts().to_dict() == {"a": count, "b": count}
 
 
 EDITS = st.lists(
