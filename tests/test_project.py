@@ -143,9 +143,12 @@ def test_the_notebook_on_schemes_survives_the_edits_that_it_invites(monkeypatch)
     cells = nbformat.read(ROOT / "notebooks/07_clustering.ipynb", as_version=4).cells
     sources, names = [cell.source for cell in cells if cell.cell_type == "code"], {}
     sources[1] = "schemes = {'one': tl.Scheme(GaussianMixture(3), ['p']), 'part': {'card/0': KMeans(2)}}"
+    ideas = "ideas = {'envido': {'a': {'p': 2, 'lead': 1}, 'b': {'p': 5, 'lead': 1}, 'c': lambda x: x.p**2}}\n"
+    sources[4] = ideas + "clusterer = GaussianMixture\n" + sources[4][sources[4].index("sizes = ") :]
     groupings = [sources[3].replace('by="question"', f'by="{by}"') for by in ("scenario", "cluster")]
     for source in [*sources[:3], *groupings, *sources[4:]]:
         exec(source, names)
         assert all(plt.figure(number).get_figheight() < 10 for number in plt.get_fignums())
         plt.close("all")
+    assert names["sweep"].scheme.str.startswith("envido: ").sum() == 3
     assert "cluster" in names["parts"] and "final & revised" in Path("my_work/board.tex").read_text()

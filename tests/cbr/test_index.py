@@ -274,6 +274,11 @@ def test_queries_share_a_matrix_unless_one_changes_it(base):
     assert calls < 50 and together.tolist() == [fits[1].joined(views[[i]], asked[:1])[0] for i in range(100)]
 
 
+def test_every_label_has_its_features_in_the_schemes_order(base):
+    agent = tl.VotedAgent(base, {"envido": tl.Scheme(KMeans(12), ["p", "lead"])})
+    assert tl.cluster_profile(agent, "envido_call/mao").label.str.contains(r", p .*, lead ").all()
+
+
 def test_no_two_clusters_share_a_label_and_a_map_lists_them_by_number(base):
     names = ["p", "solved_p", "truco_level", "lead", "lacking", "winner_1"]
     tree = tl.Scheme(DecisionTreeClassifier(max_leaf_nodes=14), names, target="answer")

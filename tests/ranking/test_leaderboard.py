@@ -88,6 +88,7 @@ def test_the_bar_is_there_before_any_play_and_counts_reused_parts(base, capsys):
 def test_reference_results_are_shown_only_where_they_apply(human):
     def references(base, **options):
         board = tl.leaderboard(base, {"cfr": tl.RandomAgent()}, matches=2, replicates=2, **options)
+        assert ("revised agents are left out" in board.caption) == ("rounds" in options)
         return board.table.query("role == 'reference'")
 
     base = tl.CaseBase(human.hands)

@@ -112,9 +112,10 @@ def _labels(features: pd.DataFrame, clusters: np.ndarray, most: int, habits: dic
 
     words = {}
     for cluster, spreads in (groups.std(ddof=0) / features.std(ddof=0)).iterrows():
-        spans = [span(cluster, name) for name in spreads.dropna().sort_values(kind="stable").index]
-        first = ", ".join(filter(None, [habits.get(cluster), *spans[:most]]))
-        words[cluster] = [first or "any position", *spans[most:], f"cluster {cluster}"]
+        narrowest = spreads.dropna().sort_values(kind="stable").index
+        spans = [span(cluster, name) for name in features if name in narrowest[:most]]
+        first = ", ".join(filter(None, [habits.get(cluster), *spans])) or "any position"
+        words[cluster] = [first, *(span(cluster, name) for name in narrowest[most:]), f"cluster {cluster}"]
     labels = {cluster: own.pop(0) for cluster, own in words.items()}
     while shared := [cluster for cluster, is_shared in pd.Series(labels).duplicated(keep=False).items() if is_shared]:
         labels |= {cluster: f"{labels[cluster]}, {words[cluster].pop(0)}" for cluster in shared}

@@ -74,7 +74,9 @@ class Leaderboard:
         about = f"Win rates. {self.results.caption}"
         if self._references.empty:
             return f"{about} The reference results do not apply: they are for the people's BASELINE and our opponents."
-        return f"{about} Reference results (*) come with the package, from seed {self._references['seed'].iloc[0]}."
+        about += f" Reference results (*) come with the package, from seed {self._references['seed'].iloc[0]}."
+        unlike = f" Their revised agents are left out, because those had {_REFERENCE_ROUNDS} rounds."
+        return about + unlike * ("revised" not in set(self._references["use"]))
 
     def methods(self) -> str:
         """A paragraph for a paper."""
@@ -139,7 +141,7 @@ def leaderboard(
 ) -> Leaderboard:
     """Rank clustering schemes by their win rates, with population intervals.
 
-    Each scheme is the index of a `VotedAgent` and of a `RevisedAgent`. At the default size one scheme takes about six
+    Each scheme is the index of a `VotedAgent` and of a `RevisedAgent`. At the default size a k-means takes about six
     minutes of processor time. With `rounds=20, matches=1500, replicates=8` and one opponent, it takes less than one.
 
     Parameters

@@ -83,7 +83,7 @@ def score_schemes(
     -------
     DataFrame
         A row per `scheme` and group, best first among the schemes that cover the same parts (`covers`). It has `rows`,
-        the score in `estimate`, and its deal interval. A scheme that failed has no score, and its error in `notes`.
+        the score in `estimate`, and its deal interval. One whose fit failed has no score, and its error in `notes`.
 
     Examples
     --------
