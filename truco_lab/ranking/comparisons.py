@@ -142,9 +142,10 @@ def compare_clusterings(
         again = run(_wins, grid={"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), replicates=fewer)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
+    led = f"Apart from the controls, {best} won most. " * (len(schemes) > 1)
     about = (
         f"Each scheme was the clusterer of the policy {as_policy(policy)}, and win_rate is against the paper's "
-        f"k-means. The best scheme is {best}. With new seeds and deals, but cases from the same matches, it won "
+        f"k-means. {led}With new seeds and deals, but cases from the same matches, {best} won "
         f"{interval_text(*confirmation, WIN_RATE)}."
     )
     protocol = f"The agents were {CBRAgent(base, **rival.options).description}. " * bool(options)
