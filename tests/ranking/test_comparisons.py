@@ -61,7 +61,7 @@ def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
     monkeypatch.setattr(Replicate, "duel", noted)
     found = tl.compare_clusterings(base[base.cases.scenario == "card/0"], {"two": KMeans(2)}, replicates=2, matches=2)
     assert [len(of_replicate) for of_replicate in seeds.values()] == [2] * 4 and found.best == "two"
-    assert "best" not in found.results.caption and "same matches, two won" in found.results.caption
+    assert "best" not in repr(found) and "same matches, two won" in repr(found)
 
 
 def test_a_schemes_name_stays_text(comparison):
