@@ -146,8 +146,9 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
 
 @pytest.mark.slow
 def test_by_family_a_scheme_plays_one_family_at_a_time(base):
-    own = base[base.cases.question == "envido_reply"]
-    found = tl.compare_clusterings(own, {"one": KMeans(1)}, **SMALL).by_family().table.set_index("family").estimate
+    only_envido = base[base.cases.question.isin(["envido_call", "envido_reply"])]
+    comparison = tl.compare_clusterings(only_envido, {"one": KMeans(1)}, **SMALL | {"matches": 400})
+    found = comparison.by_family().table.set_index("family").estimate
     assert found["truco"] == found["card"] == 0.5 != found["envido"]
 
 
