@@ -37,13 +37,17 @@ def write_log(times: int, path: Path) -> None:
     tl.write_hands(tl.simulate_hands(USUAL_MATCHES * times), path)
 
 
-def import_and_label(path: Path) -> tuple[int, float, float, float]:
+def import_and_label(path: Path) -> tuple[int, float, float, float, float]:
     tl.replay(tl.simulate_hands(2))  # loads the compiled code
     before, start = peak_megabytes(), time.perf_counter()
     hands = tl.import_hands(path).hands
     imported = time.perf_counter()
     tl.replay(hands)
-    return len(hands), imported - start, time.perf_counter() - imported, peak_megabytes() - before
+    replayed, memory = time.perf_counter(), peak_megabytes() - before
+    tl.write_hands(hands[: 2 * len(hands) // 3], log := path.with_name("joined.parquet"))
+    joining = time.perf_counter()
+    tl.append_hands(hands[len(hands) // 3 :], log)
+    return len(hands), imported - start, replayed - imported, time.perf_counter() - joining, memory
 
 
 def write_dump(times: int, path: Path) -> None:
@@ -69,12 +73,12 @@ def duels(folder: Path) -> None:
 
 
 def imports(folder: Path, data: str) -> None:
-    print("| file | hands | import, s | replay and labels, s | added memory, MB |\n|---|--:|--:|--:|--:|")
+    print("| file | hands | import, s | replay and labels, s | join, s | added memory, MB |\n|---|--:|--:|--:|--:|--:|")
     for kind, write in {"csv": write_log, "sql": write_dump}.items():
         for times in (1, 10, 100) if kind == "csv" or data == "human" else ():
             apart(write, times, folder / f"hands.{kind}")
             measured = apart(import_and_label, folder / f"hands.{kind}")
-            print("| {} | {:,} | {:.2f} | {:.2f} | {:.0f} |".format(kind, *measured), flush=True)
+            print("| {} | {:,} | {:.2f} | {:.2f} | {:.2f} | {:.0f} |".format(kind, *measured), flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ Those in stored/2/ are in format 2: the made-up LEARNING rows, and a journal and
 The exploiter there is a barely trained network. The survey, the play journal and `balanced` there are in their
 own first formats.
 Those in stored/0.3/ are from release 0.3, whose labels, and so whose ids of agents, differ from today's.
-Those in stored/3/ are in format 3.
+Those in stored/3/ are in format 3, and those in stored/4/ in format 4.
+Those in stored/0.4/ are from release 0.4: logs that hold hands twice, and journals with its ids of agents.
 They must open in every later release, so never remake them.
 """
 
@@ -158,7 +159,7 @@ def test_a_log_that_was_written_from_two_sorted_ones_opens_and_grows(kind):
 
 def test_an_old_log_that_was_saved_again_is_checked_like_any_other():
     pd.read_csv(STORED / "0.3/sorted.csv").to_csv("log.csv", index=False, lineterminator="\n")
-    with pytest.raises(ValueError, match="twice, with other play"):
+    with pytest.raises(ValueError, match="is there twice"):
         tl.read_hands("log.csv")
 
 
@@ -180,3 +181,42 @@ def test_format_3_opens_whole_and_a_base_keeps_its_keys():
     whole, bets = tl.CaseBase(csv), tl.CaseBase.load(STORED / "3/bets.parquet")
     assert bets.cases.to_csv() == whole[whole.cases.question != "card"].cases.to_csv()
     assert (bets + whole).cases.match.nunique() == 2
+
+
+def test_format_4_opens_whole_with_its_log_ids():
+    parquet, csv = (tl.read_hands(STORED / f"4/hands.{kind}") for kind in ("parquet", "csv"))
+    assert parquet.equals(csv)
+    assert csv.fillna({"log_id": ""})[["log_id", "match"]][::2].to_numpy().tolist() == [
+        ["", "0"],
+        ["0", "0-0"],
+        ["b", "b-0"],
+    ]
+    whole, bets = tl.CaseBase(csv), tl.CaseBase.load(STORED / "4/bets.parquet")
+    assert bets.cases.to_csv() == whole[whole.cases.question != "card"].cases.to_csv()
+    assert (bets + whole).cases.match.nunique() == 3
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_format_3_log_with_repeated_hands_and_a_users_own_log_id_opens_with_every_row(kind):
+    shutil.copy(STORED / f"0.4/repeats.{kind}", path := f"log.{kind}")
+    raw, hands = pd.read_csv(STORED / "0.4/repeats.csv"), tl.read_hands(path)
+    assert hands.actions.equals(raw.actions)
+    assert hands.match.tolist() == ["0"] * 2 + ["log2-0"] * 4
+    assert hands.own_log_id.equals(raw.log_id)
+    tl.append_hands(log_of(("6b 7b 4c", "1e 3o 2c", "deck"), match="new"), path)
+    assert tl.read_hands(path).match.tolist() == [*hands.match, "new"]
+
+
+def test_a_match_and_a_journal_of_release_0_4_go_on_and_then_know_their_agent():
+    shutil.copytree(STORED / "0.4", ".", dirs_exist_ok=True)
+    base = tl.CaseBase(tl.read_hands(STORED / "hands.csv"))
+    agent = tl.CBRAgent(base, "NPS")
+    screen = tl.PlayScreen(agent, "ana", "games.csv", seed=1)
+    assert "Going on" in screen.children[0].value
+    while len(tl.read_hands("games.csv")) < 3:
+        screen.children[1].children[0].click()
+    assert tl.read_hands("games.csv")[["match", "agent_id"]].nunique().tolist() == [1, 1]
+    assert "Going on" in tl.PlayScreen(agent, "ana", "games.csv", seed=1).children[0].value
+    other = tl.CBRAgent(base, "NPS", min_cases=9)
+    assert "new match" in tl.PlayScreen(other, "ana", "games.csv", seed=1).children[0].value
+    assert len(tl.learn(base, agent, 1, seed=1, journal="journal.jsonl", agents=[agent], budget=0).reviews) == 3

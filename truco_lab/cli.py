@@ -123,17 +123,17 @@ def import_files(
     out: Annotated[Path, Option(metavar="FILE", help="The .parquet or .csv log to write or add to.")] = Path(
         "hands.parquet"
     ),
-    clash: Annotated[
-        str | None,
-        Option(metavar="keep|replace", help="Other play on the same deals is another match, or a correction."),
-    ] = None,
+    clash: Annotated[str | None, Option(metavar="replace", help="A hand that differs is a correction.")] = None,
+    name_logs: Annotated[
+        bool, Option("--name-logs", help="Give each file without a log_id its own name as that.")
+    ] = False,
 ) -> None:
     """Merge files into one hand log without repeats, and count the rows set aside by reason."""
     from truco_lab.io.logs import import_into
 
     if out.exists():
         print(f"{out} exists, so its hands come first.")
-    print(f"{import_into(files, out, clash)}\nWrote {out}")
+    print(f"{import_into(files, out, clash, name_logs)}\nWrote {out}")
 
 
 @app.command()

@@ -37,27 +37,35 @@ def test_unrelated_matches_with_the_same_ids_stay_apart(few, others):
     assert matches_in(tl.CaseBase(pd.concat([tl.CaseBase(log).cases for log in (few, others)]))) == 12
 
 
-def test_an_export_and_its_longer_version_are_one_match(few):
-    assert matches_in(tl.CaseBase(pd.concat([few[few.hand < 2], few]))) == 6
+@pytest.mark.parametrize("lacking", [[], ["hand"]], ids=["numbered", "by score"])
+def test_a_hand_that_is_there_twice_is_refused_with_both_rows_even_if_they_are_equal(few, lacking):
+    with pytest.raises(ValueError, match=r"rows 2 and 99: .* match 0 .*assign\(log_id="):
+        tl.replay(pd.concat([few, few.iloc[[2]].set_axis([99])]).drop(columns=lacking))
 
 
-def test_a_repeated_hand_with_other_play_is_refused_with_both_rows(few):
-    corrected = few.iloc[[2]].assign(actions="deck").set_axis([99])
-    with pytest.raises(ValueError, match=r"rows 2 and 99: .* match 0 .*append_hands"):
-        tl.replay(pd.concat([few, corrected]).drop(columns=SCORES[2:]))
+def test_a_refusal_after_concat_tells_rows_with_one_label_apart(few, others):
+    with pytest.raises(ValueError, match=rf"0 \(position 0\) and 0 \(position {len(few)}\)"):
+        tl.replay(pd.concat([few, others]).drop(columns="log_id"))
 
 
-def test_two_hands_that_swapped_places_are_noticed_by_their_scores(few, others):
-    both = pd.concat([log[(log.match == 0) & (log.hand < 4)] for log in (few, others)])
-    with pytest.raises(ValueError, match="twice"):
-        tl.replay(both.iloc[[0, 1, 6, 3, 4, 5, 2, 7]])
+def test_counters_follow_the_player_whichever_columns_and_order_the_log_has(hands):
+    def counters(log):
+        decisions = tl.replay(log).sort_values(["match", "score", "opponent_score", "seat", "step"], kind="stable")
+        return decisions.filter(regex="_(successes|failures|exposed|detected)$").to_numpy()
+
+    few = hands[hands.match < 6]
+    logs = [few.drop(columns="pe_player"), few.assign(mao_player=few.mao_player.where(few.hand != 2))]
+    logs += [few.drop(columns=["hand", *NAMES]).sample(frac=1, random_state=0)]
+    assert counters(few).any()
+    assert all((counters(log) == counters(few)).all() for log in logs)
 
 
-def test_sorted_logs_of_other_players_stay_apart(hands):
-    first = hands[hands.match < 3]
-    second = tl.simulate_hands(3, seed=2).replace({f"simulated-{n}": f"other-{n}" for n in range(8)})
-    decisions = tl.replay(pd.concat([first, second]).sort_values(["match", "hand"]))
-    assert decisions.groupby("match").player.nunique().tolist() == [2] * 6
+def test_names_are_the_same_as_text_numbers_or_bytes(hands):
+    few = hands[hands.match < 3].assign(mao_player=lambda log: log.hand % 2, pe_player=lambda log: 1 - log.hand % 2)
+    base = tl.CaseBase(few)
+    assert matches_in(base + tl.CaseBase(base.cases.drop(columns="match_key").astype({"player": int}))) == 3
+    few.assign(mao_player="João".encode()).to_parquet("bytes.parquet")
+    assert set(tl.read_hands("bytes.parquet").mao_player) == {"João"}
 
 
 def test_a_match_in_the_index_is_read(few):
@@ -98,13 +106,26 @@ def test_an_id_is_the_same_as_a_number_or_as_text(few, kind):
     assert len(found) and (base.cases.match[found.case].to_numpy() != asked.match[found.decision].to_numpy()).all()
 
 
-def test_a_match_is_left_out_under_whatever_prefix_it_got(few, others):
-    base, asked = tl.CaseBase(pd.concat([few, others])), tl.replay(others.query("match == 1 and hand < 4"))
+def test_namesakes_are_left_out_together_under_whatever_prefix_they_got(few, others):
+    base, asked = tl.CaseBase(pd.concat([few, others])), tl.replay(others.query("match == 1 and hand > 1"))
     agent = tl.CBRAgent(base, "NPS", threshold=0)
     used = set(base.cases.match[agent.neighbours(asked, leave_out_match=True).case])
-    assert set(base.cases.match) - used == {"log2-1"}
-    with pytest.raises(ValueError, match="several matches called 1"):
-        agent.neighbours(tl.replay(others.query("match == 1 and hand > 1")), leave_out_match=True)
+    assert set(base.cases.match) - used == {"1", f"{others.log_id[0]}-1"}
+
+
+def test_the_two_matches_of_a_duplicate_pair_are_left_out_and_drawn_together():
+    hands = tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 12).hands
+    for base in (tl.CaseBase(hands), tl.CaseBase(hands[hands.match % 2 == 0])):
+        asked = tl.replay(hands)[::7]
+        found = tl.CBRAgent(base, "NPS").neighbours(asked, leave_out_match=True)
+        assert len(found)
+        assert (base.cases.pair[found.case].to_numpy() != asked.pair[found.decision].to_numpy()).all()
+
+        def splits_the_pairs(rep):
+            drawn, held_out = set(rep.base.cases.pair), set(rep.held_out.cases.pair)
+            return drawn == set(rep.resample(hands).pair) == set(range(6)) - held_out
+
+        assert halves(base, splits_the_pairs).all()
 
 
 def test_the_pieces_of_a_match_are_left_out_and_drawn_together(few):
@@ -119,12 +140,12 @@ def test_the_pieces_of_a_match_are_left_out_and_drawn_together(few):
     assert not halves(base, in_both).any()
 
 
-def test_namesakes_are_drawn_one_by_one_and_their_log_goes_with_them(few, others):
-    base = tl.CaseBase(pd.concat([few.assign(match=0), others]))
+def test_namesakes_are_drawn_together_and_their_log_goes_with_them(few, others):
+    base = tl.CaseBase(pd.concat([few, others]))
 
     def agrees(rep):
         drawn = set(rep.base.cases.match_key)
-        return len(drawn) in (6, 12) and set(tl.replay(rep.resample(others)).match_key) <= drawn
+        return drawn == {key for log in (few, others) for key in tl.replay(rep.resample(log)).match_key}
 
     assert halves(base, agrees).all()
 

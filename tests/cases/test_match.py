@@ -22,7 +22,7 @@ def test_a_match_stepped_by_agents_answers_or_actions_is_the_duels(number):
     while not by_agents.is_over:
         by_agents.step([STEADY, tl.ScriptedAgent(bluff=1, slow_play=0)][by_agents.to_act])
     for match in (by_actions, by_answers, by_agents):
-        pd.testing.assert_frame_equal(match.hands, expected)
+        pd.testing.assert_frame_equal(match.hands.drop(columns="log_id"), expected.drop(columns="log_id"))
         assert (match.score, match.winner, match.to_act) == ((row.score, row.opponent_score), int(not row.won), None)
         paid = match.payouts.sum()
         assert (paid.envido_0 + paid.tricks_0, paid.envido_1 + paid.tricks_1) == match.score

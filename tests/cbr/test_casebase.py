@@ -98,7 +98,9 @@ def test_flor_stays_off_through_a_merge_and_another_program():
 def test_a_table_of_cases_is_never_left_with_other_labels_than_were_asked_for(hands, base):
     strict = tl.Labelling(weak=0.3)
     assert len(tl.CaseBase(tl.CaseBase(hands, labelling=strict).cases, labelling=strict)) == len(base)
-    for table, labelling in ((base.cases, strict), (tl.CaseBase(hands, labelling=strict).cases, tl.Labelling())):
+    passes = base.cases.query("answer == 'pass'")
+    mismatches = [(base.cases, strict), (tl.CaseBase(hands, labelling=strict).cases, tl.Labelling())]
+    for table, labelling in [*mismatches, (passes, tl.Labelling(strong=0.6))]:
         with pytest.raises(ValueError, match="pass the hand log"):
             tl.CaseBase(table, labelling=labelling)
 

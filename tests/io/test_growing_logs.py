@@ -9,7 +9,8 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from itertools import chain
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from samples import TABLE
 
 import truco_lab as tl
 from truco_lab.io import logs
+from truco_lab.io.formats import write_csv
 
 STEADY = tl.ScriptedAgent(bluff=0, slow_play=0)
 HEADER, ROW = "mao_cards,pe_cards,actions", "3c 4c 12o,1e 5b 6b,truco refuse"
@@ -70,17 +72,8 @@ def test_overlapping_pieces_are_imported_once():
 def test_two_duels_on_one_seed_lose_no_hand(rival):
     first, second = (tl.duel(STEADY, other, 6, log=name).hands for other, name in ((STEADY, "a.csv"), (rival, "b.csv")))
     assert len(first.merge(second, on=["mao_cards", "mao_score", "actions"])) > 3
-    found = tl.import_hands("a.csv", "b.csv", "a.csv", clash="keep").hands
-    assert sorted(chain(*shape(found))) == sorted({*chain(*shape(first)), *chain(*shape(second))})
-
-
-def test_two_people_who_play_a_deal_alike_are_not_one():
-    for name in ("p1", "p2"):
-        tl.write_hands(log := log_of(HAND, match=1, mao_player=name, pe_player="bot"), f"{name}.csv")
-        tl.append_hands(log, "appended.csv")
-    assert (
-        tl.import_hands("p1.csv", "p2.csv").hands.match.nunique() == tl.read_hands("appended.csv").match.nunique() == 2
-    )
+    found = tl.import_hands("a.csv", "b.csv", "a.csv").hands
+    assert sorted(chain(*shape(found))) == sorted([*chain(*shape(first)), *chain(*shape(second))])
 
 
 def test_pieces_find_their_match_among_namesakes_and_blank_ids():
@@ -116,15 +109,15 @@ def test_our_own_csv_means_what_it_says():
 
 def test_an_import_waits_for_the_writers(monkeypatch):
     tl.write_hands(log_of(HAND, match="a"), "all.csv")
-    writer, read = threading.Thread(target=tl.append_hands, args=(log_of(HAND, match="b"), "all.csv")), tl.import_hands
+    writer, read = threading.Thread(target=tl.append_hands, args=(log_of(HAND, match="b"), "all.csv")), logs._imported
 
-    def slowly(*paths, clash):
-        found = read(*paths)
+    def slowly(*arguments):
+        found = read(*arguments)
         writer.start()
         writer.join(0.5)
         return found
 
-    monkeypatch.setattr(logs, "import_hands", slowly)
+    monkeypatch.setattr(logs, "_imported", slowly)
     logs.import_into([Path("all.csv")], Path("all.csv"))
     writer.join()
     assert tl.read_hands("all.csv").match.tolist() == ["a", "b"]
@@ -132,9 +125,9 @@ def test_an_import_waits_for_the_writers(monkeypatch):
 
 def test_appending_keeps_a_csvs_title_its_separator_and_its_notes():
     saved(f"Our games;;;\n\nnote;{HEADER.replace(',', ';')}\nNA ;{ROW.replace(',', ';')}")
-    tl.append_hands(log_of(HAND, note="=1"), "hands.csv")
-    tl.append_hands(log_of(HAND, mao_player="ana"), "hands.csv")
-    assert Path("hands.csv").read_text("utf-8-sig").startswith("Our games;;;\n\nmao_player;mao_cards;")
+    tl.append_hands(log_of(HAND, note="=1", match=1), "hands.csv")
+    tl.append_hands(log_of((*HAND[:2], "deck"), mao_player="ana", match=2), "hands.csv")
+    assert Path("hands.csv").read_text("utf-8-sig").startswith("Our games;;;\n\nmatch;mao_player;mao_cards;")
     found = tl.read_hands("hands.csv")[["note", "mao_player"]].fillna("")
     assert found.to_numpy().tolist() == [["NA", ""], ["=1", ""], ["", "ana"]]
 
@@ -205,7 +198,7 @@ def test_a_header_is_read_as_meant_or_else_named(caplog):
 @pytest.mark.parametrize("write", [tl.append_hands, tl.write_hands])
 def test_a_read_only_log_is_not_replaced(name, write):
     """Root may write to any file, so it is somebody else for a moment."""
-    tl.write_hands(log_of(HAND), name)
+    tl.write_hands(log_of(HAND, match="a"), name)
     tl.append_hands(log_of(HAND, match="b"), name)
     with tempfile.TemporaryDirectory() as folder:
         path, user = Path(shutil.copy(name, folder)), os.geteuid()
@@ -214,7 +207,7 @@ def test_a_read_only_log_is_not_replaced(name, write):
         os.seteuid(user or 65534)
         try:
             with pytest.raises(PermissionError, match=f"/{name}"):
-                write(log_of(HAND), path)
+                write(log_of(HAND, match="c"), path)
         finally:
             os.seteuid(user)
         assert len(tl.read_hands(path)) == 2
@@ -331,7 +324,7 @@ def test_an_ods_workbook_is_read_unless_it_has_merged_cells(second):
 def test_a_csv_begins_with_the_mark_that_excel_needs():
     saved(f"Our games\n{HEADER}\n{ROW}")
     for name in ("João", "Inês"):
-        tl.append_hands(log_of(HAND, mao_player=name), "hands.csv")
+        tl.append_hands(log_of(HAND, mao_player=name), "hands.csv", clash="replace")
         assert Path("hands.csv").read_bytes().startswith(b"\xef\xbb\xbfOur games")
 
 
@@ -345,3 +338,23 @@ def test_our_own_csv_is_checked_again_after_an_edit(hands):
     for cause, edited in edits.items():
         with pytest.raises(ValueError, match=cause):
             tl.read_hands(saved(edited.to_csv(index=False, lineterminator="\r\n")))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_writer_replaces_only_an_empty_file_or_one_of_its_own_kind(hands, base, suffix):
+    exploiter, results = tl.Exploiter.load(Path(__file__).parents[1] / "stored/exploiter.parquet"), base.cases[:9]
+    writers = [partial(tl.write_hands, hands[:9]), exploiter.save, getattr(results[["won"]], f"to_{suffix}")]
+    writers += [base.save] if suffix == "parquet" else [partial(write_csv, results.assign(data="mine", seed=0))]
+    for (made_by, make), (replaced_by, replace) in product(enumerate(writers), repeat=2):
+        path = saved(b"", f"{made_by}-{replaced_by}.{suffix}")
+        make(path)
+        before = Path(path).read_bytes()
+        is_foreign_writer = replaced_by == 2
+        with nullcontext() if is_foreign_writer or made_by == replaced_by else pytest.raises(FileExistsError):
+            replace(path)
+        assert is_foreign_writer or Path(path).read_bytes() == before
+
+
+def test_a_typed_log_may_be_replaced(hands):
+    tl.write_hands(hands[:3], saved(f"Our games\ncards_mao;Pé Card;Action\n{ROW.replace(',', ';')}"))
+    assert len(tl.read_hands("hands.csv")) == 3

@@ -3,168 +3,193 @@
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import log_of
 
 import truco_lab as tl
+from truco_lab.io.logs import import_into
 
 NAMES, SCORES, POINTS = (["mao_" + name, "pe_" + name] for name in ("player", "score", "points"))
 PLAY = ["mao_cards", "pe_cards", "actions"]
-LACKING = [[*names, *numbers, *scores] for names, numbers, scores in product([[], NAMES], [[], ["hand"]], [[], SCORES])]
+OPTIONAL = [["log_id"], ["match", "pair"], ["hand"], NAMES, SCORES]
+HAND = ("3c 4c 12o", "1e 5b 6b", "truco refuse")
 
 
 def played(seed, bluff=0.0, matches=4):
     return tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(bluff=bluff), matches, seed=seed).hands.drop(columns=POINTS)
 
 
+def typed(seed, bluff=0.0):
+    return played(seed, bluff).drop(columns="log_id")
+
+
+def plays_of(hands):
+    return list(hands[PLAY].itertuples(index=False))
+
+
 def matches_of(hands):
-    """Each match as the set of its hands, whatever its id and their order."""
-    return {frozenset(own[PLAY].itertuples(index=False)) for _, own in hands.groupby("match")}
+    """Each match as the list of its hands, whatever its id and their order."""
+    return sorted(sorted(plays_of(own)) for _, own in hands.groupby("match"))
 
 
-def is_refused(hands, path, **options):
-    before = Path(path).read_bytes()
-    try:
-        tl.append_hands(hands, path, **options)
-    except ValueError as error:
-        assert "match" in str(error) and Path(path).read_bytes() == before
-        return True
-    return False
-
-
-@pytest.mark.parametrize("lacking", LACKING, ids=" ".join)
-@pytest.mark.parametrize("seed", [1, 2], ids=["shared seed", "other seed"])
-def test_no_hand_is_lost_and_a_second_time_changes_nothing(lacking, seed):
-    first, second = (log.drop(columns=lacking) for log in (played(1), played(seed, bluff=1)))
-    path = Path(f"log.{'csv' if len(lacking) % 2 else 'parquet'}")
-    tl.append_hands(first, path)
-    assert is_refused(second, path) == (seed == 1)
-    tl.append_hands(second, path, clash="keep")
-    assert matches_of(tl.read_hands(path)) == matches_of(first) | matches_of(second)
-    assert len(tl.read_hands(path)) == len(first) + len(second)
-    before = path.read_bytes()
-    for again, clash in ((first, None), (second, "replace"), (second.sample(frac=1, random_state=seed), "keep")):
-        tl.append_hands(again, path, clash=clash)
-        assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize("lacking", LACKING, ids=" ".join)
-@pytest.mark.parametrize("seed", [1, 2], ids=["shared seed", "other seed"])
-def test_another_order_of_the_rows_gives_the_same_matches_or_a_refusal(lacking, seed):
-    both = pd.concat([played(1), played(seed, bluff=1)])
-    orders = [both[::-1], both.sort_values(["match", "hand"]), both.sort_values("match", kind="stable")]
-    tl.write_hands(both.drop(columns=lacking), "log.parquet")
-    wanted = matches_of(tl.read_hands("log.parquet"))
-    assert len(wanted) == (4 if {"hand", "mao_score"} <= set(lacking) else 8)
-    for number, order in enumerate([*orders, *(both.sample(frac=1, random_state=n) for n in range(3))]):
-        Path(path := f"{number}.parquet").touch()
-        assert is_refused(order.drop(columns=lacking), path) or matches_of(tl.read_hands(path)) == wanted
-
-
-@pytest.mark.parametrize("lacking", LACKING, ids=" ".join)
-def test_an_export_and_its_longer_version_give_the_longer(lacking):
-    whole = played(1)
-    for number, log in enumerate((whole[whole.hand < 1], whole[whole.hand < 3], whole)):
-        tl.write_hands(log.drop(columns=lacking), f"{number}.csv")
-    for order in ("012", "201"):
-        found = tl.import_hands(*(f"{number}.csv" for number in order)).hands
-        assert len(found) == len(whole) and matches_of(found) == matches_of(whole)
-
-
-@pytest.mark.parametrize("lacking", [[], ["hand"]], ids=["numbered", "by score"])
-@pytest.mark.parametrize("row", [0, 2])
-@pytest.mark.parametrize("column", ["actions", "pe_cards"])
-def test_a_correction_needs_a_word_and_then_replaces_one_hand(lacking, row, column):
-    hands = log_of(*[(f"{n}c {n}o {n}b", "1e 12b 11b", "truco refuse") for n in (2, 3, 4)], match=7, hand=range(3))
-    hands = hands.assign(mao_score=[0, 0, 1], pe_score=[0, 1, 1], note="kept").drop(columns=lacking)
-    value = {"actions": "deck", "pe_cards": "1e 12b 10b"}[column]
-    corrected = hands.iloc[[row]].assign(**{column: value}).drop(columns="note")
-    tl.write_hands(hands, "log.csv")
-    with pytest.raises(ValueError, match=rf"hands, row {row} and log.csv, row {row + 2} .*'keep'.*'replace'"):
-        tl.append_hands(corrected, "log.csv")
-    tl.append_hands(corrected, "log.csv", clash="replace")
-    hands.loc[row, column] = value
-    assert tl.read_hands("log.csv")[[*PLAY, "note"]].equals(hands[[*PLAY, "note"]])
-
-
-def test_replace_leaves_unrelated_namesakes_alone_and_finds_a_match_under_its_prefix():
-    first, second = played(1), played(2)
-    corrected = second.assign(actions=second.actions.mask(second.index == len(second) - 1, "deck"))
-    for log in (first, second, corrected):
-        tl.append_hands(log, "log.csv", clash="replace")
-    found = tl.read_hands("log.csv")
-    assert matches_of(found) == matches_of(first) | matches_of(corrected) != matches_of(first) | matches_of(second)
-    assert found.groupby("pair").match.nunique().tolist() == [2] * 4
-
-
-def test_a_holding_that_recurs_by_chance_joins_no_matches():
-    for cards in ("1e 5b 6b", "2e 7o 3b"):
-        tl.append_hands(log_of(("3c 4c 12o", cards, "truco refuse"), match=7, hand=0), "log.csv")
-    assert tl.read_hands("log.csv").match.tolist() == ["7", "log2-7"]
-
-
-def test_a_piece_goes_on_from_the_only_namesake_that_is_not_over_or_is_refused():
-    first, second = sorted((played(seed).query("match == 0") for seed in (1, 2)), key=len)
-    for piece in (first[:2], second[:2]):
-        tl.append_hands(piece, "both open.csv")
-    assert is_refused(second[2:], "both open.csv")
-    for piece in (first, *(second.iloc[[row]] for row in range(len(second)))):
-        tl.append_hands(piece, "log.csv")
-    assert matches_of(tl.read_hands("log.csv")) == matches_of(first) | matches_of(second)
-
-
-def test_hands_without_an_id_repeat_only_as_often_as_the_log_has_them():
-    hand = ("3c 4c 12o", "1e 5b 6b", "truco refuse")
-    for copies, note, total in ((2, "a", 2), (2, "a", 2), (3, "a", 3), (1, "b", 4)):
-        tl.append_hands(log_of(*[hand] * copies, note=note), "log.csv")
-        assert len(tl.read_hands("log.csv")) == total
-
-
-def test_a_copy_fills_empty_cells_and_overwrites_a_note_only_when_told(caplog):
-    hands = played(1).assign(note="first")
-    tl.write_hands(hands.drop(columns=NAMES), "log.csv")
-    tl.append_hands(hands.assign(note="second"), "log.csv")
-    found = tl.read_hands("log.csv")
-    assert found[NAMES].equals(hands[NAMES]) and set(found.note) == {"first"} and "notes differ" in caplog.text
-    tl.append_hands(hands.assign(note="second"), "log.csv", clash="replace")
-    assert set(tl.read_hands("log.csv").note) == {"second"}
-
-
-def test_an_unknown_way_to_settle_a_clash_is_refused():
-    with pytest.raises(ValueError, match="keep, replace"):
-        tl.append_hands(played(1), "log.csv", clash="overwrite")
-
-
-def appended(*logs, path="joined.csv"):
+def appended(*logs, path="joined.csv", **options):
     for log in logs:
-        tl.append_hands(log, path)
+        tl.append_hands(log, path, **options)
     return tl.read_hands(path)
 
 
-def test_pieces_are_one_match_only_if_their_scores_go_on():
-    first, second = (played(seed).query("match == 0") for seed in (1, 2))
-    start, other_end = first[:5], second[5:]
-    assert appended(start, other_end)["match"].nunique() == 2
-    assert appended(start, first[5:], path="whole.csv")["match"].nunique() == 1
-    assert matches_of(appended(start, first[7:], first[5:7], path="gap.csv")) == matches_of(first)
+def refusal(hands, path="joined.csv", **options):
+    before = Path(path).read_bytes()
+    with pytest.raises(ValueError) as refused:
+        tl.append_hands(hands, path, **options)
+    assert Path(path).read_bytes() == before
+    return str(refused.value)
 
 
-def test_a_concat_of_three_versions_counts_no_hand_twice():
-    first, second = played(1), played(2)
-    joined = appended(pd.concat([first.query("hand < 3"), first, second]))
-    assert len(joined) == len(first) + len(second) and matches_of(joined) == matches_of(first) | matches_of(second)
-    assert len(appended(pd.concat([joined, second]))) == len(joined)
+def some_rows(hands, rng):
+    cut = rng.integers(1, 4)
+    selections = [hands, hands[hands.hand < cut], hands[hands.hand >= cut], hands.sample(frac=0.6, random_state=rng)]
+    return selections[rng.integers(len(selections))]
 
 
-def test_matches_of_one_hand_stay_apart_without_hand_numbers():
-    logs = [tl.duel(tl.RandomAgent(), tl.RandomAgent(), 20, seed=seed).hands for seed in (1, 2)]
-    assert appended(pd.concat(logs).drop(columns="hand"))["match"].nunique() == 40
+@pytest.mark.parametrize(("seed", "is_lacking"), list(enumerate(product([False, True], repeat=len(OPTIONAL)))))
+def test_a_join_keeps_every_row_and_adds_every_hand_once_or_changes_nothing(seed, is_lacking):
+    rng, path = np.random.default_rng(seed), Path(["log.csv", "log.parquet"][seed % 2])
+    lacking = [name for names, lacks in zip(OPTIONAL, is_lacking, strict=True) if lacks for name in names]
+    logs = [some_rows(played(*run), rng).drop(columns=lacking) for run in ((1, 0), (1, 0), (1, 1), (2, 0))]
+    stored = plays_of(appended(logs[0], path=path))
+    for log in rng.permutation(len(logs))[:2]:
+        before = path.read_bytes()
+        try:
+            joined = plays_of(appended(logs[log], path=path))
+        except ValueError:
+            assert path.read_bytes() == before
+            continue
+        assert joined[: len(stored)] == stored
+        assert all(joined.count(play) >= plays_of(logs[log]).count(play) for play in plays_of(logs[log]))
+        before, stored = path.read_bytes(), joined
+        tl.append_hands(logs[log], path)
+        assert path.read_bytes() == before
 
 
-def test_a_log_without_scores_may_be_partly_numbered():
-    log = played(1).drop(columns=SCORES)
-    assert matches_of(appended(log.query("hand < 3"), log.drop(columns="hand"))) == matches_of(log)
+@pytest.mark.parametrize("lacking", [[], NAMES, ["hand"], SCORES], ids=" ".join)
+def test_runs_on_the_same_deals_keep_all_their_matches_in_any_pieces_and_order(lacking):
+    first, second = played(1), played(1, bluff=0.3)
+    both = pd.concat([first, second]).sample(frac=1, random_state=0).drop(columns=lacking)
+    joined = appended(both[:30], both[20:], first.drop(columns=lacking))
+    assert matches_of(joined) == sorted(matches_of(first) + matches_of(second))
+    assert joined.groupby("pair").match.nunique().tolist() == [2] * 4
+
+
+def test_the_log_without_a_log_id_keeps_its_ids_and_else_the_earlier_does():
+    joined = appended(played(1).assign(log_id=0), played(2).assign(log_id="b"))
+    assert joined.match.unique().tolist() == ["0", "1", "2", "3", "b-0", "b-1", "b-2", "b-3"]
+    joined = appended(typed(3).query("match == 1"))
+    assert joined.match.unique().tolist() == ["0", "0-1", "2", "3", "b-0", "b-1", "b-2", "b-3", "1"]
+    assert joined.pair.unique().tolist() == ["0-0", "1", "b-0", "b-1", "0"]
+
+
+def test_a_prefix_that_is_taken_is_refused():
+    appended(log_of(HAND, HAND, match=["1", "b-1"], log_id="a"))
+    assert "both call a match b-1" in refusal(log_of(HAND, match="1", log_id="b"))
+
+
+@pytest.mark.parametrize("lacking", [[], ["hand"]], ids=["numbered", "by score"])
+@pytest.mark.parametrize("column", ["actions", "pe_cards", "mao_player", "note"])
+def test_a_correction_needs_a_word_and_then_changes_one_cell(lacking, column):
+    hands = log_of(*[(f"{n}c {n}o {n}b", "1e 12b 11b", "truco refuse") for n in (2, 3, 4)], match=7, hand=range(3))
+    hands = hands.assign(mao_score=[0, 0, 1], pe_score=[0, 1, 1], mao_player="ana", note="a").drop(columns=lacking)
+    appended(hands.assign(other="kept"))
+    hands.loc[2, column] = {"actions": "deck", "pe_cards": "1e 12b 10b"}.get(column, "bia")
+    assert f"hands, row 2 and joined.csv, row 4 are the same hand, but differ in {column}" in refusal(hands[2:])
+    assert appended(hands[2:], clash="replace")[[*hands, "other"]].equals(hands.assign(other="kept"))
+
+
+def test_a_correction_finds_its_match_under_a_prefix_and_may_empty_a_cell():
+    first, second = played(1).assign(note="a"), played(2).assign(note="b")
+    appended(first, second)
+    joined = appended(second.assign(note=None), clash="replace")
+    assert joined.note.fillna("").tolist() == ["a"] * len(first) + [""] * len(second)
+
+
+def test_another_deal_is_no_correction():
+    appended(typed(1))
+    assert "both holdings differ" in refusal(typed(2), clash="replace")
+
+
+def test_a_copy_fills_empty_cells():
+    hands = played(1)
+    assert appended(hands.drop(columns=NAMES), hands)[NAMES].equals(hands[NAMES])
+
+
+def test_a_piece_without_a_log_id_must_continue_its_match():
+    first, second = (typed(seed).query("match == 0") for seed in (1, 2))
+    appended(first[:2])
+    for piece in (second[2:].assign(mao_score=20), first[3:], first[2:].assign(mao_player="ana")):
+        assert "does not continue" in refusal(piece)
+    appended(first[2:3])
+    appended(first[4:], clash="replace")
+    assert matches_of(appended(first[2:4])) == matches_of(first)
+
+
+def test_a_deal_does_not_enter_its_match_again_under_another_number():
+    hands = played(1).query("match == 0")
+    appended(hands)
+    assert "one deal into their match twice" in refusal(hands.assign(hand=hands.hand + 100))
+
+
+@pytest.mark.parametrize("dropped", [["log_id"], ["log_id", "match", "pair"]], ids=" ".join)
+def test_a_copy_that_lost_or_gained_a_key_is_refused(dropped):
+    hands = played(1)
+    for path, logs in {
+        "a.csv": (hands, hands.drop(columns=dropped)),
+        "b.csv": (hands.drop(columns=dropped), hands),
+    }.items():
+        appended(logs[0], path=path)
+        assert "look like one hand" in refusal(logs[1], path)
+
+
+def test_a_hand_without_an_id_is_known_by_its_deal_in_any_order_of_the_cards():
+    for copies, total in ((2, 2), (2, 2), (3, 3), (1, 3)):
+        assert len(appended(log_of(*[HAND] * copies))) == total
+    assert "differ in mao_cards" in refusal(log_of(("4c 3c 12o", *HAND[1:])))
+
+
+def test_hands_that_only_their_numbers_tell_apart_do_not_meet_a_log_without_numbers():
+    hands = played(1)
+    appended(hands.drop(columns=SCORES))
+    assert "without hand numbers" in refusal(hands.drop(columns="hand"))
+
+
+def test_files_that_use_the_same_ids_are_imported_under_their_names():
+    first, second = typed(1), typed(2)
+    files = [Path("monday.csv"), Path("tuesday.csv")]
+    for hands, path in zip((first, second), files, strict=True):
+        hands.to_csv(path, index=False)
+    with pytest.raises(ValueError, match="name_logs=True"):
+        tl.import_hands(*files)
+    for _ in range(2):
+        joined = import_into(files, Path("all.csv"), name_logs=True).hands
+        assert joined.log_id.tolist() == ["monday"] * len(first) + ["tuesday"] * len(second)
+    second.to_parquet("monday.parquet")
+    with pytest.raises(ValueError, match="same log_id; rename one"):
+        tl.import_hands("monday.csv", "monday.parquet", name_logs=True)
+
+
+def test_an_import_accounts_for_repeats_and_corrections():
+    hands = played(1)
+    tl.write_hands(hands, "a.csv")
+    tl.write_hands(hands[:3].assign(mao_player=["ana", *hands.mao_player[1:3]]), "b.csv")
+    fates = tl.import_hands("a.csv", "b.csv", clash="replace").rows.fate
+    assert fates.str.split().str[0].tolist() == ["kept"] * len(hands) + ["corrects", "repeats", "repeats"]
+
+
+@pytest.mark.parametrize(("clash", "words"), [("overwrite", "choose from replace"), ("keep", "its own log_id")])
+def test_an_unknown_way_to_settle_a_clash_is_refused(clash, words):
+    with pytest.raises(ValueError, match=words):
+        tl.append_hands(played(1), "log.csv", clash=clash)
 
 
 @pytest.mark.parametrize("name", ["note ", 0])
@@ -174,11 +199,12 @@ def test_a_further_column_is_known_again_after_the_file(name):
     assert len(appended(log, log)) == len(log)
 
 
-def test_an_id_that_a_csv_file_would_lose_is_refused():
+def test_a_large_number_stays_exact_in_a_column_that_the_other_log_lacks():
+    joined = appended(played(1).assign(seed=2**62 + 1), played(2), path="joined.parquet")
+    assert joined.seed.dropna().unique().tolist() == [2**62 + 1]
+
+
+@pytest.mark.parametrize("column", ["match", "log_id"])
+def test_an_id_that_a_csv_file_would_lose_is_refused(column):
     with pytest.raises(ValueError, match="another id"):
-        tl.write_hands(played(1).query("match == 0").assign(match="NA"), "log.csv")
-
-
-def test_a_refusal_after_concat_tells_rows_with_one_label_apart():
-    with pytest.raises(ValueError, match=r"\(position \d+\) and \d+ \(position"):
-        tl.write_hands(pd.concat([played(1), played(2)]).sort_values(["match", "hand"]), "log.csv")
+        tl.write_hands(played(1).query("match == 0").assign(**{column: "NA"}), "log.csv")

@@ -59,10 +59,7 @@ class Labelling:
     def gives(self, decisions: np.ndarray) -> bool:
         """Whether these decisions have its p and its opportunities to deceive already."""
         again = self.labelled(join(decisions))
-        # Whether a pass led to the deck shows only in the decisions after it, which a selection may lack.
-        may_have_left = (decisions["answer"] == Answer.PASS) & (decisions["opportunity"] == Kind.NONE)
-        is_same = (again["opportunity"] == decisions["opportunity"]) | may_have_left
-        return np.allclose(again["p"], decisions["p"]) and is_same.all()
+        return np.allclose(again["p"], decisions["p"]) and (again["opportunity"] == decisions["opportunity"]).all()
 
     def counter_changes(self, finals: np.ndarray, decisions: np.ndarray | None = None) -> np.ndarray:
         """What each finished hand adds to each seat's counters: hands x seats x COUNTERS."""

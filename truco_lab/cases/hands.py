@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from truco_lab._util.checks import require_version
 from truco_lab._util.compiled import compiled, widen
-from truco_lab.cases.identity import id_text, matches_apart
+from truco_lab.cases.identity import id_text, ids_in, with_distinct_matches
 from truco_lab.cases.spelling import (
     COLUMNS,
     REQUIRED,
@@ -43,7 +43,7 @@ from truco_lab.game.unseen import NO_FIT, deal_stand_ins
 from truco_lab.game.views import UNKNOWN
 
 logger = logging.getLogger("truco_lab")
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ABSENT_DATA = "data.learning and data.reviews are None without the authors' files; load_data(download=True) gets them"
 _SHEET_ERROR = r"#[A-ZÀ-Ú¡¿][A-ZÀ-Ú/0]*[!?]|#{3,}|Err:[0-9]+"  # such as #DIV/0! and #¡VALOR!
 SOURCES = ("human", "agent", "expert", "simulated")
@@ -78,7 +78,9 @@ def table_of(states: np.ndarray, rules: Rules, **known: object) -> pd.DataFrame:
     return _ordered(pd.DataFrame(_columns(cards, states) | {"rules": str(rules)} | known))
 
 
-def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, ...], rules: Rules) -> pd.DataFrame:
+def hand_log(
+    matches: np.ndarray, finals: np.ndarray, names: tuple[str, ...], rules: Rules, log_id: str
+) -> pd.DataFrame:
     """The hand log of the matches at some `Tables`."""
     match, hand, mao = hand_places(matches)
     players = pd.array(names, "str")
@@ -88,7 +90,7 @@ def hand_log(matches: np.ndarray, finals: np.ndarray, names: tuple[str, ...], ru
         "mao_source": "agent",
         "pe_source": "agent",
     }
-    return table_of(finals, rules, match=match, pair=match // 2, hand=hand, **seats)
+    return table_of(finals, rules, log_id=log_id, match=match, pair=match // 2, hand=hand, **seats)
 
 
 def _columns(cards: np.ndarray, states: np.ndarray) -> dict[str, Any]:
@@ -110,11 +112,14 @@ def _ordered(hands: pd.DataFrame) -> pd.DataFrame:
     return hands[[name for name in COLUMNS if name in hands] + [name for name in hands if name not in COLUMNS]]
 
 
-def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands", is_old: bool = False) -> Log:
-    """Replay every hand. Errors name `origin`, the row's index label, the column and the cause.
+def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = "hands") -> Log:
+    """Replay every hand, and check its key. Errors name `origin`, the row's index label, the column and the cause."""
+    log = check_hands(hands, rules, origin)
+    return replace(log, hands=with_distinct_matches(log.hands, hands.index, origin))
 
-    A log that `is_old` is as an earlier release wrote it, and must open whatever its ids and further columns are.
-    """
+
+def check_hands(hands: pd.DataFrame, rules: Rules | None, origin: object, is_lenient: bool = False) -> Log:
+    """`check_log` without the keys. If it `is_lenient`, any ids and any further columns will do."""
     if hands is None:
         raise TypeError(f"a hand log is a DataFrame, not None. {ABSENT_DATA}")
     if not isinstance(hands, pd.DataFrame):
@@ -126,7 +131,7 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
     if origin == "hands":  # a file's are among the notes of its import
         for sentence in unread_columns(hands.columns):
             logger.warning("hands: %s", sentence)
-    if not is_old:
+    if not is_lenient:
         table.refuse_lookalikes()
     rules = table.rules(rules)
     cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
@@ -136,13 +141,12 @@ def check_log(hands: pd.DataFrame, rules: Rules | None = None, origin: object = 
         table.explain_actions(row, states["cards"][row], states["score"][row], rules)
     columns = _columns(cards, states)
     table.check_points(columns)
-    if not is_old and "match" in table.cells:
+    if not is_lenient and "match" in table.cells:
         table.check_ids(columns)
     clean = table.cells.assign(**columns, **table.descriptions(), rules=str(rules))
     clean = _ordered(clean.drop(columns="format_version", errors="ignore").reset_index(drop=True))
     mixed = [name for name in clean if clean[name].dtype == object and infer_dtype(clean[name]).startswith("mixed")]
-    clean = matches_apart(clean.astype(dict.fromkeys(mixed, "string")), hands.index, origin, by_order=is_old)
-    return Log(clean, states, rules, cards)
+    return Log(clean.astype(dict.fromkeys(mixed, "string")), states, rules, cards)
 
 
 def with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -194,15 +198,20 @@ class _Table:
 
     def check_ids(self, computed: Mapping[str, np.ndarray]) -> None:
         """An empty id stands for a hand by itself, which cannot go on from a hand of a match."""
-        ids = self.text("match")
-        for row in np.flatnonzero(ids.str.fullmatch(_SHEET_ERROR))[:1]:
-            self.fail(row, "match", f"{ids.iloc[row]} is a spreadsheet's error, not an id")
+        for column in self.cells.columns.intersection(["log_id", "match"]):
+            is_error = self.text(column).str.fullmatch(_SHEET_ERROR)
+            if is_error.any():
+                row = is_error.argmax()
+                self.fail(row, column, f"{self.text(column).iloc[row]} is a spreadsheet's error, not an id")
         scores = np.column_stack([computed[f"{seat}_score"] for seat in SEATS])
         closing = scores + np.column_stack([computed[f"{seat}_points"] for seat in SEATS])
         numbers = pd.to_numeric(self.cells.reindex(columns=["hand"])["hand"], errors="coerce").to_numpy(float)
         goes_on = (scores[1:] == closing[:-1, ::-1]).all(axis=1) | (np.diff(numbers) == 1)
-        is_empty = (ids == "").to_numpy(bool)
-        for row in np.flatnonzero(goes_on & (is_empty[1:] != is_empty[:-1]))[:1]:
+        is_empty = (self.text("match") == "").to_numpy(bool)
+        is_one_log = np.diff(pd.factorize(ids_in(self.cells, "log_id"))[0]) == 0
+        is_cut = goes_on & is_one_log & (is_empty[1:] != is_empty[:-1])
+        if is_cut.any():
+            row = is_cut.argmax()
             cause = "empty, though the hand beside it is of the same match; write the id in every row, not merged"
             self.fail(row + is_empty[row + 1], "match", cause)
 
@@ -320,7 +329,7 @@ class _Table:
             if ids.notna().any() and ids.dropna().str.fullmatch("0|[1-9][0-9]{0,17}").all():
                 ids = ids.astype("Int64" if ids.hasnans else int)
             columns[name] = ids.array
-        for name in {"mao_player", "pe_player"} & set(self.cells):
+        for name in {"log_id", "mao_player", "pe_player"} & set(self.cells):
             columns[name] = id_text(self.cells[name]).array
         if "guessed_cards" in self.cells:
             columns["guessed_cards"] = pd.array(

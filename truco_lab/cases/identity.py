@@ -1,127 +1,137 @@
-"""Which match a row of one hand log belongs to.
+"""Which match and hand a row of a hand log is. Only stated keys decide.
 
-`match` is the match. If an id has a hand twice, as after pd.concat, then other players are another match, and so are
-hands that start again from the first. Any other repeat is refused. A taken id gets a prefix: 7, log2-7, log3-7.
+A match is its `match` together with its `log_id`. A hand is its match and its place. The place is its `hand` number;
+in a match without numbers it is the sum of the scores; and without scores it is the order of the rows. A hand without
+a `match` is known by its deal.
+
+Where two logs use one id, the one without a `log_id` keeps it, or else the earlier. The other shows its `log_id` as a
+prefix, so that `match` alone tells matches apart.
 """
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from itertools import count, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab.game.engine import Rules
+from truco_lab._util.settings import digest
 
-PLAYERS, PLAY = ["mao_player", "pe_player"], ["mao_cards", "pe_cards", "mao_score", "pe_score", "actions"]
-_PREFIX = "^((?:log[0-9]+-)*)"
+HOLDINGS = ["mao_cards", "pe_cards"]
+TWO_LOGS = 'pd.concat([a.assign(log_id="a"), b.assign(log_id="b")])'
+
+
+def run_id(kind: str, *settings: object) -> str:
+    """The `log_id` of one of the lab's runs. It starts with a letter, so that a spreadsheet leaves it alone."""
+    return f"{kind}-{digest(settings)[:12]}"
 
 
 def id_text(cells: pd.Series) -> pd.Series:
     """Ids or names as text. 7 and 7.0 are one id, and an accent is one character however it was typed."""
     codes, found = pd.factorize(cells)
-    texts = [unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").strip() for cell in found]
-    texts = [re.sub(r"^([0-9]+)[.,]0$", r"\1", text) for text in texts]
-    return pd.Series(np.array([*texts, ""], object)[codes], cells.index, "str").replace("", None)
+    texts = pd.Series(found).astype("string").tolist()
+    texts = [unicodedata.normalize("NFC", text).replace("\xa0", " ").strip() for text in texts]
+    texts = [re.sub(r"^([0-9]+)[.,]0$", r"\1", text) or None for text in texts]
+    return pd.Series(pd.array(texts, "str").take(codes, allow_fill=True), cells.index)
 
 
-def without_prefix(ids: pd.Series) -> pd.Series:
-    return ids.str.replace(_PREFIX, "", regex=True)
+def ids_in(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as text. One that is absent is empty."""
+    return id_text(table[column]) if column in table else pd.Series(None, table.index, "str")
 
 
-def with_own_ids(table: pd.DataFrame, matches: pd.Series) -> pd.DataFrame:
-    """The table with one id for each of the `matches`, which number its rows. A pair takes its match's prefix."""
-    given = id_text(table["match"])
-    first = given.groupby(matches.to_numpy(), sort=False).first().dropna()
-    taken = set(first)
-    free = {name: _free_ids(name, taken) for name in taken}
-    ids = matches.map(first.map(lambda name: next(free[name]))).astype("str").set_axis(table.index)
-    if ids.equals(given):
-        return table
-    if "pair" in table:
-        pairs = id_text(table["pair"])
-        table = table.assign(pair=pairs.where(ids.eq(given), ids.str.extract(_PREFIX)[0] + without_prefix(pairs)))
-    return table.assign(match=ids)
+def without_log_prefix(ids: pd.Series, log_ids: pd.Series) -> pd.Series:
+    prefixes = log_ids + "-"
+    has_hyphen = (ids.str.contains("-", regex=False) & prefixes.notna()).to_numpy(bool)
+    pairs = zip(ids[has_hyphen].tolist(), prefixes[has_hyphen].tolist(), strict=True)
+    bare = ids.copy()
+    bare[has_hyphen] = pd.array([name.removeprefix(prefix) or name for name, prefix in pairs], "str")
+    return bare
 
 
-def _free_ids(name: str, taken: set[str]) -> Iterator[str]:
-    yield name
-    yield from (longer for n in count(2) if (longer := f"log{n}-{name}") not in taken)
+def numbers_of(*columns: pd.Series | np.ndarray) -> np.ndarray:
+    """One number for each combination of values, in the order in which they first appear. Empty is a value too."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes, found = pd.factorize(column, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(found) + codes)[0]
+    return numbers
 
 
-def rows_of(hands: pd.DataFrame) -> list[Any]:
-    """Named tuples. A hand follows another if its `start` is the other's `end`: a number and the two scores."""
-    cells = hands.reindex(columns=["hand", *PLAYERS, *PLAY]).astype(object)
-    hands = hands.assign(**cells.where(cells.notna(), None))
-    closing = hands["pe_score"] + hands["pe_points"], hands["mao_score"] + hands["mao_points"]
-    start = zip(hands["hand"], hands["mao_score"], hands["pe_score"], strict=True)
-    end = zip([None if number is None else number + 1 for number in hands["hand"]], *closing, strict=True)
-    together = {"players": PLAYERS, "play": PLAY}
-    joined = {name: list(hands[columns].itertuples(index=False, name=None)) for name, columns in together.items()}
-    return list(hands.assign(start=list(start), end=list(end), **joined).itertuples())
+def holding_text(holdings: pd.Series) -> pd.Series:
+    """The same text for the same cards in any order."""
+    in_order = {cards: " ".join(sorted(cards.split())) for cards in holdings.unique()}
+    return holdings.map(in_order).astype("str")
 
 
-def matches_apart(hands: pd.DataFrame, labels: pd.Index, origin: object, by_order: bool = False) -> pd.DataFrame:
-    """A checked log in which each match has its own id. `labels` name its rows in an error.
+def deal_text(hands: pd.DataFrame) -> pd.Series:
+    return holding_text(hands["mao_cards"]) + " / " + holding_text(hands["pe_cards"])
 
-    With `by_order` nothing is refused: the second version of a hand belongs to the second match, and so on.
-    """
-    columns = ["match", "hand", *PLAYERS, *PLAY, "mao_points", "pe_points", "rules"]
-    cells = hands.reindex(columns=columns).dropna(subset="match")
-    is_numbered = cells["hand"].notna().groupby(cells["match"]).transform("all")
-    cells["place"] = cells["hand"].where(is_numbered, cells["mao_score"] + cells["pe_score"])
-    if not (is_repeated := cells.duplicated(["match", "place"])).any():
+
+def match_numbers(hands: pd.DataFrame) -> np.ndarray:
+    """The same number for the rows of one match."""
+    log_ids = ids_in(hands, "log_id")
+    ids = without_log_prefix(ids_in(hands, "match"), log_ids)
+    deals = deal_text(hands[ids.isna()]).reindex(hands.index)
+    return numbers_of(log_ids, ids, deals)
+
+
+def places_in(hands: pd.DataFrame, matches: np.ndarray, logs: np.ndarray | None = None) -> np.ndarray:
+    """Each hand's place in its match. If the rows come from several `logs`, each has its own order of the rows."""
+    cells = hands.reindex(columns=["match", "hand"])
+    totals = hands["mao_score"] + hands["pe_score"]
+    has_id = cells["match"].notna()
+    has_numbers = cells["hand"].notna().groupby(matches).transform("all")
+    has_scores = (totals > 0).groupby(matches).transform("any")
+    order = totals.groupby(matches if logs is None else [matches, logs]).cumcount()
+    choices = cells["hand"].fillna(0).to_numpy(np.int64), totals
+    return np.select([has_id & has_numbers, has_id & has_scores], choices, order)
+
+
+def first_rows(numbers: np.ndarray) -> np.ndarray:
+    """For each row, the position of the first row with its number."""
+    return pd.Series(np.arange(len(numbers))).groupby(numbers).transform("first").to_numpy()
+
+
+def with_distinct_matches(hands: pd.DataFrame, labels: pd.Index, origin: object) -> pd.DataFrame:
+    """A checked log in which no hand is there twice, and each match has its own id. `labels` name rows in an error."""
+    if "match" not in hands:
         return hands
-    cells["root"] = without_prefix(id_text(cells["match"]))
-    cells = cells[cells["root"].isin(cells["root"][is_repeated])]
-    is_named = cells[PLAYERS].notna().all(axis="columns").groupby(cells["match"]).transform("all")
-    sittings: dict[Hashable, list[Any]] = defaultdict(list)
-    for row in rows_of(cells.assign(is_named=is_named)):
-        sittings[row.match, row.is_named and frozenset(row.players)].append(row)
-    runs = [run for rows in sittings.values() for run in _runs(rows, labels, origin, by_order)]
-    matches, longer = pd.factorize(hands["match"])[0], defaultdict[str, list](list)
-    for number, run in enumerate(sorted(runs, key=len, reverse=True), len(hands)):
-        played, namesakes = list(map(_version, run)), longer[run[0].root]
-        namesakes.append((number, played))
-        # A run that is the start of a longer one is that match, exported earlier.
-        matches[[row.Index for row in run]] = next(n for n, whole in namesakes if whole[: len(run)] == played)
-    return with_own_ids(hands, pd.Series(matches))
+    matches = match_numbers(hands)
+    first = first_rows(numbers_of(matches, places_in(hands, matches)))
+    repeats = np.flatnonzero(first != np.arange(len(hands)))
+    if len(repeats):
+        earlier, later = (row_name(labels, row) for row in (first[repeats[0]], repeats[0]))
+        raise ValueError(
+            f"{origin}, rows {earlier} and {later}: one hand of match {hands['match'].iloc[repeats[0]]} is there "
+            f"twice. If these are two logs, give each its own log_id, as in {TWO_LOGS}. If one row repeats or "
+            "corrects the other, delete one"
+        )
+    if "log_id" not in hands:
+        return hands
+    hands, is_renamed = _with_own_ids(hands, "match", np.zeros(len(hands), bool), origin)
+    return _with_own_ids(hands, "pair", is_renamed, origin)[0]
 
 
-def _version(row: Any) -> tuple:
-    return row.play, row.is_named and row.players
+def row_name(labels: pd.Index, position: int) -> str:
+    return str(labels[position]) if labels.is_unique else f"{labels[position]} (position {position})"
 
 
-def is_last(row: Any) -> bool:
-    return max(row.end[1:]) >= Rules.parse(row.rules).target
-
-
-def _runs(rows: list[Any], labels: pd.Index, origin: object, by_order: bool) -> list[list[Any]]:
-    """The matches among the rows of one id and one pair of players."""
-    versions: dict[int, dict[tuple, Any]] = defaultdict(dict)
-    for row in rows:
-        versions[row.place].setdefault(_version(row), row)
-    clashing = [list(own.values()) for own in versions.values() if len(own) > 1]
-    has_no_scores = all(row.start[1:] == (0, 0) for row in rows) and not all(map(is_last, rows))
-    if not clashing or (has_no_scores and any(row.hand is None for row in rows)):  # then no hand has a place
-        return [rows]
-    first, ends = min(versions), {row.end for row in rows}
-    starts = [place for place, row in enumerate(rows) if row.place == first]
-    runs = [rows[start:end] for start, end in pairwise([*starts, len(rows)])]
-    steps = [step for run in runs for step in pairwise(run)]
-    if starts[0] == 0 and all(a.place < b.place and (b.start == a.end or b.start not in ends) for a, b in steps):
-        return runs
-    if by_order:
-        order = [list(versions[row.place]).index(_version(row)) for row in rows]
-        return [[row for row, own in zip(rows, order, strict=True) if own == n] for n in range(max(order) + 1)]
-    earlier, later = clashing[-1][:2]
-    if not labels.is_unique:
-        labels = pd.Index([f"{label} (position {place})" for place, label in enumerate(labels)])
-    raise ValueError(
-        f"{origin}, rows {labels[earlier.Index]} and {labels[later.Index]}: one hand of match {earlier.match} is there "
-        "twice, with other play. If these are two logs, join them with append_hands or import_hands, or with "
-        "pd.concat and no sorting. If one row corrects the other, delete the wrong one"
-    )
+def _with_own_ids(
+    hands: pd.DataFrame, column: str, needs_prefix: np.ndarray, origin: object
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The log with one id for each match or pair, and which of its rows got a prefix for that."""
+    given = ids_in(hands, column)
+    log_ids = hands["log_id"]
+    bare = without_log_prefix(given, log_ids)
+    owners = pd.Series(numbers_of(log_ids, bare))
+    ids = given.groupby(owners).transform("first")
+    by_precedence = owners.iloc[np.argsort(log_ids.notna().to_numpy(), kind="stable")]
+    keepers = by_precedence.groupby(ids).transform("first").sort_index()
+    is_renamed = ((keepers != owners) | needs_prefix).groupby(owners).transform("any") & ids.notna()
+    ids = ids.mask(is_renamed, log_ids + "-" + bare)
+    if ids.equals(given):
+        return hands, is_renamed.to_numpy()
+    shared = ids[~owners.duplicated()].dropna().loc[lambda names: names.duplicated()]
+    if len(shared):
+        raise ValueError(f"{origin}: two logs would both call a {column} {shared.iloc[0]}; give one another log_id")
+    return hands.assign(**{column: ids}), is_renamed.to_numpy()

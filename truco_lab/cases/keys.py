@@ -1,70 +1,105 @@
-"""The key by which a decision carries its match, through any filter, file or sum.
+"""Matches in tables of decisions and cases.
 
-It is made once, and has two digests: of the match's first deal, and of all its cases. Rows with one id and one key are
-one match. Where outcomes must not leak, namesakes count as one unless their first deals are known to differ.
+A decision carries its match through any filter, file or sum in `match_key`, a digest of all the cases of that match.
+Rows with one id, one `log_id` and one key are one match. Namesakes get a prefix: 7, log2-7, log3-7.
+
+Where outcomes must not leak, namesakes go together, and so do the two matches of a duplicate pair.
 """
+
+from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
 
-from truco_lab.cases.identity import id_text, with_own_ids, without_prefix
+from truco_lab.cases.identity import id_text, ids_in, numbers_of, without_log_prefix
 
 KEY = "match_key"
-_NO_FIRST_DEAL = "partial"
 _DECIDED = ["high_card", "middle_card", "low_card", "score", "opponent_score", "step", "answer"]
+_PREFIX = "^((?:log[0-9]+-)*)"
 
 
 def with_keys(origin: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     """The table of whose the `decisions` are, with a key in each row that has none."""
     if KEY in origin and origin[KEY].notna().all():
         return origin
-    (match, ids), about = pd.factorize(origin["match"]), origin.reindex(columns=["player", "hand"])
-    decided = pd.DataFrame({name: decisions[name] for name in _DECIDED}).assign(player=about["player"].array)
-    wholes = np.zeros(len(ids), np.uint64)
-    np.add.at(wholes, match, hash_pandas_object(decided, index=False).to_numpy() * decisions["is_case"])
-    deals = _first_deals(decisions, match, pd.to_numeric(about["hand"], errors="coerce").fillna(-1).to_numpy(int))
-    keys = pd.Categorical([f"{deals.get(n, _NO_FIRST_DEAL)}-{whole >> 32:08x}" for n, whole in enumerate(wholes)])
+    decided = pd.DataFrame({name: decisions[name] for name in _DECIDED})
+    decided["player"] = ids_in(origin, "player").array
+    hashes = hash_pandas_object(decided, index=False).to_numpy()
+    matches = numbers_of(origin["match"], ids_in(origin, "log_id"))
+    sums = np.zeros(matches.max(initial=-1) + 1, np.uint64)
+    np.add.at(sums, matches, hashes * decisions["is_case"])
+    keys = pd.Categorical([f"{total >> 32:08x}" for total in sums]).take(matches)
     if KEY in origin:
-        return origin.assign(**{KEY: np.where(origin[KEY].isna(), keys.take(match), origin[KEY])})
-    return origin.assign(**{KEY: keys.take(match)})
-
-
-def _first_deals(decisions: np.ndarray, match: np.ndarray, hand: np.ndarray) -> dict[int, str]:
-    """By match, where it has its first hand. The digest is the same from both seats."""
-    has_score = (decisions["score"] > 0) | (decisions["opponent_score"] > 0)
-    is_first = ~has_score & (np.isin(match, match[has_score]) | (hand == 0))
-    rows = pd.Series(hand)[is_first].groupby(match[is_first]).idxmin()
-    first, places = decisions[rows.to_numpy(int)], ("high", "middle", "low")
-    seats = (pd.DataFrame({place: first[side + place] for place in places}) for side in ("", "true_opponent_"))
-    own, other = (hash_pandas_object(codes, index=False).to_numpy() for codes in seats)
-    return {number: f"{digest >> 32:08x}" for number, digest in zip(rows.index, own + other, strict=True)}
+        return origin.assign(**{KEY: np.where(origin[KEY].isna(), keys, origin[KEY])})
+    return origin.assign(**{KEY: keys})
 
 
 def apart_by_key(decisions: pd.DataFrame) -> pd.DataFrame:
     """A table that may be joined from several, with an id of its own for each match."""
     if KEY not in decisions:
         return decisions
-    names = pd.DataFrame({"root": without_prefix(id_text(decisions["match"])), "key": decisions[KEY].array})
-    return with_own_ids(decisions, names.groupby(["root", "key"], dropna=False).ngroup())
+    matches = numbers_of(_roots(decisions, "match"), ids_in(decisions, "log_id"), decisions[KEY])
+    return with_numbered_namesakes(decisions, matches)
+
+
+def with_numbered_namesakes(table: pd.DataFrame, matches: np.ndarray) -> pd.DataFrame:
+    """The table with one id for each of the `matches`, which number its rows. A pair takes its match's prefix."""
+    given = id_text(table["match"])
+    first = given.groupby(matches, sort=False).first().dropna()
+    taken = set(first)
+    free = {name: _free_ids(name, taken) for name in taken}
+    own = first.map(lambda name: next(free[name]))
+    ids = own.reindex(matches).astype("str").set_axis(table.index)
+    if ids.equals(given):
+        return table
+    if "pair" in table:
+        pairs = id_text(table["pair"])
+        prefixed = ids.str.extract(_PREFIX)[0] + _without_numbers(pairs)
+        table = table.assign(pair=pairs.where(ids.eq(given), prefixed))
+    return table.assign(match=ids)
+
+
+def _free_ids(name: str, taken: set[str]) -> Iterator[str]:
+    yield name
+    yield from (longer for n in count(2) if (longer := f"log{n}-{name}") not in taken)
+
+
+def _without_numbers(ids: pd.Series) -> pd.Series:
+    return ids.str.replace(_PREFIX, "", regex=True)
+
+
+def _roots(table: pd.DataFrame, column: str) -> pd.Series:
+    """The ids of matches or pairs without any prefix, so that namesakes have the same."""
+    rows = numbers_of(ids_in(table, column), ids_in(table, "log_id"))
+    distinct = table.iloc[np.unique(rows, return_index=True)[1]].reset_index(drop=True)
+    ids = _without_numbers(ids_in(distinct, column))
+    ids = _without_numbers(without_log_prefix(ids, ids_in(distinct, "log_id")))
+    return ids.take(rows).reset_index(drop=True)
 
 
 def match_groups(cases: pd.DataFrame, others: pd.DataFrame | None = None) -> pd.Series:
-    """For each row of `others`, by default of `cases`: an id that it shares with the cases that may be of its match."""
-    own, asked = _described(cases), _described(cases if others is None else others)
-    doubted = own["root"][own["deal"] == _NO_FIRST_DEAL]
-    group, wanted = (rows["root"] + " " + rows["deal"].mask(rows["root"].isin(doubted), "") for rows in (own, asked))
-    names = own["id"].groupby(group).transform("min")
-    sizes = names.groupby(own["root"]).nunique()
-    for name in asked["id"][(asked["deal"] == _NO_FIRST_DEAL) & (asked["root"].map(sizes) > 1)][:1]:
-        raise ValueError(f"the base has several matches called {name}; to tell which this is, replay it from 0-0")
-    by_key, by_group, by_id = (names.groupby(label).first() for label in (own[KEY], group, own["id"]))
-    has_other_id = ~(asked["root"] + asked[KEY]).isin(own["root"] + own[KEY])  # as where ids are rows' positions
-    found = asked[KEY].where(has_other_id).map(by_key).astype("str").fillna(wanted.map(by_group))
-    return found.fillna(asked["id"].map(by_id)).fillna(asked["id"]).astype("str")
+    """For each row of `others`, by default of `cases`: a name that it shares with all the cases that go with it."""
+    groups = _own_groups(cases)
+    if others is None:
+        return groups
+    theirs = _own_groups(others)
+    by_pair = _roots(others, "pair").map(groups.groupby(_roots(cases, "pair")).first())
+    by_match = _roots(others, "match").map(groups.groupby(_roots(cases, "match")).first())
+    found = by_pair.astype("str").fillna(by_match.astype("str"))
+    found_by_partner = found.groupby(theirs).transform("first")
+    return found.fillna(found_by_partner).fillna(theirs)
 
 
-def _described(table: pd.DataFrame) -> pd.DataFrame:
-    ids, keys = (id_text(cells) for _, cells in table.reset_index(drop=True).reindex(columns=["match", KEY]).items())
-    deals = keys.str.replace("-.*", "", regex=True)
-    return pd.DataFrame({"id": ids, "root": without_prefix(ids), KEY: keys, "deal": deals})
+def _own_groups(table: pd.DataFrame) -> pd.Series:
+    """Each match takes the least id among those that it is linked to, by its name or by its pair."""
+    links = pd.DataFrame({"match": _roots(table, "match"), "pair": _roots(table, "pair")})
+    distinct = links.drop_duplicates()
+    groups = distinct["match"]
+    while True:
+        in_pairs = groups.groupby(distinct["pair"]).transform("min").fillna(groups)
+        least = in_pairs.groupby(distinct["match"]).transform("min")
+        if least.equals(groups):
+            return links["match"].map(groups.groupby(distinct["match"]).first()).astype("str")
+        groups = least

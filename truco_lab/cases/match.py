@@ -13,6 +13,7 @@ from truco_lab._util.checks import require_count
 from truco_lab._util.workers import derive, generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.hands import hand_log
+from truco_lab.cases.identity import run_id
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, require_same_rules
 from truco_lab.game.engine import MAO, NOBODY, STANDARD, Rules, require_rules
@@ -58,6 +59,7 @@ class Match:
         if len(self.names) != 2 or self.names[0] == self.names[1]:
             raise ValueError(f"names must be two different names, not {self.names}")
         self._rng = generator(seed, "match", number)
+        self._log_id = run_id("match", seed, str(rules), self.names)
         self._tables = Tables([number], self._deals(seed), rules, paired=True, count=PAPER.counter_changes)
 
     def _deals(self, seed: int) -> int:
@@ -167,8 +169,8 @@ class Match:
 
     @property
     def hands(self) -> pd.DataFrame:
-        """The finished hands, as a hand log."""
-        return hand_log(self._tables.matches, self._tables.finals(), self.names, self.rules)
+        """The finished hands, as a hand log. Its `log_id` comes from the seed, the rules and the names."""
+        return hand_log(self._tables.matches, self._tables.finals(), self.names, self.rules, self._log_id)
 
     @property
     def payouts(self) -> pd.DataFrame:

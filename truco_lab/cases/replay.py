@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import Log, check_log
+from truco_lab.cases.identity import deal_text, ids_in, numbers_of, places_in
 from truco_lab.cases.keys import with_keys
 from truco_lab.game.cards import NO_CARD
 from truco_lab.game.engine import SEATS, STANDARD, Rules
@@ -54,7 +56,7 @@ def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarra
     changes = labelling.counter_changes(log.states, decisions)
     unseen = (log.cards == NO_CARD).any(axis=2)
     changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # the other counters need his real cards
-    counters = _counters_before(log.hands, _matches(log.hands), changes, decisions)
+    counters = _counters_before(log.hands, match_ids(log.hands), changes, decisions)
     rows, own = decisions["hand_id"], seats_of(decisions)
     open_envido = log.seat_in("open_envido")[rows]
     is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
@@ -68,9 +70,11 @@ def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarra
 
 
 def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
-    """Who made each decision, and where. A hand without a match is a match of its own."""
+    """Who made each decision, and where."""
     rows, seats = decisions["hand_id"], seats_of(decisions)
-    columns = {"match": _matches(hands).take(rows)}
+    columns = {"match": match_ids(hands).take(rows)}
+    if "log_id" in hands:
+        columns["log_id"] = pd.Categorical(hands["log_id"]).take(rows)
     columns |= {name: hands[name].array.take(rows) for name in ("pair", "hand") if name in hands}
     for name in ("player", "source"):
         both = hands.reindex(columns=[f"{seat}_{name}" for seat in SEATS]).astype("string").fillna("unknown")
@@ -81,12 +85,16 @@ def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     return with_keys(pd.DataFrame(columns), decisions)
 
 
-def _matches(hands: pd.DataFrame) -> Any:
-    if "match" not in hands:
-        return np.arange(len(hands))
-    if pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
+def match_ids(hands: pd.DataFrame) -> Any:
+    """A hand without an id is a match of its own, which is named after its deal."""
+    if "match" in hands and pd.api.types.is_integer_dtype(hands["match"]) and hands["match"].notna().all():
         return hands["match"].to_numpy()
-    return pd.Categorical(hands["match"].astype("string").fillna("hand " + hands.index.to_series().astype("string")))
+    ids = ids_in(hands, "match")
+    deals = hash_pandas_object(deal_text(hands[ids.isna()]), index=False)
+    names = pd.Series([f"deal-{deal >> 16:012x}" for deal in deals], deals.index, "str")
+    copies = names.groupby(names).cumcount() + 1
+    names = names.where(copies == 1, "log" + copies.astype("str") + "-" + names)
+    return pd.Categorical(ids.fillna(names))
 
 
 def review_table(
@@ -103,19 +111,26 @@ def review_table(
 
 def _counters_before(hands: pd.DataFrame, matches: Any, changes: np.ndarray, decisions: np.ndarray) -> np.ndarray:
     """Each decider's counters from the earlier hands of his match."""
-    hands = hands.reindex(columns=["hand", "mao_player", "pe_player"])
-    match = pd.Series(pd.factorize(matches)[0])
-    number = hands["hand"].fillna(match.groupby(match).cumcount()).astype(int)
-    mao, pe = (hands[f"{seat}_player"].astype("string").fillna("") for seat in SEATS)
-    copy = number.groupby([match, number]).cumcount()  # pd.concat may have repeated a match
-    # Which of the match's two players is mão: by name where names tell, else because the mão alternates.
-    second_is_mao = np.where(mao != pe, mao > pe, number % 2 == 1).astype(bool)
+    match = pd.factorize(matches)[0]
+    places = pd.Series(places_in(hands, match))
+    second_is_mao = _second_is_mao(hands, match, places)
     changes = np.where(second_is_mao[:, None, None], changes[:, ::-1], changes)
-    by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[np.argsort(number, kind="stable")]
-    before = (
-        (by_player.groupby([match, copy]).cumsum() - by_player).sort_index().to_numpy(np.int16).reshape(changes.shape)
-    )
+    order = np.argsort(places, kind="stable")
+    by_player = pd.DataFrame(changes.reshape(len(hands), 2 * len(COUNTERS))).iloc[order]
+    before = by_player.groupby(match[order]).cumsum() - by_player
+    before = before.sort_index().to_numpy(np.int16).reshape(changes.shape)
     return before[decisions["hand_id"], seats_of(decisions) ^ second_is_mao[decisions["hand_id"]]]
+
+
+def _second_is_mao(hands: pd.DataFrame, match: np.ndarray, places: pd.Series) -> np.ndarray:
+    """Which of a match's two players is mão: by name if every hand names the two, else since the mão alternates."""
+    mao, pe = (ids_in(hands, f"{seat}_player") for seat in SEATS)
+    both_names = pd.Series(numbers_of(mao.where(mao < pe, pe), pe.where(mao < pe, mao)))
+    has_two_names = mao.notna() & pe.notna() & (mao != pe) & (both_names.groupby(match).transform("nunique") == 1)
+    is_named = has_two_names.groupby(match).transform("all")
+    has_numbers = hands.reindex(columns=["hand"])["hand"].notna().groupby(match).transform("all")
+    numbers = np.where(has_numbers, places, places.groupby(match).rank())
+    return np.where(is_named, mao > pe, numbers % 2 == 1)
 
 
 def with_rules(decisions: pd.DataFrame, rules: Rules) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def whole_number(cell: object) -> int | None:
 
 REQUIRED = ("mao_cards", "pe_cards", "actions")
 COLUMNS = (
-    *("match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"),
+    *("log_id", "match", "pair", "hand", "mao_player", "pe_player", "mao_source", "pe_source"),
     *("mao_cards", "pe_cards", "mao_score", "pe_score", "actions", "mao_points", "pe_points"),
     *("unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order", "taught_seat", "agent_id"),
     *("rules", "format_version"),

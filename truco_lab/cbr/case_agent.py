@@ -62,7 +62,8 @@ class CaseAgent(Agent):
         """A row per case retrieved for each of the `decisions`, nearest first. A routine decision has none.
 
         `decisions` is a table of decisions or cases, or any other positions. With `leave_out_match`, none of them
-        may use the cases of its own `match`. The column `decision` holds its label, and `case` a row of `base.cases`.
+        may use the cases of its own `match`, of a namesake of that, or of its `pair`.
+        The column `decision` holds its label, and `case` a row of `base.cases`.
         """
         return self._labelled(self.neighbours_of, decisions, leave_out_match)
 

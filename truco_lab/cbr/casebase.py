@@ -13,6 +13,7 @@ import pandas as pd
 from truco_lab._util.arrays import join
 from truco_lab._util.checks import PathLike, as_typed, counted, look_up, require_type
 from truco_lab._util.notes import note
+from truco_lab._util.settings import digest
 from truco_lab.cases.deception import PAPER, Labelling, follow_answers
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
@@ -26,6 +27,7 @@ from truco_lab.game.views import COUNTERS, UNKNOWN, with_counters
 from truco_lab.game.words import encoded, readable, refuse_rows
 
 _KIND = "case base"
+_WHOSE = ("log_id", "match", "pair", "hand", "player", "source", "seat", "uncertain", "reviewed", KEY)
 _RULES = ("target", "falta_by_leader", "best_two")
 
 
@@ -76,7 +78,10 @@ class CaseBase:
         if isinstance(hands, pd.DataFrame) and "actions" not in hands and {"scenario", "answer"} & set(hands):
             decisions, counters, origin, rules = checked_cases(hands)
             if labelling is not PAPER and not labelling.gives(decisions):
-                raise ValueError("these cases have other labels, and new ones need whole hands: pass the hand log")
+                raise ValueError(
+                    "these cases may have other labels, and new ones need whole hands: pass the hand log, or leave "
+                    "out the labelling to keep theirs"
+                )
         else:
             log = check_log(hands)
             (decisions, counters), rules = log_decisions(log, labelling), log.rules
@@ -133,6 +138,13 @@ class CaseBase:
         """Internal: the SHA-256 of `cases` as CSV. Its other columns give the keys, and all the rules but the flor."""
         cases = self.cases.drop(columns=[KEY, "rules"] if self.rules.flor else KEY)
         return hashlib.sha256(cases.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+
+    @cached_property
+    def identity(self) -> str:
+        """Internal: a digest of what can decide an agent's play, and so not of whose the cases are."""
+        fields = [self.records[name] for name in DECISION.names or () if name != "hand_id"]
+        own_columns = self.origin.drop(columns=list(_WHOSE), errors="ignore")  # a scheme's target may be one
+        return digest([fields, self.counters, str(self.rules), own_columns if own_columns.size else None])
 
     @property
     def views(self) -> np.ndarray:
@@ -200,7 +212,7 @@ class CaseBase:
         origin["match"] = id_text(origin["match"])
         for flag in {"uncertain", "reviewed"} & set(origin):
             origin[flag] = origin[flag].eq(True)
-        labels = dict.fromkeys(("match", "player", "source", KEY), "category")
+        labels = {name: "category" for name in ("match", "log_id", "player", "source", KEY) if name in origin}
         counters = np.concatenate([self.counters, other.counters])
         both = self._of(join(self.records, other.records), counters, origin.astype(labels), self.rules)
         both._is_reordered = self._is_reordered or other._is_reordered
@@ -231,6 +243,10 @@ class CaseBase:
             for first in cases.reindex(columns=list(_RULES), fill_value=False).head(1).to_dict("records"):
                 rules = rules_of(first | {"with_flor": rules.flor})
             cases = with_rules(cases, rules)
+        if KEY in cases:  # in format 3, a key began with a digest of the first deal
+            cases[KEY] = (
+                cases[KEY].astype("str").str.replace("^(partial|[0-9a-f]{8})-", "", regex=True).astype("category")
+            )
         base = cls._of(*checked_cases(cases, path))
         base.provenance = Provenance(details.get("files", {}), details.get("is_part", False))
         return base
@@ -306,6 +322,7 @@ def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.nda
     for column, is_wrong, cause in problems:
         refuse_rows(cases, is_wrong, origin, column, cause)
     described = cases.drop(columns=[*(DECISION.names or ()), *COUNTERS, "rules"], errors="ignore")
+    described = described.assign(**{name: id_text(described[name]).astype("category") for name in ("player", "source")})
     described = apart_by_key(with_keys(described, records))
     described.attrs = {}
     return records, counters_in(cases, origin), described, rules

@@ -19,9 +19,10 @@ from truco_lab._util.workers import derive, generator, run_jobs
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import seats_of
 from truco_lab.cases.hands import check_log, hand_log
+from truco_lab.cases.identity import run_id
 from truco_lab.cases.replay import replay
 from truco_lab.experiments.rates import PAPER_RATES, RATE_FIELDS, behaviour, unit_of, unit_rates
-from truco_lab.game.agent import Agent, by_name, common_rules, data_of
+from truco_lab.game.agent import Agent, agent_id, by_name, common_rules, data_of
 from truco_lab.game.engine import Rules, require_rules
 from truco_lab.game.tables import Tables, hand_places
 from truco_lab.io.logs import hand_writer, read_hands
@@ -39,6 +40,7 @@ class DuelResult:
     data: str
     seed: int
     rules: Rules
+    _log_id: str
     _matches: np.ndarray
     _finals: np.ndarray | None
     _log: Path | None = None
@@ -81,7 +83,7 @@ class DuelResult:
     def hands(self) -> pd.DataFrame:
         if self._finals is None and self._log:
             return read_hands(self._log, self.rules)
-        return hand_log(self._matches, self.final_states(), self.names, self.rules)
+        return hand_log(self._matches, self.final_states(), self.names, self.rules, self._log_id)
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -274,6 +276,7 @@ def _play(
         raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
     rules = rules or common_rules(agents.values())
     require_rules(rules)
+    ids = {name: agent_id(agent) for name, agent in agents.items()}
     for agent in agents.values():
         agent.prepare_once()
     pairings = list(combinations(agents, 2))
@@ -291,20 +294,21 @@ def _play(
     path = Path(log).expanduser().resolve() if log else None
     played, results = run_jobs(jobs, n_jobs, "matches", progress), []
     for names in pairings:
+        log_id = run_id("duel", seed, str(rules), [(name, ids[name]) for name in names])
         outcomes, kept, fallbacks = [], [], [Notes(), Notes()]
         for outcome, finals, of_players in islice(played, len(chunks)):
             fallbacks = [earlier + new for earlier, new in zip(fallbacks, of_players, strict=True)]
             outcomes.append(outcome)
             kept += [finals] * keep
             if write:
-                write(hand_log(outcome, finals, names, rules))
+                write(hand_log(outcome, finals, names, rules, log_id))
         states = join(*kept) if keep else None
         notes = [*built[names[0]], *built[names[1]]]
         note("fallbacks", *notes)
         for name, fell_back in zip(names, fallbacks, strict=True):
             note("fallbacks", *(f"{name} sometimes {reason}." for reason, _ in fell_back))
             notes += [f"In {counted(n, 'decision')} of {word}, {name} {why}." for (why, word), n in fell_back.items()]
-        results.append(DuelResult(names, data[names], seed, rules, join(*outcomes), states, path, tuple(notes)))
+        results.append(DuelResult(names, data[names], seed, rules, log_id, join(*outcomes), states, path, tuple(notes)))
     next(played, None)  # lets the workers and the bar finish
     return results
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from truco_lab._util.notes import Notes, note, noting
 from truco_lab._util.workers import derive, fresh_streams, generator
-from truco_lab.cases.keys import KEY, match_groups
-from truco_lab.cases.replay import replay
+from truco_lab.cases.hands import check_log
+from truco_lab.cases.keys import match_groups
+from truco_lab.cases.replay import match_ids
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, note_sources
 from truco_lab.cbr.clustering import Clustering, for_rows
@@ -57,14 +58,15 @@ class Replicate:
     @property
     def held_out(self) -> CaseBase:
         """The cases of the matches that were not drawn. In a replicate on all the data, there are none."""
-        matches = self.whole_base.origin["match"]
-        return self.whole_base[~matches.isin(self.base.origin["match"])]
+        note("resampled", self.whole_base.data)
+        return self.whole_base[~np.isin(np.arange(len(self.whole_base)), self.rows)]
 
     def resample(self, data: Any) -> Any:
         """This replicate's sample of the matches of a case base, a table or an imitation's reviews.
 
         A match that is left out of the base is also left out here. Other matches are drawn among themselves, so data
-        with the same ones get the same draw, in any order. An agent that holds no reviews stays as it is.
+        with the same ones get the same draw, in any order. Namesakes go together, and so do the matches of a pair.
+        An agent that holds no reviews stays as it is.
         """
         if isinstance(data, ImitationExpert):
             return replace(data, reviews=self.resample(data.reviews), seed=self.seed)
@@ -82,8 +84,9 @@ class Replicate:
 
     def _rows_of(self, table: pd.DataFrame) -> np.ndarray:
         """A row without an id is a match by itself."""
-        if "actions" in table:  # a hand log gets its keys as the base did
-            table = replay(table).groupby("hand_id")[["match", KEY]].first().reindex(range(len(table)))
+        if "actions" in table:  # a hand log gets its ids as the base did
+            hands = check_log(table).hands
+            table = hands.assign(match=match_ids(hands))
         ids = match_groups(self.whole_base.origin, table)
         return self._drawn_rows(ids.fillna(ids.index.to_series().map("row {}".format)))
 

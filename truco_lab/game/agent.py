@@ -14,6 +14,7 @@ from truco_lab._util.checks import require_type
 from truco_lab._util.compiled import Record, compiled
 from truco_lab._util.notes import note
 from truco_lab._util.prose import settings_in_prose
+from truco_lab._util.settings import digest
 from truco_lab._util.workers import JOB_STREAMS, generator
 from truco_lab.game import engine
 from truco_lab.game.engine import STANDARD, Rules
@@ -32,6 +33,7 @@ from truco_lab.game.questions import (
 from truco_lab.game.views import VIEW, views_for, views_of
 
 UNDECIDED = -1
+_ID_START = "agent3-"
 
 
 class Agent(ABC):
@@ -135,6 +137,16 @@ class Agent(ABC):
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
+
+
+def agent_id(agent: Agent) -> str:
+    """A short text for what decides an agent's play: its class, its arguments and its cases."""
+    return _ID_START + digest(agent)[:16]
+
+
+def is_comparable_id(text: object) -> bool:
+    """Earlier releases made their ids in other ways, so those identify no agent."""
+    return str(text).startswith(_ID_START)
 
 
 def note_fallbacks(views: np.ndarray, reason: str) -> None:

@@ -18,6 +18,7 @@ from truco_lab._util.checks import PathLike
 
 MAX_ROWS, MAX_TEXT_BYTES = 500_000, 2**28  # reading takes about 4.5 kB of memory a row
 OWN_HEADER_END = b"format_version\r\n"
+PARQUET_START = b"PAR1"
 
 
 def cache_folder() -> Path:

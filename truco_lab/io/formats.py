@@ -1,6 +1,7 @@
-"""What a stored file says about itself, and Parquet files."""
+"""What a stored file says about itself, which files a writer may replace, and Parquet files."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,20 @@ import pyarrow.parquet as pq
 
 from truco_lab._util.checks import PathLike, require_version
 from truco_lab.cases.hands import FORMAT_VERSION
-from truco_lab.io.files import MAX_ROWS, checked_path, replacing, require_rows
+from truco_lab.cases.spelling import MEANT, REQUIRED, column_key
+from truco_lab.io.files import MAX_ROWS, PARQUET_START, checked_path, read_text, replacing, require_rows
+from truco_lab.io.spreadsheet import CSV_ENCODING, csv_text, read_header
 
 # The other kinds of file are in their first format.
-FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 3, "learning journal": 2, "exploiter": 2}
+FORMAT_VERSIONS = {"hand log": FORMAT_VERSION, "case base": 4, "learning journal": 2, "exploiter": 2}
 PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 _STAMP = b"truco_lab"
+# Files of these kinds may come from other programs, without our stamp.
+_COLUMNS_OF = {
+    "hand log": REQUIRED,
+    "case base": ("scenario", "answer", "legal", "won", "points"),
+    "table of results": ("data", "seed"),
+}
 
 
 def format_version(kind: str) -> int:
@@ -54,14 +63,42 @@ def stamped_table(frame: pd.DataFrame, kind: str, **details: object) -> pa.Table
 
 
 def require_same_kind(path: PathLike, kind: str) -> None:
-    """A Parquet file is replaced only by one of its own kind."""
-    try:
-        schema = pq.read_schema(Path(path).expanduser())
-    except (pa.ArrowException, OSError):  # nothing is there that could be lost
+    """A writer replaces only a file that is empty, or that has the stamp or else the columns of its own kind."""
+    path = Path(path).expanduser()
+    if not path.is_file() or not path.stat().st_size:
         return
-    found = json.loads((schema.metadata or {}).get(_STAMP, "{}")).get("kind", "hand log" * ("actions" in schema.names))
-    if found and found != kind:
-        raise FileExistsError(f"{path} holds a {found}, which a {kind} would replace; name another file")
+    try:
+        found = _kind_in(path, kind)
+    except (pa.ArrowException, ValueError):
+        found = None
+    if found != kind:
+        holds = f"holds a {found}" if found else f"is no {kind}"
+        raise FileExistsError(f"{path} {holds}, and would be lost; name another file, or delete it first")
+
+
+def _kind_in(path: Path, kind: str) -> str | None:
+    wanted = _COLUMNS_OF.get(kind, ())
+    with path.open("rb") as file:
+        is_parquet = file.read(len(PARQUET_START)) == PARQUET_START
+    if is_parquet:
+        schema = pq.read_schema(path)
+        if _STAMP in (schema.metadata or {}):
+            return json.loads(schema.metadata[_STAMP]).get("kind")
+        names = schema.names
+    else:
+        names = read_header(read_text(path), (*wanted, *MEANT), path).grid.iloc[0]
+    return kind if wanted and _has_columns(names, wanted) else None
+
+
+def _has_columns(names: Collection[str], wanted: Collection[str]) -> bool:
+    keys = {column_key(MEANT.get(key, key)) for key in map(column_key, names)}
+    return keys >= set(map(column_key, wanted))
+
+
+def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    require_same_kind(path, "table of results")
+    with replacing(path) as scratch:
+        scratch.write_bytes(csv_text(table).encode(CSV_ENCODING))
 
 
 def write_parquet(frame: pd.DataFrame, path: PathLike, kind: str, **details: object) -> None:

@@ -1,24 +1,15 @@
 """Journals of what people enter by hand."""
 
-import hashlib
-import inspect
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import is_dataclass
-from numbers import Number
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from truco_lab._util.checks import PathLike
-from truco_lab._util.workers import derive
-from truco_lab.cases.keys import KEY
-from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import is_comparable_id
 from truco_lab.io.files import checked_path, lock_for, replacing
 from truco_lab.io.formats import check_stamp, stamp
 
@@ -40,7 +31,7 @@ class Journal:
                 self._load(kind)
         for name, value in settings.items():
             stored = self.settings.get(name)
-            is_unknown = name == "agent" and not (is_current_id(stored) and value)  # a function has no id
+            is_unknown = name == "agent" and not (is_comparable_id(stored) and value)  # a function has no id
             if stored != value and not is_unknown:
                 raise ValueError(
                     f"{self.path} was started with {name} {stored!r}, not {value!r}; "
@@ -138,31 +129,3 @@ def place_of(name: str, word: object, words: tuple[str, ...]) -> int:
 
 def _line(entry: dict[str, Any]) -> bytes:
     return json.dumps(entry).encode() + b"\n"
-
-
-def settings_of(setting: Any) -> object:
-    """What tells two agents of one name apart, so that a journal is never continued by another one."""
-    if isinstance(setting, Agent):
-        defaults = {name: known.default for name, known in inspect.signature(type(setting)).parameters.items()}
-        given = {name: settings_of(getattr(setting, name, None)) for name in defaults}
-        changed = {name: value for name, value in given.items() if value != settings_of(defaults[name])}
-        return [type(setting).__name__, changed]
-    if isinstance(setting, Mapping):
-        return {str(name): settings_of(value) for name, value in setting.items()}
-    if isinstance(setting, CaseBase):
-        return setting.checksum
-    if isinstance(setting, pd.DataFrame):
-        table = setting.drop(columns=KEY, errors="ignore")  # the other columns give it
-        return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
-    is_setting = isinstance(setting, Number | str) or is_dataclass(setting) or hasattr(setting, "get_params")
-    return re.sub(r" at 0x\w+", "", repr(setting)) if is_setting else type(setting).__name__
-
-
-def agent_id(agent: Agent) -> str:
-    """A short text for an agent's class, arguments and cases."""
-    return f"agent2-{derive(0, settings_of(agent)):016x}"
-
-
-def is_current_id(text: object) -> bool:
-    """Up to release 0.3 the same cases had other labels of deception, so an id from then identifies no agent."""
-    return str(text).startswith("agent2-")

@@ -1,8 +1,7 @@
 """Hand logs on disk: reading any kind of file that people keep hands in, writing, and adding to a log."""
 
 import logging
-from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +12,27 @@ import pyarrow.parquet as pq
 
 from truco_lab._util.checks import PathLike, counted
 from truco_lab.cases.hands import check_log, with_index_as_columns
+from truco_lab.cases.identity import id_text, ids_in
 from truco_lab.cases.spelling import COLUMNS, MEANT, REQUIRED, column_key, meant_names, unread_columns
 from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.io.authors import table
 from truco_lab.io.authors.cells import AUTHORS_COLUMNS, is_dump, parse_dump
 from truco_lab.io.authors.twins import best_read
-from truco_lab.io.files import OWN_HEADER_END, checked_path, is_gzip, lock_for, note_files, read_text, replacing
+from truco_lab.io.earlier import earlier_format, earlier_log
+from truco_lab.io.files import PARQUET_START, checked_path, is_gzip, lock_for, note_files, read_text, replacing
 from truco_lab.io.formats import PARQUET_OPTIONS, format_version, read_parquet, require_same_kind, stamped_table
 from truco_lab.io.merging import merged
 from truco_lab.io.sittings import UNLOGGED, unlogged_matches
-from truco_lab.io.spreadsheet import CSV_ENCODING, EMPTY, CsvText, csv_text, read_csv, read_workbook, under_header
+from truco_lab.io.spreadsheet import (
+    CSV_ENCODING,
+    EMPTY,
+    CsvText,
+    csv_text,
+    read_csv,
+    read_header,
+    read_workbook,
+    under_header,
+)
 
 logger = logging.getLogger("truco_lab")
 KIND = "hand log"
@@ -31,7 +41,7 @@ EXPECTED = (*_KNOWN, *MEANT)
 _OF_A_HAND = (*REQUIRED, *(key for key, name in MEANT.items() if name in REQUIRED), *AUTHORS_COLUMNS)
 _FREE_TEXT = {column_key(name) for name in ("mao_player", "pe_player")}
 _MISSING_NUMBERS = ("NA", "NaN", "nan", "#N/A")
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 @dataclass(frozen=True)
@@ -75,16 +85,24 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
     return note_files(found.hands, path)
 
 
-def import_hands(*paths: PathLike, rules: Rules | None = None, clash: str | None = None) -> Import:
+def import_hands(
+    *paths: PathLike, rules: Rules | None = None, clash: str | None = None, name_logs: bool = False
+) -> Import:
     """The files at `paths` as one hand log without repeats, with an account of every row.
 
-    `rules` are as in `read_hands`, and `clash` is as in `append_hands`.
+    `rules` are as in `read_hands`, and `clash` is as in `append_hands`. With `name_logs`, each file without a `log_id`
+    gets its own name as that, so that files which use the same ids for other matches stay apart.
     """
+    return _imported(paths, rules, clash, paths if name_logs else ())
+
+
+def _imported(paths: Sequence[PathLike], rules: Rules | None, clash: str | None, named: Sequence[PathLike]) -> Import:
     if not paths:
         raise ValueError("name at least one file to import")
     read = [read_file(paths[0], rules)]
     rules = Rules.parse(read[0].hands["rules"].iloc[0]) if len(read[0].hands) else rules
     read += [read_file(path, rules) for path in paths[1:]]
+    read = _with_log_ids(read, paths, named)
     logs = [file.hands for file in read]
     hands, fates = merged(
         [best_read(file.hands, logs) if file.is_authors else file.hands for file in read], paths, clash
@@ -100,6 +118,21 @@ def import_hands(*paths: PathLike, rules: Rules | None = None, clash: str | None
     return Import(note_files(_checked_again(hands), *paths), account, notes)
 
 
+def _with_log_ids(read: list[_File], paths: Sequence[PathLike], named: Sequence[PathLike]) -> list[_File]:
+    """Each of the `named` files that has no `log_id` gets its name, without the suffix."""
+    owners: dict[str, Path] = {}
+    files = []
+    for file, given in zip(read, paths, strict=True):
+        if given in named and ids_in(file.hands, "log_id").isna().all():
+            path = checked_path(given)
+            log_id = id_text(pd.Series([path.stem])).item()
+            if not owners.setdefault(log_id, path).samefile(path):
+                raise ValueError(f"{owners[log_id]} and {path} would get the same log_id; rename one")
+            file = file._replace(hands=file.hands.assign(log_id=log_id))
+        files.append(file)
+    return files
+
+
 def _checked_again(hands: pd.DataFrame) -> pd.DataFrame:
     return check_log(hands, origin="the joined log").hands
 
@@ -110,18 +143,9 @@ def read_file(path: PathLike, rules: Rules | None) -> _File:
     fates, notes = pd.Series(table.KEPT, cells.index, "str"), unread_columns(cells.columns)
     if is_authors := is_authors_table(cells.columns):
         hands, fates, notes, _ = table.recover_hands(cells, path)
-    log = check_log(hands, rules, path, _is_old(path, cells))
+    version = earlier_format(path, cells)
+    log = earlier_log(hands, rules, path, version) if version else check_log(hands, rules, path)
     return _File(log.hands.set_axis(hands.index), fates, tuple(f"{path.name}: {note}" for note in notes), is_authors)
-
-
-def _is_old(path: Path, cells: pd.DataFrame) -> bool:
-    """Whether a log has an earlier format, and no other program has saved it since."""
-    if not {"format_version", "rules", "mao_score", "mao_points"} <= set(cells):
-        return False
-    with path.open("rb") as file:
-        start = file.read(2**16)
-    is_as_written = start.startswith(_PARQUET) or (OWN_HEADER_END in start and not start.startswith(BOM_UTF8))
-    return is_as_written and cells["format_version"].astype(str).isin(["1", "2"]).all()
 
 
 def write_hands(hands: pd.DataFrame, path: PathLike) -> None:
@@ -149,8 +173,8 @@ def hand_writer(
         def write(hands: pd.DataFrame) -> None:
             nonlocal parquet
             if is_csv:
-                if "match" in hands and hands["match"].astype(str).eq("NA").any():
-                    raise ValueError(f"{path}: in a CSV file NA means an empty cell, so give that match another id")
+                if any(ids_in(hands, name).eq("NA").any() for name in ("log_id", "match")):
+                    raise ValueError(f"{path}: in a CSV file NA means an empty cell, so use another id")
                 is_first, stamped = not file.tell(), hands.assign(format_version=format_version(KIND))
                 file.write(
                     (title.encode(CSV_ENCODING) if is_first else b"") + csv_text(stamped, is_first, delimiter).encode()
@@ -169,7 +193,7 @@ def kind_of(path: Path) -> str:
         start = file.read(4)
     if start in (_ZIP, _OLD_EXCEL):
         return "workbook"
-    if start == _PARQUET or path.suffix.lower() == ".parquet":
+    if start == PARQUET_START or path.suffix.lower() == ".parquet":
         return "parquet"
     text = read_text(path)
     if "\nSTART_HAND Nr." in text:
@@ -190,11 +214,13 @@ def read_cells(path: Path) -> pd.DataFrame:
         return with_index_as_columns(table).set_axis(pd.RangeIndex(1, len(table) + 1))
     if kind == "dump":
         return parse_dump(read_text(path), path)
-    return typed(under_header(read_workbook(path, EXPECTED, _OF_A_HAND) if kind == "workbook" else _csv_at(path).grid))
+    if kind == "workbook":
+        return typed(under_header(read_workbook(path, EXPECTED, _OF_A_HAND)))
+    return typed(under_header(read_csv(read_text(path), EXPECTED, path).grid))
 
 
-def _csv_at(path: Path) -> CsvText:
-    return read_csv(read_text(path), EXPECTED, path)
+def _header_at(path: Path) -> CsvText:
+    return read_header(read_text(path), EXPECTED, path)
 
 
 def typed(cells: pd.DataFrame) -> pd.DataFrame:
@@ -207,7 +233,8 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
             numbers = values if is_ours else values.mask(values.isin(_MISSING_NUMBERS))
             is_number = numbers.dropna().str.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,16}[1-9]|\.0)?")
             return pd.to_numeric(numbers) if key not in _KNOWN and is_number.any() and is_number.all() else values
-        return column.mask(column.isin(["", "NA"]) if is_ours and key == "match" else column.str.fullmatch(EMPTY))
+        is_our_id = is_ours and key in ("logid", "match")
+        return column.mask(column.isin(["", "NA"]) if is_our_id else column.str.fullmatch(EMPTY))
 
     is_ours = "format_version" in cells
     if is_authors_table(cells.columns):  # its reader takes the text
@@ -219,8 +246,8 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
 def append_hands(hands: pd.DataFrame, path: PathLike, *, clash: str | None = None) -> None:
     """Add `hands` to the log at `path`, or start it. A match may come in pieces, and a repeated hand is left out.
 
-    If the log has a match with the same id, players and deals but other play, nothing is written until `clash` says
-    what that means: "keep" for another match, or "replace" for a correction.
+    A match is its `match` and its `log_id`. If a hand is stored already and differs in a cell, nothing is written. Pass
+    `clash="replace"` for a correction, or give the hands another `log_id` if they are other matches.
 
     Several programs may append at once. The log is written anew, and a CSV keeps its title and its separator.
     """
@@ -235,13 +262,13 @@ def append_hands(hands: pd.DataFrame, path: PathLike, *, clash: str | None = Non
         logger.warning("%s: %s: %s", path.name, counted(count, "hand"), fate)
 
 
-def import_into(paths: list[Path], out: Path, clash: str | None = None) -> Import:
+def import_into(paths: list[Path], out: Path, clash: str | None = None, name_logs: bool = False) -> Import:
     """`import_hands`, written to `out`. The hands that it has already come first."""
     with lock_for(out):
         require_own_log(out)
-        if _has_content(out) and not any(out.samefile(path) for path in paths if path.exists()):
-            paths = [out, *paths]
-        found = import_hands(*paths, clash=clash)
+        new = [path for path in paths if not (path.exists() and out.exists() and out.samefile(path))]
+        files = [out, *new] if _has_content(out) else new
+        found = _imported(files, None, clash, new if name_logs else ())
         _rewrite(found.hands, out)
     return found
 
@@ -256,7 +283,7 @@ def require_own_log(path: Path) -> None:
         raise ValueError(
             f"{path} is not the {suffix} file that its name says; import it into a new log, and add to that"
         )
-    names = _csv_at(path).grid.iloc[0] if kind == "csv" else read_cells(path).columns
+    names = _header_at(path).grid.iloc[0] if kind == "csv" else read_cells(path).columns
     if is_authors_table(pd.Index(names)):
         raise ValueError(f"{path} is the authors' table, not a hand log; import it into a new log, and add to that")
 
@@ -266,6 +293,6 @@ def _has_content(path: Path) -> bool:
 
 
 def _rewrite(hands: pd.DataFrame, path: Path) -> None:
-    sheet = _csv_at(path) if log_format(path) == ".csv" and _has_content(path) else None
+    sheet = _header_at(path) if log_format(path) == ".csv" and _has_content(path) else None
     with hand_writer(path, sheet.title, sheet.delimiter) if sheet else hand_writer(path) as write:
         write(hands)

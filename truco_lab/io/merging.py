@@ -1,215 +1,235 @@
-"""Joining hand logs, so that no hand is lost and none counts twice.
+"""Joining hand logs, so that no hand is lost and none counts twice. cases/identity.py says what one hand is.
 
-Two logs that use one id have one match there if every hand that both have is equal. They have two if the players
-differ, or if their hands clash and they share no deal. Anything else has two meanings, and `clash` must say which.
+A hand that is new is added. One that is there already must agree in every cell that both copies fill, and then fills
+the empty cells. With clash="replace" it overwrites the columns that its log has, unless it is another deal.
+
+No row is ever removed, and no other cell decides which match a row belongs to. But three things that could fuse two
+matches or double a hand are refused: a loose piece, a repeated deal, and a copy under another key.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from enum import IntEnum
-from itertools import pairwise
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import one_of
-from truco_lab.cases.identity import PLAY, PLAYERS, id_text, is_last, rows_of, with_own_ids, without_prefix
+from truco_lab.cases.identity import (
+    HOLDINGS,
+    first_rows,
+    holding_text,
+    id_text,
+    ids_in,
+    match_numbers,
+    numbers_of,
+    places_in,
+    row_name,
+    without_log_prefix,
+)
 from truco_lab.cases.spelling import COLUMNS
 
-REPEAT, REPLACED = "repeats a hand of an earlier row or file", "replaced by a later copy that differs"
-OTHER_NOTES = f"{REPEAT}, whose notes differ and stay; clash='replace' takes the later ones"
-GUESSES = ["unseen_envido", "uncertain", "guessed_cards", "open_envido", "open_order"]
-_FACTS = ["mao_source", "pe_source", "taught_seat", "agent_id", *GUESSES]
-
-
-class _Match:
-    def __init__(self, rows: list[Any]) -> None:
-        self.id, self.number = rows[0].match, rows[0].number
-        self.hold(rows)
-
-    def hold(self, rows: list[Any]) -> None:
-        self.rows, self.deals, self.totals = rows, {row.deal for row in rows}, {row.total for row in rows}
-
-
-class _Kind(IntEnum):
-    EQUAL = 0  # in every hand that both have
-    CLASHING = 1
-    PIECES = 2  # they have no hand in common
-
-
-class _Fit(NamedTuple):
-    kind: _Kind
-    distance: tuple  # from the best of its kind
-    match: _Match
-    twins: list[tuple[Any, Any]]  # a row of the earlier match, and its copy in the later
-    clashes: list[tuple[Any, Any]]
+REPEAT = "repeats a hand that came earlier"
+CORRECTION = "corrects a hand that came earlier"
+_IDS = ("log_id", "match", "pair")
+_ANOTHER_LOG = (
+    'If they are two logs, give the new one its own log_id, as in hands.assign(log_id="b"), or import them with '
+    "name_logs=True (--name-logs)"
+)
 
 
 def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    """The checked logs as one. Also the fate of each row that is left out, by its place among all the rows.
+    """The checked logs as one. Also the fate of each row that adds no hand, by its position among all the rows.
 
     An error calls a log by its name, and a row by its label.
     """
-    clash = None if clash is None else one_of("clash", clash, ("keep", "replace"))
-    hands = pd.concat([log for log in logs if len(log)] or logs, ignore_index=True)
-    if hands.empty:
-        return hands, pd.Series(dtype=str)
-    notes = [name for name in hands if name not in COLUMNS]
-    cells = _comparable(hands, np.arange(len(logs)).repeat(list(map(len, logs))))
-    texts = pd.concat([log.reindex(columns=notes).astype("string") for log in logs], ignore_index=True)
-    remarks = pd.DataFrame({name: id_text(texts[name]) for name in notes}, hands.index)
-    cells["label"] = np.concatenate([log.index.to_numpy(object) for log in logs])
-    first, matches = _first_copies(cells, remarks), cells["number"].to_numpy(copy=True)
-    is_replaced, is_shared = np.zeros(len(hands), bool), cells.groupby("root")["log"].transform("nunique") > 1
-    for fit, new in _fits(cells[is_shared & (first == cells.index)], names, clash):
-        matches[[row.Index for row in new.rows]] = fit.match.number
-        first[[later.Index for _, later in fit.twins]] = first[[earlier.Index for earlier, _ in fit.twins]]
-        is_replaced[[earlier.Index for earlier, _ in fit.clashes]] = True
-    first = first[first]
-    if "match" in hands:
-        hands = with_own_ids(hands, pd.Series(matches[first]))
-    # Each cell comes from the first copy that fills it, or with "replace" from the last.
-    copies = hands.mask(np.outer(is_replaced, hands.columns.isin(GUESSES))).groupby(first)
-    has_other_notes = (remarks.groupby(first).transform("nunique") > 1).any(axis="columns") & (clash != "replace")
-    fates = pd.Series(np.select([is_replaced, has_other_notes], [REPLACED, OTHER_NOTES], REPEAT))
-    kept = cells.index[~is_replaced][~pd.Index(first[~is_replaced]).duplicated()]
-    return copies.last() if clash == "replace" else copies.first(), fates.drop(kept)
-
-
-def _comparable(hands: pd.DataFrame, log: np.ndarray) -> pd.DataFrame:
-    """`number` stands for a match of one log. `total` is the sum of the scores, unless that match has none."""
-    cells = hands.reindex(columns=["match", "hand", *PLAYERS, *PLAY, "mao_points", "pe_points", "rules", *_FACTS])
-    cells = cells.assign(**{name: id_text(cells[name]) for name in ("match", *_FACTS)}, log=log)
-    cells["root"], cells["number"] = (
-        without_prefix(cells["match"]),
-        cells.groupby(["log", "match"], dropna=False).ngroup(),
-    )
-    totals = (cells["mao_score"] + cells["pe_score"]).groupby(cells["number"])
-    return cells.assign(total=totals.obj.where((totals.transform("max") > 0) | (totals.transform("size") == 1)))
-
-
-def _first_copies(cells: pd.DataFrame, remarks: pd.DataFrame) -> np.ndarray:
-    """Each row's first copy in its own match. A hand without an id repeats one of an earlier log, if they are alike."""
-    alike = cells[["hand", *PLAYERS, *PLAY, *(name for name in _FACTS if name != "uncertain")]]
-    has_id = cells["match"].notna()
-    alike = alike.assign(number=cells["number"].where(has_id)).join(remarks[~has_id].add_prefix("note "))
-    kind = alike.groupby(list(alike), dropna=False).ngroup()
-    has_place = has_id & (cells["hand"].notna() | cells["total"].notna())
-    turn = kind.groupby([kind, cells["log"]]).cumcount().mask(has_place, 0)
-    return cells.index.to_series().groupby([kind, turn]).transform("min").to_numpy(copy=True)
-
-
-def _fits(cells: pd.DataFrame, names: Sequence[object], clash: str | None) -> list[tuple[_Fit, _Match]]:
-    """Each match that is one of an earlier log, with how it fits there."""
-    known, found = defaultdict[str, list[_Match]](list), []
-    for _, log in cells.groupby("log"):
-        parts, claimed = defaultdict(list), set()  # two ids of one log are two matches
-        for row in rows_of(_with_deals(log)):
-            parts[row.number].append(row)
-        for new in map(_Match, parts.values()):
-            namesakes = known[new.rows[0].root]
-            fits = [fit for old in namesakes if old not in claimed and (fit := _fit(old, new))]
-            if all(old.id != new.id for old in namesakes):  # its id is free, so no namesake got a prefix for it
-                fits = [fit for fit in fits if fit.twins]
-            if best := _chosen(sorted(fits, key=attrgetter("kind", "distance")), new, names, clash):
-                found.append((best, new))
-                gone = {later.Index for _, later in best.twins} | {earlier.Index for earlier, _ in best.clashes}
-                rows = [row for row in best.match.rows + new.rows if row.Index not in gone]
-                best.match.hold(rows + [later for _, later in best.clashes])
-            else:
-                namesakes.append(new)
-            claimed.add(best.match if best else new)
-    return found
-
-
-def _with_deals(log: pd.DataFrame) -> pd.DataFrame:
-    holdings = zip(log["mao_cards"].str.split(), log["pe_cards"].str.upper().str.split(), strict=True)
-    deals = [frozenset(mao + pe) for mao, pe in holdings]  # the pé's cards are in capitals
-    cells = log[["total", *_FACTS]].astype(object).where(log.notna(), None)
-    facts = list(cells[_FACTS].itertuples(index=False, name=None))
-    return log.assign(deal=deals, total=cells["total"], facts=facts)
-
-
-def _fit(old: _Match, new: _Match) -> _Fit | None:
-    """None if they are two matches."""
-    shares_a_deal = not old.deals.isdisjoint(new.deals)
-    if not (shares_a_deal or old.id == new.id or old.totals.isdisjoint(new.totals)):
-        return None
-    twins = _twins(old.rows, new.rows)
-    if any(_differ(a.players, b.players) for a, b in twins):
-        return None
-    if clashes := [(a, b) for a, b in twins if a.play != b.play or _differ(a.facts, b.facts)]:
-        is_one_card_off = all(len(a.deal - b.deal) <= 1 for a, b in clashes)
-        fit = _Fit(_Kind.CLASHING, (len(clashes), old.id != new.id), old, twins, clashes)
-        return fit if shares_a_deal or is_one_card_off else None
-    if twins:
-        return _Fit(_Kind.EQUAL, (-len(twins), old.id != new.id), old, twins, [])
-    return _Fit(_Kind.PIECES, (old.id != new.id,), old, [], []) if _may_be_pieces(old, new) else None
-
-
-def _may_be_pieces(old: _Match, new: _Match) -> bool:
-    """Whether two that have no hand in common can be one match: by their id, their players and their scores."""
-    rows = old.rows + new.rows
-    place = next((name for name in ("hand", "total") if all(getattr(row, name) is not None for row in rows)), None)
-    players = {name for row in rows for name in row.players if name}
-    if not place or len(players) > 2 or not f"-{old.id}".endswith(f"-{new.id}"):
-        return False
-    return all(_may_follow(*step) for step in pairwise(sorted(rows, key=attrgetter(place))))
-
-
-def _may_follow(earlier: Any, later: Any) -> bool:
-    if is_last(earlier):
-        return False
-    if earlier.log == later.log or earlier.total is None or not later.total or earlier.end[1:] == later.start[1:]:
-        return True
-    is_next = later.hand is not None and earlier.end[0] == later.hand
-    return not is_next and later.total > sum(earlier.end[1:])
-
-
-def _twins(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
-    """A hand is known by its number. Without numbers it is known by its play, else its deal, else its score."""
-    twins = []
-    for mark in ["hand"] if all(row.hand is not None for row in old + new) else ["play", "deal", "total"]:
-        waiting, paired = defaultdict(list), set()
-        for row in old:
-            waiting[getattr(row, mark)].append(row)
-        for row in new:
-            if (value := getattr(row, mark)) is not None and waiting[value]:
-                twins.append((waiting[value].pop(0), row))
-                paired |= {twins[-1][0].Index, row.Index}
-        old, new = ([row for row in rows if row.Index not in paired] for rows in (old, new))
-    return twins
-
-
-def _differ(first: tuple, second: tuple) -> bool:
-    """An empty cell contradicts nothing."""
-    return any(a and b and a != b for a, b in zip(first, second, strict=True))
-
-
-def _chosen(fits: list[_Fit], new: _Match, names: Sequence[object], clash: str | None) -> _Fit | None:
-    """The best of the sorted `fits`, or None for a match of its own."""
-
-    def place(row: Any) -> str:
-        return f"{names[row.log]}, row {row.label}"
-
-    if not fits:
-        return None
-    best, kind = fits[0], fits[0].kind
-    rivals = [f"{fit.match.id} ({place(fit.match.rows[-1])})" for fit in fits if fit.kind == kind]
-    if kind == _Kind.CLASHING:
-        earlier, later = best.clashes[0]
-        doubt = f"{place(later)} and {place(earlier)} are the same hand of match {best.match.id}, but they differ"
-        meaning = "the later one is a correction"
-    elif kind == _Kind.PIECES and len(rivals) > 1:
-        doubt = f"{place(new.rows[0])} may go on from match {' or from '.join(rivals)}"
-        meaning = f"it is of match {fits[1].match.id}, give it that id. If it is of match {best.match.id}"
+    if clash == "keep":
+        raise ValueError('clash can only be "replace". To keep two logs apart, give each its own log_id')
+    replaces = clash is not None
+    if replaces:
+        one_of("clash", str(clash), ["replace"])
+    rows = _Rows(logs, names)
+    _refuse_repeated_places(rows)
+    if replaces:
+        _refuse_other_deals(rows)
     else:
-        return best
-    if clash is None:
-        raise ValueError(
-            f"{doubt}. Nothing was changed. If they are two matches, pass clash='keep'. If {meaning}, pass "
-            "clash='replace'"
-        )
-    return best if clash == "replace" else None
+        _refuse_differences(rows)
+        _refuse_loose_pieces(rows)
+    _refuse_repeated_deals(rows)
+    _refuse_copies(rows)
+    return rows.combined(rows.table, replaces), _fates(rows)
+
+
+class _Rows:
+    """All the rows in one `table`. The arrays give each row's `log`, `match`, `place`, `hand` and `deal` a number."""
+
+    def __init__(self, logs: Sequence[pd.DataFrame], names: Sequence[object]) -> None:
+        self._logs, self._names = logs, names
+        self.table = _stacked(logs)
+        self.cells = _stacked([_comparable(log) for log in logs])
+        self.log = np.arange(len(logs)).repeat([len(log) for log in logs])
+        self.match = match_numbers(self.table)
+        self.place = places_in(self.table, self.match, self.log)
+        self.hand = numbers_of(self.match, self.place)
+        self.holdings = [pd.factorize(holding_text(self.table[name]))[0] for name in HOLDINGS]
+        self.deal = numbers_of(*self.holdings)
+        self.has_log_id = ids_in(self.table, "log_id").notna().to_numpy()
+        self.first_copy = first_rows(self.hand)
+        self.is_in_new_match = self.log == self.log[first_rows(self.match)]
+        self.is_first_copy = self.first_copy == np.arange(len(self.table))
+
+    def copies(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of all the hands that come again, and before them the rows of their previous copies."""
+        previous = pd.Series(np.arange(len(self.table))).groupby(self.hand).shift(fill_value=-1).to_numpy()
+        later = np.flatnonzero(previous >= 0)
+        return previous[later], later
+
+    def differences(self, earlier: np.ndarray, later: np.ndarray) -> pd.DataFrame:
+        """For each two rows, the cells that both fill and that differ."""
+        first, second = (self.cells.iloc[own].reset_index(drop=True) for own in (earlier, later))
+        return (first.ne(second) & first.notna() & second.notna()).astype(bool)
+
+    def combined(self, table: pd.DataFrame, replaces: bool) -> pd.DataFrame:
+        """A row for each hand. A cell comes from the first copy that fills it, or from the last that has its column."""
+        columns = {}
+        for name, cells in table.items():
+            is_overwritten = replaces and name not in ("log_id", "match")
+            has_column = np.array([name in log for log in self._logs])[self.log]
+            givers = np.flatnonzero(has_column if is_overwritten else cells.notna())
+            givers = givers[~pd.Index(self.hand[givers]).duplicated("last" if is_overwritten else "first")]
+            sources = np.flatnonzero(self.is_first_copy)
+            sources[self.hand[givers]] = givers
+            columns[name] = cells.array.take(sources)
+        return pd.DataFrame(columns)
+
+    def refuse(self, earlier: int, later: int, cause: str, way_on: str) -> NoReturn:
+        raise ValueError(f"{self._name(later)} and {self._name(earlier)} {cause}. Nothing was changed. {way_on}")
+
+    def _name(self, row: int) -> str:
+        log = self.log[row]
+        return f"{self._names[log]}, row {row_name(self._logs[log].index, row - np.searchsorted(self.log, log))}"
+
+
+def _stacked(logs: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Whole numbers stay exact in a column that another log lacks."""
+    logs = [log for log in logs if len(log)] or logs
+    everywhere = set.intersection(*(set(log) for log in logs))
+    nullable = [{name: "Int64" for name in log.select_dtypes("int64") if name not in everywhere} for log in logs]
+    return pd.concat([log.astype(types) for log, types in zip(logs, nullable, strict=True)], ignore_index=True)
+
+
+def _comparable(log: pd.DataFrame) -> pd.DataFrame:
+    """All but the ids. A user's own columns are compared as text, since a CSV file does not keep their types."""
+    own = {name: id_text(log[name].astype("string")) for name in log if name not in COLUMNS}
+    cells = log.drop(columns=list(_IDS), errors="ignore").assign(**own)
+    return cells.astype({name: "str" for name, kind in cells.dtypes.items() if kind in (object, bool)})
+
+
+def _refuse_repeated_places(rows: _Rows) -> None:
+    """A log may have told its hands apart by numbers, which another log of the same match lacks."""
+    first = first_rows(numbers_of(rows.hand, rows.log))
+    repeats = np.flatnonzero(first != np.arange(len(first)))
+    if len(repeats):
+        cause = "have the same scores, and another log has their match without hand numbers"
+        rows.refuse(first[repeats[0]], repeats[0], cause, f"Number the hands of both logs. {_ANOTHER_LOG}")
+
+
+def _refuse_differences(rows: _Rows) -> None:
+    for name, cells in rows.cells.items():
+        filled = np.flatnonzero(cells.notna())
+        first_filled = filled[first_rows(rows.hand[filled])]
+        differs = np.asarray(cells.array.take(first_filled) != cells.array.take(filled), bool)
+        if differs.any():
+            row = differs.argmax()
+            way_on = f'If the new one is a correction, pass clash="replace". {_ANOTHER_LOG}'
+            rows.refuse(first_filled[row], filled[row], f"are the same hand, but differ in {name}", way_on)
+
+
+def _refuse_other_deals(rows: _Rows) -> None:
+    earlier, later = rows.copies()
+    mao, pe = rows.holdings
+    shares_a_holding = np.any([first[earlier] == second[later] for first in (mao, pe) for second in (mao, pe)], axis=0)
+    if not shares_a_holding.all():
+        row = shares_a_holding.argmin()
+        cause = "are the same hand, but both holdings differ, which is no correction"
+        rows.refuse(earlier[row], later[row], cause, f"To change a deal, edit it and use write_hands. {_ANOTHER_LOG}")
+
+
+def _refuse_loose_pieces(rows: _Rows) -> None:
+    """Without a `log_id`, a piece that shares no hand with its stored match must continue it."""
+    is_repeat = pd.Series(~rows.is_first_copy)
+    has_repeat = is_repeat.groupby([rows.match, rows.log]).transform("any").to_numpy()
+    is_loose = ~rows.is_in_new_match & ~rows.has_log_id & ~has_repeat
+    if not is_loose.any():
+        return
+    every = pd.DataFrame({"match": rows.match, "log": rows.log, "place": rows.place}).reset_index(names="row")
+    pieces = every[is_loose].sort_values("place").drop_duplicates(["match", "log"])
+    stored = pieces.merge(every, on="match", suffixes=("", "_stored")).query("log_stored < log")
+    last = stored.sort_values("place_stored").drop_duplicates("row", keep="last")
+    ends, starts = last[["row_stored", "row"]].to_numpy().T
+    hands = rows.combined(rows.cells, replaces=False)
+    continues = _continues(hands.iloc[rows.hand[ends]], rows.cells.iloc[starts])
+    if not continues.all():
+        row = continues.argmin()
+        cause = "have one match id, but the new piece does not continue the stored one by number, score and players"
+        rows.refuse(ends[row], starts[row], cause, f'If it is the same match, pass clash="replace". {_ANOTHER_LOG}')
+
+
+def _continues(ends: pd.DataFrame, starts: pd.DataFrame) -> np.ndarray:
+    """As far as their columns say: the next number, the closing score, and the same players in the other seats."""
+    columns = ["hand", "mao_player", "pe_player", "mao_score", "pe_score", "mao_points", "pe_points"]
+    end, start = (hands.reindex(columns=columns).reset_index(drop=True) for hands in (ends, starts))
+    has_scores = start["mao_score"] + start["pe_score"] > 0
+    expected = {
+        "hand": end["hand"] + 1,
+        "mao_player": end["pe_player"],
+        "pe_player": end["mao_player"],
+        "mao_score": (end["pe_score"] + end["pe_points"]).where(has_scores),
+        "pe_score": (end["mao_score"] + end["mao_points"]).where(has_scores),
+    }
+    agrees = [cells.isna() | start[name].isna() | (cells == start[name]) for name, cells in expected.items()]
+    return np.all([own.to_numpy(bool) for own in agrees], axis=0)
+
+
+def _refuse_repeated_deals(rows: _Rows) -> None:
+    """The join must not put a deal into a match more often than any one log has it."""
+    deals = numbers_of(rows.match, rows.deal)
+    times_in_its_log = pd.Series(deals).groupby([deals, rows.log]).transform("size")
+    most = times_in_its_log.groupby(deals).transform("max").to_numpy()
+    kept = np.flatnonzero(~pd.Index(rows.hand).duplicated("last"))
+    times_joined = np.bincount(deals[kept], minlength=len(deals))[deals[kept]]
+    repeated = kept[times_joined > most[kept]]
+    if len(repeated):
+        earlier, *_, later = repeated[deals[repeated] == deals[repeated[0]]]
+        cause = "would put one deal into their match twice, in different places"
+        rows.refuse(earlier, later, cause, f"If it is one hand, give it the same number and scores. {_ANOTHER_LOG}")
+
+
+def _refuse_copies(rows: _Rows) -> None:
+    """A hand of a new match may be a stored one whose `log_id` or `match` was dropped or added."""
+    play = numbers_of(rows.deal, *(rows.table[name] for name in ("actions", "mao_score", "pe_score")))
+    every = pd.DataFrame({"play": play, "row": np.arange(len(play))})
+    in_new_match = rows.is_in_new_match & (rows.log > 0)
+    without_log_id = every[~rows.has_log_id].merge(every[in_new_match], on="play")
+    with_log_id = every[rows.has_log_id].merge(every[in_new_match & ~rows.has_log_id], on="play")
+    earlier, later = pd.concat([without_log_id, with_log_id])[["row_x", "row_y"]].to_numpy().T
+    is_stored = rows.log[earlier] < rows.log[later]
+    earlier, later = earlier[is_stored], later[is_stored]
+    is_copy = ~_have_other_ids(rows.table.iloc[earlier], rows.table.iloc[later])
+    is_copy &= ~rows.differences(earlier, later).any(axis="columns").to_numpy()
+    if is_copy.any():
+        row = is_copy.argmax()
+        way_on = "If it is a copy, give both the same log_id and match, or leave it out. If not, give each a log_id"
+        rows.refuse(earlier[row], later[row], "look like one hand, but only one has its log_id or its match", way_on)
+
+
+def _have_other_ids(*tables: pd.DataFrame) -> np.ndarray:
+    stored, new = (table.reset_index(drop=True) for table in tables)
+    log_ids = ids_in(stored, "log_id").fillna(ids_in(new, "log_id"))
+    first, second = (without_log_prefix(ids_in(table, "match"), log_ids) for table in (stored, new))
+    return (first.notna() & second.notna() & (first != second)).to_numpy(bool)
+
+
+def _fates(rows: _Rows) -> pd.Series:
+    earlier, later = rows.copies()
+    differs = rows.differences(earlier, later).any(axis="columns")
+    return pd.Series(np.where(differs, CORRECTION, REPEAT), later, "str")

@@ -33,6 +33,12 @@ def journals_beside(log: Path) -> list[Journal]:
     return found
 
 
+def opponent_in(journal: Journal) -> str | None:
+    """The agent's id, or None for a person. A journal of an earlier release gets today's id with its next move."""
+    later = (entry["opponent"] for entry in journal.entries if "opponent" in entry)
+    return next(later, journal.settings.get("opponent"))
+
+
 def saved_matches(journal: Journal) -> list[SavedMatch]:
     """The one that was played last comes last."""
     hands, states, found = defaultdict[str, dict[int, list]](dict), defaultdict[str, set](set), {}
@@ -49,7 +55,7 @@ def saved_matches(journal: Journal) -> list[SavedMatch]:
 def unlogged_matches(log: Path) -> list[list[str]]:
     """The players and the agent's id, or "human", for each match that a person has begun and that has no whole hand."""
     return [
-        [*journal.settings["players"], journal.settings.get("opponent") or "human"]
+        [*journal.settings["players"], opponent_in(journal) or "human"]
         for journal in journals_beside(log)
         for match in saved_matches(journal)
         if match.is_begun and not match.logged

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from truco_lab._util.checks import PathLike
 from truco_lab.cases.spelling import REQUIRED, column_key
-from truco_lab.io.files import MAX_TEXT_BYTES, replacing, require_rows
+from truco_lab.io.files import MAX_TEXT_BYTES, require_rows
 
 MAX_COLUMNS, MAX_CELLS = 2000, 100_000_000
 EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-–—.]|--"  # noqa: RUF001
@@ -34,12 +33,25 @@ class CsvText(NamedTuple):
     grid: pd.DataFrame
 
 
-def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
-    """The grid has the header and the rows below it, as text, under their row numbers in a spreadsheet."""
+def _layout(text: str, expected: Collection[str], origin: object) -> tuple[list[str], str]:
+    """The lines above the header, and the delimiter."""
     lines = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), _TITLE_LINES))
     headers = {mark: find_header((line.split(mark, MAX_COLUMNS) for line in lines), expected) for mark in _DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark][1])
-    above, rows = lines[: _header_row(*headers[delimiter], origin)], []
+    return lines[: _header_row(*headers[delimiter], origin)], delimiter
+
+
+def read_header(text: str, expected: Collection[str], origin: object) -> CsvText:
+    """`read_csv` as far as the header."""
+    above, _ = _layout(text, expected, origin)
+    lines = islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), len(above) + 1)
+    return read_csv("".join(lines), expected, origin)
+
+
+def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
+    """The grid has the header and the rows below it, as text, under their row numbers in a spreadsheet."""
+    above, delimiter = _layout(text, expected, origin)
+    rows = []
     body = text[sum(map(len, above)) :].replace("\n\ufeff", "\n")  # a second file was joined on
     if '" ' in body:  # the strict reader, which notices an unclosed quote, refuses spaces after a closed one
         body = re.sub(rf'(?<![^{delimiter}\r\n])( *"(?:[^"]++|"")*+") *', r"\1", body)
@@ -176,8 +188,3 @@ def csv_text(table: pd.DataFrame, header: bool = True, delimiter: str = ",") -> 
             )
     names = _escaped(pd.Series(table.columns, dtype="string")).tolist()
     return safe.to_csv(index=False, header=header and names, sep=delimiter, lineterminator="\r\n")
-
-
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(csv_text(table).encode(CSV_ENCODING))

@@ -14,7 +14,7 @@ from truco_lab._util.statistics import share
 from truco_lab._util.workers import derive, generator, one_thread, reseed
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA
-from truco_lab.cases.keys import apart_by_key
+from truco_lab.cases.keys import apart_by_key, match_groups
 from truco_lab.cases.replay import rules_in
 from truco_lab.cbr.casebase import data_in
 from truco_lab.game.agent import UNDECIDED, Agent, routine_answers
@@ -121,7 +121,7 @@ class ImitationExpert(Agent):
         """
         require_count("folds", folds, least=2)
         reviews = apart_by_key(self.reviews).reset_index(drop=True)
-        decisions, (match, matches) = encoded(reviews, "reviews", DECISION), pd.factorize(reviews["match"])
+        decisions, (match, matches) = encoded(reviews, "reviews", DECISION), pd.factorize(match_groups(reviews))
         if len(matches) < folds:
             raise ValueError(f"{folds} folds need as many matches, but the reviews have {len(matches)}")
         fold = generator(self.seed, "folds").permutation(len(matches))[match] % folds

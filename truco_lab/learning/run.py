@@ -92,8 +92,10 @@ class PlayedHand(NamedTuple):
 class Lessons:
     """The finished `hands` of a run, in the order in which they ended, and the number of `cases` that they gave."""
 
-    def __init__(self, expert: str, rules: Rules, retention: str | Retention, labelling: Labelling) -> None:
-        self._expert, self._rules, self._labelling = expert, rules, labelling
+    def __init__(
+        self, expert: str, rules: Rules, retention: str | Retention, labelling: Labelling, log_id: str
+    ) -> None:
+        self._expert, self._rules, self._labelling, self._log_id = expert, rules, labelling, log_id
         self._retention = retention if callable(retention) else look_up("retention", retention, _RETENTIONS)
         self.hands: list[PlayedHand] = []
         self.cases = 0
@@ -146,7 +148,7 @@ class Lessons:
             seats[f"{name}_player"] = np.where(is_learner, self._expert, "the learner's opponent")
             seats[f"{name}_source"] = np.where(is_learner, "expert", "agent")
         finals = join(np.zeros(0, STATE), *(hand.final for hand in hands))
-        return table_of(finals, self._rules, match=match, hand=number, **seats)
+        return table_of(finals, self._rules, log_id=self._log_id, match=match, hand=number, **seats)
 
     def _events(self, decisions: np.ndarray, notes: np.ndarray) -> dict[str, np.ndarray]:
         """For each count of a match, the decisions that it counts."""

@@ -12,14 +12,14 @@ from truco_lab._util.arrays import take
 from truco_lab._util.checks import PathLike, require_count
 from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.deception import PAPER, Labelling
+from truco_lab.cases.identity import run_id
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.reuse import POLICIES
-from truco_lab.game.agent import Agent, by_name, require_same_rules
+from truco_lab.game.agent import Agent, agent_id, by_name, require_same_rules
 from truco_lab.game.engine import NOBODY
 from truco_lab.game.questions import Answer
 from truco_lab.game.views import as_views
-from truco_lab.io.journal import agent_id
 from truco_lab.learning.consultation import Candidates, Consultation, is_candidate
 from truco_lab.learning.querying import Budget, Strategy, Trigger, as_strategy, coverages_of, scores_of
 from truco_lab.learning.run import NOTE, LearningRun, Lessons, PlayedHand, Retention
@@ -88,7 +88,7 @@ def learn(
     name = getattr(expert, "name", getattr(expert, "__name__", type(expert).__name__))
     require_base(base)
     require_same_rules([expert], base.rules, "an expert needs those of the base")
-    agent = agent_id(expert) if isinstance(expert, Agent) and options.get("journal") else None
+    agent = agent_id(expert) if isinstance(expert, Agent) else None
     session = Session(base, name, matches, agent, seed=seed, **options)
     if isinstance(expert, Agent):
         expert.note_cases()
@@ -151,14 +151,17 @@ class Session:
         self.base, self.expert, self.matches, self.seed = base, expert, matches, seed
         self._strategy, self._budget = as_strategy(trigger, strategy), Budget(budget, evenly, matches)
         self._labelling, self._refit_every, self._cases_known = labelling, refit_every, 0
-        self._opponents = list(by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES]).values())
+        named = by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES])
+        self._names = list(named)
+        self._opponents = list(named.values())
         self._learners = self._opponents
         require_same_rules(self._opponents, base.rules, "the agents need those of the base")
         if refit_every is not None:
             require_count("refit_every", refit_every)
             if others := [agent.name for agent in self._opponents if "base" not in agent.get_params()]:
                 raise ValueError(f"refit_every adds cases to each agent's base, but {others[0]} has none")
-        self.lessons = Lessons(expert, base.rules, retention, labelling)
+        log_id = run_id("learning", expert, seed, base.data, str(base.rules), agent)
+        self.lessons = Lessons(expert, base.rules, retention, labelling, log_id)
         self._coverages = coverages_of(self._opponents)
         self.transcript = Transcript(journal, expert, seed, base.data, base.rules, agent) if journal else None
         self.consultations = self.transcript.consultations if self.transcript else 0
@@ -232,7 +235,7 @@ class Session:
         """Start these matches. Each draws its learner and his opponent from the agents."""
         streams = [generator(self.seed, "learning", match) for match in numbers]
         self._seated = [rng.integers(len(self._opponents), size=2).tolist() for rng in streams]
-        self._pairings += [(self._opponents[own].name, self._opponents[other].name) for own, other in self._seated]
+        self._pairings += [(self._names[own], self._names[other]) for own, other in self._seated]
         self.tables = learning_tables(numbers, self.seed, self.base.rules, count=self._labelling.counter_changes)
         self._numbers, self._rng, self._hands_played = numbers, streams[0], [0] * len(numbers)
         self._moves: list[list[_Move]] = [[] for _ in numbers]  # of the hand being played at each table

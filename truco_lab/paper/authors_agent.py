@@ -113,7 +113,8 @@ class AuthorsAgent(Agent):
         self.active, self.crossed = active, crossed
         self.name = f"authors-{self.policy}{'-active' if active else ''}{'-crossed' if crossed else ''}"
         self._dataset, path = replace(data), data.folder / (ACTIVE if active else DUMP)
-        self._rows = _read_rows(path, checksum(path), ACTIVE_ROWS if active else None)
+        self._checksum = checksum(path)
+        self._rows = _read_rows(path, self._checksum, ACTIVE_ROWS if active else None)
         self._uses_clusters, self._by_victory = (
             POLICIES[self.policy].extra is not None,
             POLICIES[self.policy].intra == "PV",
@@ -121,6 +122,11 @@ class AuthorsAgent(Agent):
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
         return {"data": self._dataset, "policy": self.policy, "active": self.active, "crossed": self.crossed}
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Internal: it plays alike from the same file in any folder."""
+        return self.name, self._checksum
 
     @property
     def data(self) -> str:

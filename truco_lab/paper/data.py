@@ -16,6 +16,7 @@ import pandas as pd
 from truco_lab._util.checks import PathLike, as_typed, require_count
 from truco_lab._util.workers import derive, generator
 from truco_lab.cases.hands import check_log
+from truco_lab.cases.identity import run_id
 from truco_lab.experiments.duels import duel
 from truco_lab.game.agent import Agent
 from truco_lab.game.engine import STANDARD, Rules
@@ -221,4 +222,5 @@ def simulate_hands(matches: int = 120, seed: int = 0, rules: Rules = STANDARD) -
             names = {"scripted": f"simulated-{a}", "scripted (2)": f"simulated-{b}"}
             players = {column: hands[column].map(names) for column in ("mao_player", "pe_player")}
             logs.append(hands.assign(match=hands["pair"] + numbers[0], **players).drop(columns="pair"))
-    return note_files(pd.concat(logs, ignore_index=True).assign(mao_source="simulated", pe_source="simulated"))
+    hands = pd.concat(logs, ignore_index=True).assign(mao_source="simulated", pe_source="simulated")
+    return note_files(hands.assign(log_id=run_id("simulated", seed, str(rules))))

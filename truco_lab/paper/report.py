@@ -19,7 +19,7 @@ from truco_lab.experiments.design import QUICK_RUN
 from truco_lab.experiments.parts import versions
 from truco_lab.io.authors.taught import PUBLISHED
 from truco_lab.io.files import replacing
-from truco_lab.io.spreadsheet import write_csv
+from truco_lab.io.formats import write_csv
 from truco_lab.learning.imitation import ImitationExpert
 from truco_lab.learning.querying import AtRandom
 from truco_lab.learning.session import learn

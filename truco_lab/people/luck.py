@@ -19,12 +19,11 @@ from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, 
 from truco_lab._util.workers import generator
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.game import engine
-from truco_lab.game.agent import Agent, require_agent
+from truco_lab.game.agent import Agent, agent_id, is_comparable_id, require_agent
 from truco_lab.game.cards import NO_CARD, random_deals
 from truco_lab.game.engine import NOBODY, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.views import views_of
-from truco_lab.io.journal import agent_id, is_current_id
 from truco_lab.io.sittings import UNLOGGED
 from truco_lab.selfplay.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 
@@ -142,7 +141,7 @@ def _whole_matches(log: Log, player: str, unlogged: list[list[str]]) -> list[_Pl
 
 
 def _known(agent: str) -> str:
-    return agent if agent == "human" or is_current_id(agent) else ""
+    return agent if agent == "human" or is_comparable_id(agent) else ""
 
 
 def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:

@@ -1,25 +1,21 @@
 """A person's matches against one opponent, kept on disk move by move."""
 
-import inspect
-import re
 import uuid
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from numbers import Number
 from pathlib import Path
 
 import pandas as pd
 
 from truco_lab._util.workers import derive
 from truco_lab.cases.match import Match
-from truco_lab.cbr.casebase import CaseBase
-from truco_lab.game.agent import Agent
+from truco_lab.game.agent import Agent, agent_id, is_comparable_id
 from truco_lab.game.engine import SEATS, Rules
 from truco_lab.game.hand import Hand
-from truco_lab.io.journal import Journal, agent_id, settings_of
+from truco_lab.io.journal import Journal
 from truco_lab.io.logs import append_hands, read_hands, require_own_log
-from truco_lab.io.sittings import KIND, SavedMatch, journals_beside, saved_matches
+from truco_lab.io.sittings import KIND, SavedMatch, journals_beside, opponent_in, saved_matches
 
 PERSON, OPPONENT = 0, 1
 _GOING_ON = "Going on where you left off. "
@@ -49,6 +45,7 @@ class Sitting:
 
     def __init__(self, agent: Agent | None, names: list[str], log: Path, rules: Rules, seed: int | None) -> None:
         self._agent, self._log, self._rules, self._count = agent, log, rules, 0
+        self._opponent = agent_id(agent) if agent else None
         require_own_log(log)
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
         self._journal = self._journal_of(names, None if seed is None else int(seed))
@@ -68,16 +65,19 @@ class Sitting:
 
     def _journal_of(self, names: list[str], seed: int | None) -> Journal:
         """Two people go on with their match whichever of them is named first."""
-        opponent = self._agent and agent_id(self._agent)
-        settings = {"players": names, "seed": seed, "rules": str(self._rules), "opponent": opponent}
+        settings = {"players": names, "seed": seed, "rules": str(self._rules), "opponent": self._opponent}
         path = self._log.with_name(f".{self._log.name}.{derive(0, settings):x}.jsonl")
         for journal in [] if path.exists() else reversed(journals_beside(self._log)):
             stored = journal.settings
             has_players = stored["players"] in ([names] if self._agent else [names, names[::-1]])
             has_deals = (stored.get("seed"), stored.get("rules")) == (seed, settings["rules"])
-            if has_players and has_deals and _is_opponent(self._agent, stored.get("opponent")):
+            if has_players and has_deals and self._may_be_opponent(opponent_in(journal)):
                 return journal
         return Journal(path, KIND, settings)
+
+    def _may_be_opponent(self, stored: str | None) -> bool:
+        """An agent whose id cannot be compared is known by its name alone."""
+        return stored == self._opponent or bool(stored and self._agent and not is_comparable_id(stored))
 
     def _is_like(self, other: Journal) -> bool:
         """Whether it is this person's against any agent, or that of these two people."""
@@ -116,10 +116,10 @@ class Sitting:
         self._step(action)
         self._go_on()
         if not self._log.exists():  # so that a match counts as begun before its first hand ends
-            append_hands(self.match.hands[:0].drop(columns="pair"), self._log)
+            append_hands(self.match.hands[:0].drop(columns=["log_id", "pair"]), self._log)
 
     def _deal(self, match: str, count: int) -> None:
-        self._id, self._count, self._agent_id = match, count, self._agent and agent_id(self._agent)
+        self._id, self._count, self._agent_id = match, count, self._opponent
         self.match = _dealt(self._journal, match, count)
 
     def _step(self, move: str | Agent) -> None:
@@ -134,14 +134,17 @@ class Sitting:
             self._log_hand()
 
     def _log_hand(self) -> None:
-        finished = self.match.hands.tail(1).drop(columns="pair").assign(match=self._id)
+        finished = self.match.hands.tail(1).drop(columns=["log_id", "pair"]).assign(match=self._id)
         for seat, word in enumerate(SEATS):
             finished[f"{word}_source"] = "agent" if self._agent and self.mao ^ seat == OPPONENT else "human"
         append_hands(finished.assign(agent_id=self._agent_id) if self._agent else finished, self._log)
         self._journal.add(self._entry() | {"is_logged": True})
 
     def _entry(self) -> dict[str, object]:
-        return {"match": self._id, "count": self._count, "hand": self.number, "actions": list(self.hand.actions)}
+        entry = {"match": self._id, "count": self._count, "hand": self.number, "actions": list(self.hand.actions)}
+        if opponent_in(self._journal) != self._opponent:  # an earlier release began the journal
+            entry["opponent"] = self._opponent
+        return entry
 
     def _resume(self, logged: pd.DataFrame, saved: SavedMatch) -> bool:
         """False if the log no longer holds the match's finished hands."""
@@ -163,13 +166,3 @@ class Sitting:
         if self.hand.is_over and self.number not in own.index:
             self._log_hand()
         return True
-
-
-def _is_opponent(agent: Agent | None, stored: str | None) -> bool:
-    """Earlier releases stored its plain arguments, or all of them with checksums that have changed since."""
-    if not (agent and stored):
-        return not (agent or stored)
-    given = [getattr(agent, name, None) for name in inspect.signature(type(agent)).parameters if name != "refusal"]
-    plain = [type(agent).__name__, agent.data, *(own for own in given if isinstance(own, Number | str | CaseBase))]
-    then, now = (re.sub("[0-9a-f]{64}", "", text) for text in (stored, repr(settings_of(agent))))
-    return stored == repr(plain) or then == now
