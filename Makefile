@@ -41,6 +41,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/index.py
 	$(BIN)/python benchmarks/revision.py
 	$(BIN)/python benchmarks/score.py
+	$(BIN)/python benchmarks/tune.py
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/kappa.py
 	$(BIN)/python benchmarks/luck.py

@@ -80,6 +80,7 @@ def test_the_examples_run(page, hands, monkeypatch):
         monkeypatch.setattr(tl, name, partial(getattr(tl, name), replicates=2, matches=2))
     for name in ("score_schemes", "tree_scheme"):
         monkeypatch.setattr(tl, name, partial(getattr(tl, name), matches=50))
+    monkeypatch.setattr(tl, "tune", partial(tl.tune, matches=50, duel_matches=2, rounds=1))
     monkeypatch.setattr(tl, "leaderboard", partial(tl.leaderboard, quick=True))
     monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands[hands.match < 10], learning=hands[:50]))
     names = {"__name__": "__main__"}
@@ -138,17 +139,26 @@ def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(mon
 
 
 @pytest.mark.slow
-def test_the_notebook_on_schemes_survives_the_edits_that_it_invites(monkeypatch):
+@pytest.mark.parametrize("by", ['"question"', '"family"', "None"])
+def test_the_notebook_of_searches_survives_the_edits_that_it_invites(monkeypatch, by):
     monkeypatch.setenv("TRUCO_LAB_QUICK", "1")
-    cells = nbformat.read(ROOT / "notebooks/07_clustering.ipynb", as_version=4).cells
-    sources, names = [cell.source for cell in cells if cell.cell_type == "code"], {}
-    sources[1] = "schemes = {'one': tl.Scheme(GaussianMixture(3), ['p']), 'part': {'card/0': KMeans(2)}}"
-    ideas = "ideas = {'envido': {'a': {'p': 2, 'lead': 1}, 'b': {'p': 5, 'lead': 1}, 'c': lambda x: x.p**2}}\n"
-    sources[4] = ideas + "clusterer = GaussianMixture\n" + sources[4][sources[4].index("sizes = ") :]
-    groupings = [sources[3].replace('by="question"', f'by="{by}"') for by in ("scenario", "cluster")]
-    for source in [*sources[:3], *groupings, *sources[4:]]:
-        exec(source, names)
-        assert all(plt.figure(number).get_figheight() < 10 for number in plt.get_fignums())
+    ideas = """schemes = {
+        "first": {"card/0": KMeans(2), "truco": KMeans(1)},
+        "final": {"truco_call": tl.Scheme(KMeans(3), ["solved_p"]), "truco_reply": tl.Scheme(KMeans(3), ["solved_p"])},
+        None: {"envido_reply": tl.Scheme(GaussianMixture(2), lambda x: x.p**2)},
+    }"""
+    edits = {'"scenario"': by, '"urgency", ': '"urgency", "is_mao", ', "np.log(tally.count)": "np.sqrt(tally.count)"}
+    edits["[10, 25, 60]"] = "[3]"
+    names = {}
+    for cell in nbformat.read(ROOT / "notebooks/07_clustering.ipynb", as_version=4).cells:
+        source = ideas if "schemes" in cell.metadata.get("tags", ()) else cell.source
+        for old in [old for old in edits if old in source]:
+            source = source.replace(old, edits[old])
+        exec(source if cell.cell_type == "code" else "", names)
         plt.close("all")
-    assert names["sweep"].scheme.str.startswith("envido: ").sum() == 3
-    assert "cluster" in names["parts"] and "final & revised" in Path("my_work/board.tex").read_text()
+    found = names["scheme"]
+    assert found.scores.notna().any(axis="columns").to_dict() == {"first": True, "final": True, None: True}
+    assert (
+        ("final" in set(found.choices.candidate)) == ("solved_p" in found.methods()) == ("solved_p" in str(found.best))
+    )
+    assert "wins against balanced" in Path("my_work/tuning.tex").read_text()

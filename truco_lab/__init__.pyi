@@ -55,6 +55,7 @@ from .ranking.costs import losses as losses
 from .ranking.leaderboard import leaderboard as leaderboard
 from .ranking.score import score_schemes as score_schemes
 from .ranking.trees import tree_scheme as tree_scheme
+from .ranking.tune import tune as tune
 from .ranking.voted import VotedAgent as VotedAgent
 from .selfplay.balanced import BalancedAgent as BalancedAgent
 from .selfplay.revised import RevisedAgent as RevisedAgent

@@ -3,6 +3,7 @@
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +13,12 @@ from sklearn.cluster import KMeans
 import truco_lab as tl
 from truco_lab.game.views import as_views
 from truco_lab.ranking import judged
-from truco_lab.ranking.score import held_out_gains
+from truco_lab.ranking.gains import held_out_gains
 
 SMALL = {"matches": 500, "progress": False}
 FEATURES = {"envido": ["p"], "truco": ["solved_p"], "card": ["solved_card", "solved_p"]}
 SOLVER = {family: tl.Scheme(KMeans(4), names) for family, names in FEATURES.items()}
-
-
-@pytest.fixture(scope="module")
-def shared_cache(tmp_path_factory):
-    return str(tmp_path_factory.mktemp("judged"))
-
-
-@pytest.fixture(autouse=True)
-def judged_once(own_folders, shared_cache, monkeypatch):
-    monkeypatch.setenv("TRUCO_LAB_CACHE", shared_cache)
+pytestmark = pytest.mark.usefixtures("judged_once")
 
 
 @pytest.fixture
@@ -81,7 +73,7 @@ def test_a_scheme_that_fails_loses_no_other_score(base):
     [
         (SOLVER, {}, "give it a name"),
         ({"a": tl.Scheme(KMeans(2), ["answer"])}, {}, "no answer"),
-        ({"a": tl.RandomAgent()}, {}, "leaderboard"),
+        ({"a": tl.RandomAgent()}, {"by": "cluster"}, "is an agent"),
         ({"a": SOLVER}, {"by": "seat"}, "choose from family"),
         ({"a": SOLVER, "b": SOLVER}, {"reference": "c"}, "they are a, b"),
         ({"a": SOLVER, "b": SOLVER}, {"reference": "a", "by": "cluster"}, "different clusters"),
@@ -145,3 +137,16 @@ def test_trees_keep_to_their_features_and_their_size(base):
     for arguments, message in (((56,), "at least 57"), ((80, ["won"]), "no answer"), ((80, {"p": 2}), "list of names")):
         with pytest.raises((ValueError, TypeError), match=message):
             tl.tree_scheme(*arguments)
+
+
+def test_trees_of_other_rules_are_refused(trees):
+    with pytest.raises(ValueError, match=r"different rules .* pass rules=base.rules"):
+        tl.RevisedAgent(tl.CaseBase(tl.simulate_hands(2, rules=tl.Rules(12))), trees)
+
+
+def test_the_positions_are_kept_by_their_judge(base, monkeypatch):
+    first = judged.judged_positions("scores", base.rules, 20, 0, False)
+    monkeypatch.setattr(
+        judged, "BalancedAgent", partial(tl.BalancedAgent, 20, cache=Path(__file__).parents[1] / "stored/2")
+    )
+    assert len(judged.judged_positions("scores", base.rules, 20, 0, False).views) != len(first.views)

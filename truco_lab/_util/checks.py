@@ -5,8 +5,11 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
-from typing import TextIO, TypeAlias, TypeVar
+from typing import Any, TextIO, TypeAlias, TypeVar
+
+from truco_lab._util.shared import SharedChange
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
@@ -55,13 +58,35 @@ WHERE = " Scenarios: "
 """What follows these words in a warning does not make it another warning."""
 
 
+_HELD: ContextVar[list[Caution]] = ContextVar("held")
+_WARNINGS = SharedChange()
+
+
 @contextmanager
 def held_back() -> Iterator[list[Caution]]:
-    """The block's warnings go into the list when it ends, instead of to the user."""
+    """The block's warnings go into the list, instead of to the user. Those of other threads do not."""
     cautions: list[Caution] = []
-    with warnings.catch_warnings(record=True) as caught:
-        yield cautions
-    cautions += [(warning.category, str(warning.message)) for warning in caught]
+    outer = _HELD.set(cautions)
+    try:
+        with _WARNINGS.by(_holding):
+            yield cautions
+    finally:
+        _HELD.reset(outer)
+
+
+@contextmanager
+def _holding() -> Iterator[None]:
+    show = warnings.showwarning
+
+    def hold(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        if (cautions := _HELD.get(None)) is None:
+            show(message, category, *place, **options)
+        else:
+            cautions.append((category, str(message)))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = hold
+        yield
 
 
 def warn_once_each(cautions: Iterable[Caution]) -> None:

@@ -1,17 +1,20 @@
 """Settings in words, for a paragraph on methods."""
 
-import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from truco_lab._util.settings import chosen_settings
+
 _LONGEST_LIST = 20
-_UNSAID = ("seed", "random_state", "progress", "cache")  # they are said once for all, or change no result
+_UNSAID = ("seed", "random_state")  # they are said once for all
+_ALWAYS_SAID = ("n_clusters", "n_components")
 
 
 def listed(words: Iterable[str]) -> str:
@@ -49,13 +52,24 @@ def in_prose(value: Any) -> str:
     if (hasattr(value, "get_params") or is_dataclass(value)) and not isinstance(value, type) and not has_words:
         chosen = "; ".join(settings_in_prose(value))
         return f"{type(value).__name__} ({chosen})" if chosen else type(value).__name__
-    if name := getattr(value, "__name__", None):
-        return "an unnamed function" if name == "<lambda>" else name
-    return re.sub(r"<.*\.(\w+) object at 0x\w+>", r"\1", " ".join(str(value).split()))
+    return function_name(value).replace("<lambda>", "an unnamed function")
+
+
+def function_name(value: Any) -> str:
+    """A short text for a function, or for any other value, without its address.
+
+    >>> function_name(partial(round, ndigits=2))
+    'round(ndigits=2)'
+    """
+    if isinstance(value, partial):
+        given = [*map(in_prose, value.args), *(f"{name}={in_prose(own)}" for name, own in value.keywords.items())]
+        return f"{function_name(value.func)}({', '.join(given)})"
+    text = getattr(value, "__name__", None) or " ".join(str(value).split())
+    return re.sub(r"<(?:function )?(?:\S*\.)?([^\s.]+)(?: object)? at 0x\w+>| at 0x\w+", r"\1", text)
 
 
 def settings_in_prose(owner: Any) -> list[str]:
-    """Its arguments that differ from their defaults, such as "min_cases 30"."""
-    parameters = (known for name, known in inspect.signature(type(owner)).parameters.items() if name not in _UNSAID)
-    texts = ((known, in_prose(getattr(owner, known.name, known.default))) for known in parameters)
-    return [f"{known.name} {text}" for known, text in texts if text not in ("", in_prose(known.default))]
+    """Its number of clusters, and its arguments that differ from their defaults, such as "min_cases 30"."""
+    sizes = {name: size for name in _ALWAYS_SAID if (size := getattr(owner, name, None)) is not None}
+    texts = {name: in_prose(value) for name, value in (sizes | chosen_settings(owner)).items() if name not in _UNSAID}
+    return [f"{name} {text}" for name, text in texts.items() if text]

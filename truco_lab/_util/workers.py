@@ -7,15 +7,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from truco_lab._util.checks import notice_stream
+from truco_lab._util.shared import SharedChange
 
 
 def derive(seed: int, *purpose: object) -> int:
@@ -74,9 +77,10 @@ def run_jobs(
 
     Jobs take no arguments, because joblib would scatter those to Dask workers, where they die with the worker.
     """
+    return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
     # Memory-mapped arrays would be read-only, which compiled code treats as another type and compiles again.
     parallel = Parallel(
-        n_jobs=n_jobs, return_as="generator", max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
+        n_jobs=n_jobs, return_as=return_as, max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
     )
     with progress_bar(len(jobs), label, progress, delay) as bar:
         for result in parallel(delayed(job)() for job in jobs):
@@ -96,6 +100,12 @@ def _end_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def one_thread() -> ThreadpoolController:
+_BLAS = SharedChange()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
     """A context in which sums keep their order, so that a fit is the same on any number of cores."""
-    return ThreadpoolController().limit(limits=1)
+    limit = partial(ThreadpoolController().limit, limits=1)
+    with _BLAS.by(partial(limit, user_api="blas")), limit(user_api="openmp"):  # OpenMP has a limit for each thread
+        yield

@@ -322,8 +322,9 @@ def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances
         offset, cost, span = index.offsets[scenario, j], index.costs[scenario, j], index.spans[scenario, j]
         value, column = _byte(query, offset), values[j]
         if span == TABULATED:
+            table = index.tables[offset, value]
             for row in range(len(distances)):
-                distances[row] += cost * index.tables[offset, value, column[row]]
+                distances[row] += cost * table[column[row]]
         else:
             for row in range(len(distances)):
                 distances[row] += cost * min(np.uint8(max(column[row], value) - min(column[row], value)), span)

@@ -127,11 +127,11 @@ class CBRAgent(CaseAgent):
         # Choose a cluster by the extra-cluster criterion, and keep only its cases.
         cluster_vote = None
         if policy.extra is not None:
-            cluster_vote = choose_cluster(found, policy.extra, rng)
+            cluster_vote = choose_cluster(found, views, policy.extra, rng)
             found = in_winners(found, cluster_vote)
 
         # Choose an answer among them by the intra-cluster criterion.
-        return cluster_vote, choose_answer(found, policy.intra, rng)
+        return cluster_vote, choose_answer(found, views, policy.intra, rng)
 
     def neighbours_of(self, views: np.ndarray, left_out: pd.DataFrame | None) -> pd.DataFrame:
         found = self._retriever.neighbours(views, defaults_and_eligible(views)[1], left_out)
@@ -184,7 +184,7 @@ class CBRAgent(CaseAgent):
     @property
     def clusters(self) -> np.ndarray:
         """Each case's cluster within its scenario; all 0 if the policy uses none."""
-        return self._fitted.labels
+        return self._fitted.labels.copy()  # other agents may share them
 
     @cached_property
     def _fitted(self) -> Fitted:
@@ -199,7 +199,7 @@ class CBRAgent(CaseAgent):
     @property
     def index_clusters(self) -> np.ndarray:
         """Each case's cluster of the index, within its scenario; 0 where there is no index."""
-        return self.fitted_index.labels
+        return self.fitted_index.labels.copy()
 
     @cached_property
     def fitted_index(self) -> ClusterIndex:

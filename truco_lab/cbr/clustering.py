@@ -20,7 +20,7 @@ from truco_lab._util.arrays import as_bytes, distinct_rows
 from truco_lab._util.checks import WHERE, counted, held_back, warn_once_each
 from truco_lab._util.workers import derive, one_thread, reseed
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.schemes import Scheme, Space, as_numbers, feature, steps_of, takes_categories
+from truco_lab.cbr.schemes import Scheme, Space, as_numbers, feature, needs_y, steps_of, takes
 from truco_lab.cbr.similarity import PAPER_SIMILARITY, Similarity, require_room
 from truco_lab.game.questions import SCENARIOS, VARIANTS, Question, by_key, scenarios_in
 from truco_lab.game.views import as_views
@@ -70,6 +70,8 @@ class Clusters:
         self.space, self.cases = space, base.records_for(space.similarity)[rows]
         self.model: Any = None
         self.had_too_few, self.error, self.matrix = False, "", space.fit(self.cases)
+        given = {**(space.scheme.fit or {}), **space.category_argument}
+        self._settings = {name: value for name, value in given.items() if np.shape(value)[:1] != (len(base),)}
         targets = [_target(base, space.scheme.target)[rows]] if space.scheme.target else []
         try:
             self.model, found = self._fitted(space.scheme.for_rows(rows, len(base)), targets, seed)
@@ -92,8 +94,17 @@ class Clusters:
             return model, model.fit_predict(self.matrix, **arguments)
         if targets and len(set(targets[0])) == 1:  # there is nothing to tell apart
             return None, np.zeros(len(self.cases), int)
-        model.fit(self.matrix, *targets, **arguments)
-        return model, predicted(model, self.space, self.matrix)
+        ys = [None] if needs_y(model) and not targets else targets
+        model.fit(self.matrix, *ys, **arguments)
+        return model, self.predicted(model, self.matrix)
+
+    def predicted(self, model: Any, matrix: Any) -> np.ndarray:
+        """The model's own names for clusters. A tree's are its leaves, and a forest's a leaf in each tree."""
+        if self.space.scheme.target and hasattr(last := steps_of(model)[-1], "apply"):
+            leaves = last.apply(transformed(model, matrix))
+            return np.fromiter(map(tuple, leaves.reshape(len(leaves), -1).tolist()), object)
+        arguments = {name: value for name, value in self._settings.items() if takes(model.predict, name)}
+        return np.ravel(model.predict(matrix, **arguments))
 
 
 def _clusters_asked(scheme: Scheme) -> int:
@@ -114,14 +125,6 @@ def transformed(model: Any, matrix: Any) -> Any:
     for step in steps_of(model)[:-1]:
         matrix = step.transform(matrix)
     return matrix
-
-
-def predicted(model: Any, space: Space, matrix: Any) -> np.ndarray:
-    """The model's own names for clusters. A tree's are its leaves, and a forest's a leaf in each tree."""
-    if space.scheme.target and hasattr(last := steps_of(model)[-1], "apply"):
-        leaves = last.apply(transformed(model, matrix))
-        return np.fromiter(map(tuple, leaves.reshape(len(leaves), -1).tolist()), object)
-    return np.ravel(model.predict(matrix, **space.category_argument if takes_categories(model.predict) else {}))
 
 
 def numbered(labels: Any, cases: int, origin: str) -> tuple[np.ndarray, np.ndarray]:
@@ -166,6 +169,11 @@ def check_schemes(clustering: Clustering, base: CaseBase, is_index: bool) -> Non
     """Refuse at once what could only fail when the agent first plays."""
     for scenario, scheme in schemes_of(clustering, is_index).items() if clustering is not None else ():
         scheme.check_features(is_index, base.origin.columns)
+        if scheme.partition and scheme.partition.rules != base.rules:
+            raise ValueError(
+                f"these clusters were fitted under different rules ({scheme.partition.rules}) than the base's "
+                f"({base.rules}); pass rules=base.rules to tree_scheme"
+            )
         if scheme.precomputed:
             require_room(size := int((base.records["scenario"] == scenario).sum()), size)
 

@@ -15,7 +15,7 @@ import numpy as np
 from truco_lab._util.arrays import distinct_rows, remembered, take
 from truco_lab._util.compiled import compiled
 from truco_lab.cbr.casebase import CaseBase
-from truco_lab.cbr.clustering import Clustering, Clusters, ElbowKMeans, fit_schemes, predicted, schemes_of, transformed
+from truco_lab.cbr.clustering import Clustering, Clusters, ElbowKMeans, fit_schemes, schemes_of, transformed
 from truco_lab.cbr.schemes import Partition, Space, as_numbers, dense, steps_of
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.questions import SCENARIOS
@@ -84,7 +84,7 @@ def _placing(fit: Clusters) -> Placing:
         _require_row_by_row(points, space.columns(fit.cases))
     if type(last) in (KMeans, ElbowKMeans):  # their predict is the nearest centre, behind slow checks
         return partial(_by_centre, points, np.ascontiguousarray(last.cluster_centers_[list(fit.numbers)].T, float))
-    by_model = partial(_by_model, space, fit.model, fit.numbers)
+    by_model = partial(_by_model, fit)
     if hasattr(last, "predict") and (by_model(space.columns(fit.cases)) == fit.labels).all():
         return partial(_remembered, {}, by_model)
     distinct, row_of, _ = distinct_rows(as_numbers(transformed(fit.model, fit.matrix)))
@@ -113,9 +113,9 @@ def _remembered(known: dict[bytes, int], place: Callable, views: np.ndarray, col
     return remembered(known, columns, lambda new: place(columns[new]))
 
 
-def _by_model(space: Space, model: Any, numbers: dict[Any, int], columns: np.ndarray) -> np.ndarray:
-    names = predicted(model, space, space.scaled(space.features(columns))).tolist()
-    return np.array([numbers.get(name, -1) for name in names])
+def _by_model(fit: Clusters, columns: np.ndarray) -> np.ndarray:
+    names = fit.predicted(fit.model, fit.space.scaled(fit.space.features(columns))).tolist()
+    return np.array([fit.numbers.get(name, -1) for name in names])
 
 
 def _by_neighbour(points: Callable, neighbours: Any, labels: np.ndarray, columns: np.ndarray) -> np.ndarray:

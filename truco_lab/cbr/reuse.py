@@ -10,8 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from truco_lab._util.arrays import take
 from truco_lab._util.checks import look_up
 from truco_lab._util.compiled import compiled
+from truco_lab._util.prose import function_name
 from truco_lab.game.questions import Answer
 
 
@@ -25,6 +27,12 @@ class Tally(NamedTuple):
     decision: np.ndarray  # the place of its query in the batch
     cluster: np.ndarray
     answer: np.ndarray  # for a whole cluster, its most passive
+    batch: np.ndarray  # the views of all the queries
+
+    @property
+    def views(self) -> np.ndarray:
+        """Each group's own query."""
+        return take(self.batch, self.decision)
 
 
 Criterion: TypeAlias = Callable[[Tally, np.random.Generator], np.ndarray]
@@ -62,7 +70,8 @@ class Policy:
         The criterion for the cluster. With None there is no vote among clusters.
     intra : str or function
         The criterion for the answer. A name is "PV", "NP", "majority" or "lottery". A function takes a tally and a
-        generator, and gives a score to each group of cases. The highest score wins.
+        generator, and gives a score to each group of cases. The highest score wins. For each group, the tally has
+        `count`, `wins`, `points`, `similarity`, `cluster`, `answer`, `decision`, and its own query in `views`.
 
     Examples
     --------
@@ -81,7 +90,7 @@ class Policy:
 
     def __str__(self) -> str:
         named = [name for name, policy in POLICIES.items() if policy == self]
-        return named[0] if named else "/".join(getattr(c, "__name__", str(c)) for c in (self.extra, self.intra) if c)
+        return named[0] if named else "/".join(function_name(c) for c in (self.extra, self.intra) if c)
 
 
 def _function(criterion: str | Criterion) -> Criterion:
@@ -130,10 +139,10 @@ def _with_refusals(sums: np.ndarray, answers: np.ndarray, share: float) -> np.nd
     return sums
 
 
-def choose_cluster(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+def choose_cluster(found: Tallies, views: np.ndarray, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
     pooled = Tallies(*(column.copy() for column in found))
     rows = _pool(*pooled, np.full(found.cluster.max(initial=0) + 1, -1))
-    return _vote(Tallies(*(column[:rows] for column in pooled)), criterion, rng)
+    return _vote(Tallies(*(column[:rows] for column in pooled)), views, criterion, rng)
 
 
 def in_winners(found: Tallies, vote: Vote) -> Tallies:
@@ -144,13 +153,15 @@ def in_winners(found: Tallies, vote: Vote) -> Tallies:
     return Tallies(*(column.take(kept, axis=0) for column in found))
 
 
-def choose_answer(found: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+def choose_answer(found: Tallies, views: np.ndarray, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
     """A query's tallies are of one cluster by now, so each is an answer."""
-    return _vote(found, criterion, rng)
+    return _vote(found, views, criterion, rng)
 
 
-def _vote(candidates: Tallies, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
-    tally = Tally(*candidates.sums.T, *(column.copy() for column in candidates[:3]))
+def _vote(candidates: Tallies, views: np.ndarray, criterion: str | Criterion, rng: np.random.Generator) -> Vote:
+    count, wins, points, similarity = candidates.sums.T
+    decision, cluster, answer = (column.copy() for column in candidates[:3])
+    tally = Tally(count, wins, points, similarity, decision, cluster, answer, views)
     scores = np.ascontiguousarray(_function(criterion)(tally, rng), float)
     if scores.shape != candidates.query.shape:
         raise ValueError(f"the criterion {criterion!r} must give one number for each group of its tally")

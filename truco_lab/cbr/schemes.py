@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.arrays import in_row_order, numbered_rows
+from truco_lab._util.checks import one_of, require_function
 from truco_lab._util.prose import in_prose, listed
 from truco_lab.cases.decisions import OUTCOME_FIELDS
 from truco_lab.cbr.similarity import DERIVED, Similarity
+from truco_lab.game.engine import Rules
 from truco_lab.game.questions import SCENARIOS, Answer
 from truco_lab.game.views import VIEW_FIELDS, as_views, views_for
 
@@ -55,6 +57,7 @@ class Partition(ABC):
     """In place of a clusterer: clusters that are fixed in advance, and so the same on any base."""
 
     source: str
+    rules: Rules
     labels: dict[tuple[int, int], str]  # by scenario and cluster
 
     @abstractmethod
@@ -135,9 +138,29 @@ class Scheme:
         if isinstance(self.clusterer, type) or self.target:
             return not isinstance(self.clusterer, type) and hasattr(self.clusterer, "fit")
         if hasattr(self.clusterer, "fit") and hasattr(self.clusterer, "predict"):
-            y = inspect.signature(steps_of(self.clusterer)[-1].fit).parameters.get("y")
-            return y is None or y.default is not y.empty or hasattr(self.clusterer, "fit_predict")
+            return hasattr(self.clusterer, "fit_predict") or not _is_supervised(steps_of(self.clusterer)[-1])
         return isinstance(self.clusterer, Partition | None) or hasattr(self.clusterer, "fit_predict")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Its arguments, and if `deep` the clusterer's too, such as `clusterer__n_clusters`."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        nested = self.clusterer.get_params() if deep and hasattr(self.clusterer, "get_params") else {}
+        return own | {f"clusterer__{name}": value for name, value in nested.items()}
+
+    def set_params(self, **params: Any) -> "Scheme":
+        """Change those arguments, as in scikit-learn. An agent that was made with the scheme keeps its own copy."""
+        own = {name: value for name, value in params.items() if not name.startswith("clusterer__")}
+        for name in own:
+            one_of("parameter", name, self.get_params())
+        changed = replace(self, **own)
+        if nested := {name.removeprefix("clusterer__"): params[name] for name in params.keys() - own}:
+            require_function("the clusterer's set_params", getattr(changed.clusterer, "set_params", None), "a method")
+            changed.clusterer.set_params(**nested)
+        vars(self).update(vars(changed))
+        return self
+
+    def __sklearn_clone__(self) -> "Scheme":
+        return replace(self)
 
     @property
     def partition(self) -> Partition | None:
@@ -168,7 +191,7 @@ class Scheme:
     def keeps_categories(self) -> bool:
         """Whether the clusterer takes its categories as they are."""
         methods = (getattr(self.clusterer, name, None) for name in ("fit", "fit_predict"))
-        return bool(self.categorical) and any(map(takes_categories, filter(None, methods)))
+        return bool(self.categorical) and any(takes(method, "categorical") for method in methods if method)
 
     @property
     def category_weights(self) -> dict[int, float]:
@@ -210,8 +233,21 @@ class Scheme:
 _NOT_FOR_AN_INDEX = "an index cannot have the feature {!r}, since a query has no answer or outcome yet"
 
 
-def takes_categories(method: Callable) -> bool:
-    return "categorical" in inspect.signature(method).parameters
+def takes(method: Callable, name: str) -> bool:
+    return name in inspect.signature(method).parameters
+
+
+def needs_y(model: Any) -> bool:
+    y = inspect.signature(model.fit).parameters.get("y")
+    return y is not None and y.default is y.empty
+
+
+def _is_supervised(model: Any) -> bool:
+    """A wrapper such as FrozenEstimator has a `y` whatever it wraps, so scikit-learn's own word comes first."""
+    from sklearn.base import BaseEstimator
+    from sklearn.utils import get_tags
+
+    return get_tags(model).target_tags.required if isinstance(model, BaseEstimator) else needs_y(model)
 
 
 def steps_of(model: Any) -> list[Any]:

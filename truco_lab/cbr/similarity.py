@@ -147,12 +147,14 @@ class Attribute(NamedTuple):
     steps: int = 1
     """How many whole steps make one of its units."""
     uses_counters: bool = False
+    measure: Measure = EQUAL
+    """Its default one."""
 
     @classmethod
     def of(cls, listed: str | Function) -> "Attribute":
         """A function that gives floats gives shares, and one that reads a counter gets the counters."""
         if listed in VIEW_FIELDS:
-            return cls(str(listed))
+            return cls(str(listed), measure=_MEASURES.get(str(listed), EQUAL))
         if callable(listed):
             name, function = getattr(listed, "__name__", type(listed).__name__), listed
         elif listed in DERIVED | _COUNTS:
@@ -164,7 +166,8 @@ class Attribute(NamedTuple):
             sample, uses_counters = function(view), False
         except (ValueError, KeyError):  # it may have read a counter
             sample, uses_counters = function(views_for(view, uses_counters=True)), True
-        return cls(name, function, SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1, uses_counters)
+        steps = SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1
+        return cls(name, function, steps, uses_counters, EQUAL if callable(listed) else _MEASURES.get(name, EQUAL))
 
     def whole_steps(self, records: np.ndarray) -> np.ndarray:
         """Its value for each view or case, from UNKNOWN to LARGEST."""
@@ -238,6 +241,7 @@ class Similarity:
 
     def __post_init__(self) -> None:
         require_function("attributes", self.attributes, "a function from a scenario's name to a list of fields")
+        vars(self).update(weights=dict(self.weights), measures=dict(self.measures))  # later edits change nothing
         used = {attribute.name for listed in self._attributes.values() for attribute in listed}
         if unused := {*self.weights, *self.measures} - used:
             names, known = (", ".join(sorted(map(str, group))) for group in (unused, used))
@@ -292,7 +296,7 @@ class Similarity:
     def _terms(self) -> dict[int, list[Term]]:
         return {
             scenario: [
-                Term(attribute, weight, self.measures.get(attribute.name, _MEASURES.get(attribute.name, EQUAL)))
+                Term(attribute, weight, self.measures.get(attribute.name, attribute.measure))
                 for attribute in listed
                 if (weight := self.weights.get(attribute.name, 1))
             ]

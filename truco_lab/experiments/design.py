@@ -1,6 +1,7 @@
 """How an experiment's results were made, in words: a caption, and a paragraph on methods."""
 
 from collections import defaultdict
+from statistics import mean
 from typing import NamedTuple
 
 from truco_lab._util.notes import Notes, noted, noting
@@ -10,11 +11,17 @@ from truco_lab.experiments.parts import versions
 from truco_lab.game.engine import Rules
 
 _FEW_HALVES = 5
+_SPENT = 0.9  # of a budget
 QUICK_RUN = "A quick run, too small to conclude from."
 
 
 def population_intervals(halves: int) -> str:
     return f"95% population intervals, from {halves} half-samples, cover other matches by similar players."
+
+
+def software_in_words(seed: int) -> str:
+    software = listed(f"{name} {number}" for name, number in versions().items())
+    return f"The seed was {seed}, and the software {software}."
 
 
 def _rules_in_words(rules: Rules) -> str:
@@ -40,27 +47,53 @@ class Design(NamedTuple):
             self.about,
         ]
         sentences += [f"A duel has {self._duel_size} matches."] if self._duel_size else []
+        sentences += self._unspent
         sentences += [self._intervals, *[QUICK_RUN] * (self._replicates[1] < _FEW_HALVES)]
         return " ".join(filter(None, sentences))
 
-    def methods(self, seed: int, statistics: list[str]) -> str:
+    def sources(self, data: str) -> list[str]:
+        """The sentences of the methods that give the data and the rules."""
         with noting(Notes()) as of_base:
             note_sources(self.base.provenance.files)
         files = listed(dict.fromkeys(noted("files", of_base) + self.noted("files")))
         rules = listed(_rules_in_words(Rules.parse(text)) for text in self.noted("rules") or [str(self.base.rules)])
-        sentences = [f"The data were {'; '.join(self.noted('data'))}."]
-        sentences.append(f"The case base had {self._base} (SHA-256 {self.base.checksum}).")
-        sentences += [f"The files were {files}." * bool(files), f"The game was two-player Truco {rules}."]
+        sentences = [f"The data were {data}.", f"The case base had {self._base} (SHA-256 {self.base.checksum})."]
+        if files:
+            sentences.append(f"The files were {files}.")
+        return [*sentences, f"The game was two-player Truco {rules}."]
+
+    def methods(self, seed: int, statistics: list[str]) -> str:
+        sentences = self.sources("; ".join(self.noted("data")))
         sentences += [self.about, self.details or self._compared]
         if self._duel_size:
             sentences.append(f"A duel had {self._duel_size} matches, in duplicate pairs with the seats swapped.")
-        sentences += [*self.fallbacks, self._intervals]
+        sentences += [*self._unspent, *self.fallbacks, self._intervals]
         sentences.append(
             "Each replicate had its own seeds and deals, and a half-sample drew half of the recorded matches without "
             "replacement. An interval is the estimate ± t standard deviations of the half-samples."
         )
-        software = listed(f"{name} {number}" for name, number in versions().items())
-        return " ".join(filter(None, [*sentences, *statistics, f"The seed was {seed}, and the software {software}."]))
+        return " ".join(filter(None, [*sentences, *statistics, software_in_words(seed)]))
+
+    @property
+    def brackets(self) -> str:
+        """What the brackets of a table are."""
+        if self.noted("resampled"):
+            return "Brackets are 95% population intervals."
+        return "Brackets are 95% intervals over other seeds and deals."
+
+    @property
+    def _unspent(self) -> list[str]:
+        """A sentence for each grid point at which the expert was asked far less often than the budget allowed."""
+        runs = defaultdict(list)
+        for point, _, pairs in self.notes:
+            for text in noted("consultations", pairs):
+                asked, budget = map(int, text.split("/"))
+                runs[point.replace("=", " "), budget].append(asked)
+        return [
+            f"In {point}, a run used {mean(asked):,.0f} of its {budget:,} consultations on average."
+            for (point, budget), asked in runs.items()
+            if mean(asked) < _SPENT * budget
+        ]
 
     @property
     def fallbacks(self) -> list[str]:

@@ -271,9 +271,7 @@ def _play(
     log: PathLike | None = None,
 ) -> list[DuelResult]:
     require_count("the number of agents", len(agents), least=2)
-    require_count("matches", matches, least=2, most=MOST_MATCHES)
-    if matches % 2:
-        raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
+    require_matches(matches)
     rules = rules or common_rules(agents.values())
     require_rules(rules)
     ids = {name: agent_id(agent) for name, agent in agents.items()}
@@ -311,6 +309,12 @@ def _play(
         results.append(DuelResult(names, data[names], seed, rules, log_id, join(*outcomes), states, path, tuple(notes)))
     next(played, None)  # lets the workers and the bar finish
     return results
+
+
+def require_matches(matches: int, name: str = "matches") -> None:
+    require_count(name, matches, least=2, most=MOST_MATCHES)
+    if matches % 2:
+        raise ValueError(f"{name} come in duplicate pairs, so their number must be even, not {matches}")
 
 
 def _note_contest(agents: Iterable[Agent], matches: int, rules: Rules) -> None:

@@ -158,10 +158,10 @@ class _Runner:
                 checks[name].append(point)
         for point, name, part in self._computed(checks):
             self.parts[point][name] = part
-        for cache, labelled, parts in zip(caches, self.points, self.parts, strict=True):
+        for cache, grid_point, parts in zip(caches, self.points, self.parts, strict=True):
             kept = {name: part for name, part in cache.checked(parts).items() if name in self._makers} if parts else {}
             if parts and not kept:
-                logger.warning("%s has changed, so its stored parts are made anew", point_name(labelled.labels))
+                logger.warning("%s has changed, so its stored parts are made anew", point_name(grid_point.labels))
                 for name, part in parts.items():
                     cache.write(name, part)
             reused += len(kept.keys() - parts.keys())
@@ -210,15 +210,23 @@ def _points(grid: Mapping[str, Any]) -> list[_Point]:
             raise ValueError(f"{name!r} names a column of the results; call that parameter something else")
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"the grid lists each parameter's values, as in {{{name!r}: [{values!r}]}}")
-        named = list(values.items()) if isinstance(values, Mapping) else [(label_of(value), value) for value in values]
-        if not named or len({label for label, _ in named}) < len(named):
-            raise ValueError(f"{name} needs values that can be told apart; name them in a dict if they look alike")
-        axes.append([(name, label, value) for label, value in named])
+        named = labelled(
+            values.items() if isinstance(values, Mapping) else ((label_of(own), own) for own in values), name
+        )
+        axes.append([(name, label, value) for label, value in named.items()])
     require_count("the number of grid points", math.prod(map(len, axes)), most=10_000)
     return [
         _Point({name: label for name, label, _ in point}, {name: value for name, _, value in point})
         for point in product(*axes)
     ]
+
+
+def labelled(named: Iterable[tuple[Any, Any]], parameter: str) -> dict[Any, Any]:
+    """The values by their labels. None is written out, since a table would take it for a missing label."""
+    pairs = [("None" if label is None else label, value) for label, value in named]
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise ValueError(f"{parameter} needs values that can be told apart; name them in a dict if they look alike")
+    return dict(pairs)
 
 
 def _job(
@@ -270,12 +278,12 @@ def _results(
     values = pd.DataFrame(
         [(*draw, row.measure, row.value, row.variance, data, row.pairs, row.batches) for _, draw, data, row in rows]
     )
-    labelled = pd.DataFrame([labels | row.labels for labels, _, _, row in rows], values.index)
-    values = labelled.join(values.set_axis([*VALUE_COLUMNS, *DEALS_COLUMNS], axis="columns"))
+    label_columns = pd.DataFrame([labels | row.labels for labels, _, _, row in rows], values.index)
+    values = label_columns.join(values.set_axis([*VALUE_COLUMNS, *DEALS_COLUMNS], axis="columns"))
     notes = [(point_name(labels), is_half, part.notes) for labels, (is_half, _), part in finished]
     grid = [(name, point.labels[name], value) for point in points for name, value in point.arguments.items()]
     design = Design(base, grid, notes)
-    return _with_units(Results(values, seed, failures, {}, design), list(labelled), declared)
+    return _with_units(Results(values, seed, failures, {}, design), list(label_columns), declared)
 
 
 class UnitError(ValueError):

@@ -22,11 +22,18 @@ def escaped(text: object) -> str:
 
 
 def latex_table(
-    cells: pd.DataFrame, about: str, caption: str | None, label: str, notes: Iterable[str] = (), is_tight: bool = False
+    cells: pd.DataFrame,
+    about: str,
+    caption: str | None,
+    label: str,
+    brackets: str,
+    notes: Iterable[str] = (),
+    is_tight: bool = False,
 ) -> str:
     """A comment says `about` whatever the `caption` is, so that the table's source names its data.
 
-    The `notes` stand below the table. If it `is_tight`, its type is smaller, and a long text gets several lines.
+    The `notes` stand below the table, and so does the meaning of its `brackets` if the caption is the user's. If the
+    table `is_tight`, its type is smaller, and a long text gets several lines.
     """
     if not re.fullmatch(r"[\w:./ -]*", label):
         raise ValueError(f"a label is made of letters, digits and the marks : . / - _, not {label!r}")
@@ -36,6 +43,7 @@ def latex_table(
     table.set_table_styles([{"selector": size, "props": ":"}])
     title = escaped(about if caption is None else caption) or None
     latex = table.to_latex(caption=title, label=label or None, position_float="centering", hrules=True)
+    notes = notes if caption is None else [brackets, *notes]
     below = "".join(f"\\par\\smallskip\\raggedright {escaped(sentence)}\n" for sentence in notes)
     latex = latex.replace("\\end{table}", below + "\\end{table}")
     return latex if caption is None else f"% {escaped(about)}\n{latex}"

@@ -20,6 +20,7 @@ from truco_lab import __version__
 from truco_lab._util.checks import PathLike
 from truco_lab._util.notes import Notes
 from truco_lab._util.sources import SOURCE_DIGEST
+from truco_lab._util.statistics import Estimate
 from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult, Tournament
 from truco_lab.experiments.rates import PAPER_RATES
 from truco_lab.io.files import replacing
@@ -79,6 +80,10 @@ def _cells(returned: Any) -> Iterator[tuple[dict[str, Any], object, Any]]:
 
 def _measured(labels: dict[str, Any], measure: str, value: Any) -> Measurement:
     """An array holds one value for each pair of deals, and so tells how much the deals alone matter."""
+    if isinstance(value, Estimate):  # the replicates give its interval
+        value = value.estimate
+    if isinstance(value, tuple):
+        raise TypeError(f"the measure {measure} is a tuple, such as an interval; return the estimate alone")
     given = np.atleast_1d(np.asarray(np.nan if value is pd.NA else value))
     if given.dtype.kind not in "biuf" or given.ndim > 1:
         raise TypeError(f"the measure {measure} is {type(value).__name__}, not a number; return {_WANTED}")

@@ -3,19 +3,19 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import as_typed, counted, look_up, one_of
+from truco_lab._util.checks import counted, look_up, one_of
 from truco_lab._util.prose import listed
 from truco_lab._util.statistics import ALPHA, Unit, holm, interval_text
 from truco_lab.experiments.design import Design
 from truco_lab.experiments.intervals import pooled, power, summarise
 from truco_lab.experiments.latex import in_words, latex_table
+from truco_lab.experiments.printing import Printed
 from truco_lab.experiments.rates import unit_name
 from truco_lab.game.agent import Agent
 
@@ -28,7 +28,7 @@ DEALS_COLUMNS = ("_pairs", "_batches")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
+class Results(Printed):
     """`failures` names the grid points that have no values."""
 
     _values: pd.DataFrame
@@ -162,7 +162,9 @@ class Results:
         With `across`, the columns are that setting's values. `caption` replaces the results' own, and "" omits it.
         """
         cells = self._wide(measures, digits, across and self._label_named(across))
-        return latex_table(cells.rename(columns=self._heading), self.caption, caption, label, self.fallbacks)
+        return latex_table(
+            cells.rename(columns=self._heading), self.caption, caption, label, self.brackets, self.fallbacks
+        )
 
     def _heading(self, measure: str) -> str:
         """As a heading, a panel's "balanced_win_rate" would be read as a kind of win rate."""
@@ -177,6 +179,11 @@ class Results:
         """The data, the seed, the matches and the replicates."""
         failed = [f"Failed: {'; '.join(self.failures)}."] if self.failures else []
         return " ".join([self._design.caption(self.seed), *self._correction, *failed])
+
+    @property
+    def brackets(self) -> str:
+        """Internal: what the brackets of a table are."""
+        return self._design.brackets
 
     @property
     def fallbacks(self) -> list[str]:
@@ -243,13 +250,6 @@ class Results:
             f"For the measure {measure}, a difference of {seen} would be found four times in five.",
             f"The noise is {sources}.",
         ]
-
-    def __repr__(self) -> str:
-        return "\n".join([self._wide().to_string(index=False), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        table = self._wide().to_html(index=False).replace("<td>", '<td style="white-space:nowrap">')
-        return as_typed(f"{table}<p>{'<br>'.join(map(escape, self._notes()))}</p>")
 
 
 def label_of(value: Any) -> object:

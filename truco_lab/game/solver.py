@@ -100,8 +100,11 @@ _BITS = 1 << np.argsort(np.argsort(-CODES, kind="stable"))
 _FILLER, _LEVEL_OF_BIT = 7 << len(CODES), np.append(np.sort(_LEVELS)[::-1], [0, 0, 0])
 _GROUPS = (2, _ANY + 1, _ANY + 1, 2, _NO_VALUE + 1)
 _MIXER = 0x5851F42D4C957F2D  # an odd number whose powers look random
-_SOLVED = np.zeros(2**18, [("key", "u8"), ("chance", "f8"), ("card", "i8")])
-"""Positions repeat. Each has one slot here, which the latest position to need it takes over."""
+_SOLVED = np.zeros(2**21, [("key", "u8"), ("chance", "f8"), ("card", "i1")])
+"""Positions repeat. Each has one slot here, which the latest position to need it takes over.
+
+There is room for most of the judged positions, so only the first score of a process has to solve them.
+"""
 
 
 @cache

@@ -10,6 +10,7 @@ import numpy as np
 
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import PathLike, require_count
+from truco_lab._util.notes import note
 from truco_lab._util.workers import generator, progress_bar
 from truco_lab.cases.deception import PAPER, Labelling
 from truco_lab.cases.identity import run_id
@@ -105,6 +106,8 @@ def learn(
                 bar.update(session.finished_matches - bar.n)
     if not session.consultations and options.get("budget") != 0:
         logger.warning("the expert was never asked: a trigger must be true, or a strategy's score above 0")
+    if options.get("budget"):
+        note("consultations", f"{session.consultations}/{options['budget']}")
     return session.run()
 
 

@@ -20,7 +20,7 @@ from truco_lab.cbr.retrieval import defaults_and_eligible
 from truco_lab.cbr.reuse import Policy, as_policy
 from truco_lab.cbr.similarity import PAPER_SIMILARITY
 from truco_lab.experiments.duels import MATCH_MEASURES, DuelResult
-from truco_lab.experiments.experiment import experiment
+from truco_lab.experiments.experiment import experiment, labelled
 from truco_lab.experiments.intervals import by_measure
 from truco_lab.experiments.rates import PAPER_RATES, WIN_RATE
 from truco_lab.experiments.replicate import Replicate
@@ -126,6 +126,7 @@ def compare_clusterings(
     """
     rival = _Rival(options | {"policy": policy})
     _check(base, schemes, rival.options)
+    schemes = labelled(schemes.items(), "schemes")
     trials = {name: _Trial(name, rival, scheme) for name, scheme in schemes.items()}
     trials |= {name: _Trial(name, rival, control=control) for name, control in _CONTROLS.items()}
     size: dict[str, Any] = {"replicates": replicates, "matches": matches, "strict": True}
@@ -144,8 +145,9 @@ def compare_clusterings(
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
     led = f"Apart from the controls, {best} won most. " * (len(schemes) > 1)
     about = (
-        f"Each scheme was the clusterer of the policy {as_policy(policy)}, and win_rate is against the paper's "
-        f"k-means. {led}With new seeds and deals, but cases from the same matches, {best} won "
+        f"Each scheme was the clusterer of the policy {as_policy(policy)}, and win_rate is against the rival: "
+        f"{as_policy(policy)} too, with the paper's k-means. {led}"
+        f"With new seeds and deals, but cases from the same matches, {best} won "
         f"{interval_text(*confirmation, WIN_RATE)}."
     )
     protocol = f"The agents were {CBRAgent(base, **rival.options).description}. " * bool(options)

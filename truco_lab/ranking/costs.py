@@ -127,10 +127,13 @@ def losses(
     groups = pd.concat([_groups(decisions, key, agent) for key in keys], axis="columns")
     groups.columns = _distinct(groups.columns)
     priced = decision_costs(played.hands, decisions, judge=judge, samples=samples, seed=seed, progress=progress)
+    routine = routine_answers(as_batch(priced))
+    is_routine = (routine != UNDECIDED) & (priced["answer"] == priced["judge_answer"])  # they cost 0 by construction
     rows = []
     for names, group in priced.groupby([groups[name] for name in groups], observed=True, dropna=False):
         by_pair = np.bincount(group["pair"], group["cost"], matches // 2) / 2
-        rows.append((*names, *mean_test(by_pair, SHARE.difference)[:3], len(group), _habit(group)))
+        cost = (0.0, 0.0, 0.0) if is_routine[group.index].all() else mean_test(by_pair, SHARE.difference)[:3]
+        rows.append((*names, *cost, len(group), _habit(group)))
     table = pd.DataFrame(rows, columns=[*groups, *_OF_A_GROUP])
     table = table.assign(**{name: named_groups(table[name]) for name in groups})
     table = table.assign(unit="difference of shares", agent=agent.name, data=played.data, seed=seed)

@@ -6,7 +6,7 @@ cards and with the same draws. Its advantage is A(a) = Q(a) - sum of pi(b) Q(b),
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from truco_lab import __version__
 from truco_lab._util.arrays import blank, take
+from truco_lab._util.settings import digest
 from truco_lab._util.workers import derive, generator, one_thread, run_jobs
 from truco_lab.game.agent import UNDECIDED, routine_answers
 from truco_lab.game.engine import Rules
+from truco_lab.game.questions import SCENARIOS
 from truco_lab.game.tables import Tables, hand_places
 from truco_lab.game.views import VIEW, views_of
 from truco_lab.io.files import lock_for, replacing
@@ -33,6 +34,7 @@ from truco_lab.selfplay.training import played_out
 
 _UNREADABLE = OSError, KeyError, ValueError, pa.ArrowException
 _MATCHES_AT_ONCE = 400
+_METHOD = 1  # raise it with any change to how positions are made or stored
 _ADVANTAGES, _CHANCES = ([f"{name}_{place}" for place in range(5)] for name in ("advantage", "chance"))
 
 
@@ -43,29 +45,52 @@ class Judged(NamedTuple):
     matches: np.ndarray
     advantages: np.ndarray
     chances: np.ndarray
+    starts: np.ndarray  # by scenario, since the positions of each lie together
+    match_count: int
+
+    def of_scenario(self, scenario: int, half: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """The places of its positions, and their matches. A `half` is the even (0) or the odd matches (1)."""
+        places = np.arange(self.starts[scenario], self.starts[scenario + 1])
+        matches = self.matches[places]
+        if half is None:
+            return places, matches
+        is_in_half = matches % 2 == half
+        return places[is_in_half], matches[is_in_half] // 2
+
+    def count(self, half: int | None) -> int:
+        """The number of matches."""
+        return self.match_count if half is None else len(range(half, self.match_count, 2))
 
 
 def judged_positions(purpose: str, rules: Rules, matches: int, seed: int, progress: bool) -> Judged:
-    """They are made once and kept in the cache folder. Each `purpose` has matches of its own."""
-    path = stored_path(f"judged-for-{purpose}", rules, seed, f"{matches}-{__version__}", None)
+    """They are made once for each judge, and kept in the cache folder. Each `purpose` has matches of its own."""
+    network = BalancedAgent(rules=rules, progress=progress).network
+    path = stored_path(f"judged-for-{purpose}", rules, seed, f"{matches}-{digest([network, _METHOD])[:12]}", None)
     with suppress(*_UNREADABLE):
-        return _read(path)
+        return _read(path, path.stat().st_mtime_ns)
     with lock_for(path):
         with suppress(*_UNREADABLE):  # another process may have made it meanwhile
-            return _read(path)
-        _write(path, BalancedAgent(rules=rules, progress=progress).network, matches, derive(seed, purpose), progress)
-        return _read(path)
+            return _read(path, path.stat().st_mtime_ns)
+        _write(path, network, matches, derive(seed, purpose), progress)
+        return _read(path, path.stat().st_mtime_ns)
 
 
-def _read(path: Path) -> Judged:
-    """Column by column, so that little memory is needed beside the result."""
+@lru_cache(maxsize=1)
+def _read(path: Path, modified: int) -> Judged:
+    """Column by column, so that little memory is needed beside the result. The latest file stays in memory."""
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        views = blank(file.metadata.num_rows, VIEW)
+        order = np.argsort(file.read(["scenario"])["scenario"].to_numpy(), kind="stable")
+
+        def column(name: str) -> np.ndarray:
+            return file.read([name])[name].to_numpy()[order]
+
+        views = blank(len(order), VIEW)
         for name in VIEW.names or ():
-            views[name] = file.read([name])[name]
-        columns = ([file.read([name])[name] for name in names] for names in (["match"], _ADVANTAGES, _CHANCES))
-        matches, advantages, chances = map(np.column_stack, columns)
-    return Judged(views, matches.ravel(), advantages, chances)
+            views[name] = column(name)
+        matches = column("match")
+        advantages, chances = (np.column_stack(list(map(column, names))) for names in (_ADVANTAGES, _CHANCES))
+    starts = np.searchsorted(views["scenario"], np.arange(max(SCENARIOS) + 2))
+    return Judged(views, matches, advantages, chances, starts, int(matches.max()) + 1)
 
 
 def _write(path: Path, network: Network, matches: int, seed: int, progress: bool) -> None:

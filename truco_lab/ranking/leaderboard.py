@@ -3,20 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, as_typed, counted, one_of, require_count
+from truco_lab._util.checks import PathLike, counted, one_of, require_count
 from truco_lab._util.prose import in_prose, listed
 from truco_lab._util.statistics import interval_text
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
+from truco_lab.experiments.duels import require_matches
 from truco_lab.experiments.experiment import experiment
 from truco_lab.experiments.latex import latex_table
+from truco_lab.experiments.printing import Printed
 from truco_lab.experiments.rates import WIN_RATE
 from truco_lab.experiments.replicate import Replicate
 from truco_lab.experiments.results import Results
@@ -45,7 +46,7 @@ Opponents: TypeAlias = Mapping[str, tuple[Agent | None, int]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Leaderboard:
+class Leaderboard(Printed):
     """`results` are the experiment's own, for `differences` and `power`."""
 
     results: Results
@@ -55,6 +56,7 @@ class Leaderboard:
     def table(self) -> pd.DataFrame:
         """A row per `scheme`, `use` and `opponent`, strongest against the first opponent first.
 
+        `use` is "voted" or "revised" for a scheme, and "with cases" or "no cases" for any other agent.
         `role` is "entry" or "reference". `cases` is the size of the agent's base, and `rows` that of a strategy.
         """
         found = self.results.table
@@ -94,10 +96,11 @@ class Leaderboard:
     def to_latex(self, *, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
         """A booktabs table for each three opponents. `caption` replaces the board's own, and "" omits it."""
         wide, tables = self._wide(digits).replace(r"(?<=\d) to (?=\d)", "--", regex=True), list[str]()
+        notes = self.results.brackets, self.results.fallbacks
         for start in range(2, wide.shape[1], _OPPONENTS_IN_A_TABLE):
             cells = wide[["scheme", "use", *wide.columns[start : start + _OPPONENTS_IN_A_TABLE]]]
             own = "" if tables else label
-            tables.append(latex_table(cells, self.caption, caption, own, self.results.fallbacks, is_tight=True))
+            tables.append(latex_table(cells, self.caption, caption, own, *notes, is_tight=True))
         return "\n".join(tables)
 
     @property
@@ -117,12 +120,8 @@ class Leaderboard:
         columns = ["scheme", "use", *(f"wins against {name}" for name in self._opponents)]
         return pd.DataFrame(lines.values(), columns=columns).fillna("")
 
-    def __repr__(self) -> str:
-        return "\n".join([self._wide().to_string(index=False), *self.results.fallbacks, self.caption])
-
-    def _repr_html_(self) -> str:
-        notes = "<br>".join(map(escape, [*self.results.fallbacks, self.caption]))
-        return as_typed(f"{self._wide().to_html(index=False)}<p>{notes}</p>")
+    def _notes(self) -> list[str]:
+        return [*self.results.fallbacks, self.caption]
 
 
 def leaderboard(
@@ -183,9 +182,7 @@ def leaderboard(
     require_named(schemes)
     rounds, matches, replicates = _QUICK if quick else (rounds, matches, replicates)
     require_count("rounds", rounds)
-    require_count("matches", matches, least=2)
-    if matches % 2:
-        raise ValueError(f"matches come in duplicate pairs, so their number must be even, not {matches}")
+    require_matches(matches)
     indexes = {name: scheme for name, scheme in schemes.items() if is_scheme(scheme)}
     for index in indexes.values():
         RevisedAgent(base, index)  # a bad one is refused before any play
@@ -243,7 +240,7 @@ def _protocol(schemes: Mapping[str, Any], opponents: Opponents) -> str:
 def _strength(rounds: int, opponents: Opponents, rep: Replicate, scheme: Any) -> pd.Series:
     found: dict[tuple[str, str, str], Any] = {}
     for agent in _agents(rep, scheme, rounds):
-        use = "revised" if isinstance(agent, RevisedAgent) else "voted" if agent.data else "no cases"
+        use = _use_of(agent)
         for name, (opponent, matches) in opponents.items():
             if opponent:
                 found[use, name, "win_rate"] = rep.duel(agent, opponent, matches).pair_wins()
@@ -252,6 +249,12 @@ def _strength(rounds: int, opponents: Opponents, rep: Replicate, scheme: Any) ->
         found[use, "", "cases"] = len(agent.base) if hasattr(agent, "base") else np.nan
         found[use, "", "rows"] = agent.rows if isinstance(agent, RevisedAgent) else np.nan
     return pd.Series(found, dtype=object).rename_axis(["use", "opponent", "measure"])
+
+
+def _use_of(agent: Agent) -> str:
+    if isinstance(agent, RevisedAgent | VotedAgent):
+        return "revised" if isinstance(agent, RevisedAgent) else "voted"
+    return "with cases" if agent.data else "no cases"
 
 
 def _agents(rep: Replicate, entry: Any, rounds: int) -> list[Agent]:

@@ -89,7 +89,7 @@ def tree_scheme(
     names, judged = list(dict.fromkeys(named.listed)), judged_positions("trees", rules, matches, seed, progress)
     fitted = _fitted(judged, situations, names, rows, seed)
     about = f"{rows:,} leaves of trees that were fitted to {matches:,} matches of balanced with seed {seed}"
-    return Scheme(Trees(_grown(fitted, rows), situations, names, about + rules.note), names, scale=False)
+    return Scheme(Trees(_grown(fitted, rows), situations, names, about + rules.note, rules), names, scale=False)
 
 
 def _situation_of(views: np.ndarray) -> np.ndarray:
@@ -151,7 +151,8 @@ class Trees(Partition):
 
     source = "clusters from balanced"
 
-    def __init__(self, nodes: np.ndarray, situations: pd.Index, names: list[str], about: str) -> None:
+    def __init__(self, nodes: np.ndarray, situations: pd.Index, names: list[str], about: str, rules: Rules) -> None:
+        self.rules = rules
         self.nodes, self.situations, self.names, self._about, self.labels = nodes, situations, names, about, {}
         self._is_used = np.zeros((len(names), max(SCENARIOS) + 1), bool)
         clusters: dict[int, dict[str, int]] = {scenario: {} for scenario in SCENARIOS}

@@ -71,4 +71,4 @@ class VotedAgent(MixedAgent):
     @property
     def index_clusters(self) -> np.ndarray:
         """Each case's cluster, within its scenario."""
-        return self.fitted_index.labels
+        return self.fitted_index.labels.copy()
