@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 import truco_lab as tl
 from truco_lab._util.statistics import SHARE, interval_text, mean_estimate
 
-SEED = 6  # nothing was chosen on it
+SEED = 7  # nothing was chosen on it
 LONG_DUEL, DUEL = 20_000, 6000
 
 
