@@ -45,6 +45,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/kappa.py
 	$(BIN)/python benchmarks/luck.py
+	$(BIN)/python benchmarks/room.py
 	$(BIN)/python benchmarks/balanced.py
 
 figures: $(READY)

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import truco_lab as tl
 from truco_lab.game.cards import NAMES
 from truco_lab.game.engine import STANDARD
 
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 POLICIES = ("NPS", "PVS", "PVCS", "PVCNPS")
 
 

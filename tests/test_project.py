@@ -19,7 +19,7 @@ import truco_lab as tl
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
 LAYERS = ["_util", "game", "cases", "cbr", "io", "learning", "experiments", "ui", "paper"]
-LAYERS += ["selfplay", "ranking", "yardsticks", "people", "environment"]
+LAYERS += ["selfplay", "ranking", "yardsticks", "people", "environment", "room"]
 SAVING_OR_DRAWING = {"save", "load", "plot", "drawn", "_repr_html_"}
 
 

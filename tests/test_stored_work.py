@@ -6,6 +6,7 @@ own first formats.
 Those in stored/0.3/ are from release 0.3, whose labels, and so whose ids of agents, differ from today's.
 Those in stored/3/ are in format 3, and those in stored/4/ in format 4.
 Those in stored/0.4/ are from release 0.4: logs that hold hands twice, and journals with its ids of agents.
+The journal in stored/room/ is in its first format, and bots played it. Its links lead nowhere.
 They must open in every later release, so never remake them.
 """
 
@@ -18,8 +19,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import log_of, views_from
+from phones import Phone, play_to_the_end
 
 import truco_lab as tl
+from truco_lab.game.agent import agent_id
 from truco_lab.game.questions import ANSWER_WORDS
 from truco_lab.game.views import as_views
 from truco_lab.io import formats, logs
@@ -220,3 +223,18 @@ def test_a_match_and_a_journal_of_release_0_4_go_on_and_then_know_their_agent():
     other = tl.CBRAgent(base, "NPS", min_cases=9)
     assert "new match" in tl.PlayScreen(other, "ana", "games.csv", seed=1).children[0].value
     assert len(tl.learn(base, agent, 1, seed=1, journal="journal.jsonl", agents=[agent], budget=0).reviews) == 3
+
+
+def test_a_room_of_format_1_has_its_hands_and_goes_on_at_the_same_link():
+    hands = tl.Room(shutil.copy(STORED / "room/1.jsonl", ".")).hands
+    assert hands.match.value_counts().to_dict() == {"pair1-match2": 7, "pair1-match1": 6, "pair2-match1": 1}
+    assert hands.loc[0, ["mao_cards", "actions"]].tolist() == ["1e 3o 11e", "down:1e 10b truco refuse"]
+    assert hands.agent_id.iloc[-1] == agent_id(tl.ScriptedAgent())
+    settings = {"consent": "Um texto de consentimento.", "rules": tl.Rules(target=8), "seed": 5}
+    room = tl.Room("1.jsonl", [("ana", tl.ScriptedAgent())], 2, "pt", **settings).start(port=0)
+    ana = Phone(room.links.link[0]).open("2")
+    assert ana.link.split("/")[-2] in (STORED / "room/1.jsonl").read_text()
+    assert ana.position == "1.6"
+    play_to_the_end(ana)
+    room.stop()
+    assert room.status.finished.tolist() == [2, 2]

@@ -57,6 +57,7 @@ from .ranking.score import score_schemes as score_schemes
 from .ranking.trees import tree_scheme as tree_scheme
 from .ranking.tune import tune as tune
 from .ranking.voted import VotedAgent as VotedAgent
+from .room.room import Room as Room
 from .selfplay.balanced import BalancedAgent as BalancedAgent
 from .selfplay.revised import RevisedAgent as RevisedAgent
 from .ui.browse import CaseBrowser as CaseBrowser

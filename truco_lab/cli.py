@@ -3,8 +3,9 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -78,8 +79,8 @@ def duel(
         print(result, *[HOW_TO_GET_HUMAN_DATA] * ("simulated" in result.data), sep="\n")
 
 
-def _agents_named(names: tuple[str, str], data: Any, seed: int) -> "list[tl.Agent]":
-    """The data are read only for an agent that needs cases. An exploiter is trained against the other agent."""
+def _agents_named(names: Iterable[str], data: Any, seed: int) -> "list[tl.Agent]":
+    """The data are read only for an agent that needs cases. An exploiter is trained against the first other agent."""
     base = cache(lambda: tl.CaseBase(data.hands))
 
     def made(name: str) -> tl.Agent:
@@ -93,10 +94,11 @@ def _agents_named(names: tuple[str, str], data: Any, seed: int) -> "list[tl.Agen
         return tl.CBRAgent(base(), name, seed=seed)
 
     chosen = [one_of("agent", name, AGENT_NAMES) for name in names]
-    first, second = (None if name == "exploiter" else made(name) for name in chosen)
-    if not (victim := first or second):
+    agents = [None if name == "exploiter" else made(name) for name in chosen]
+    victim = next(filter(None, agents), None)
+    if agents and not victim:
         raise ValueError("an exploiter needs a fixed agent to exploit")
-    return [agent or tl.Exploiter.train(victim, seed=seed) for agent in (first, second)]
+    return [agent or tl.Exploiter.train(victim, seed=seed) for agent in agents]  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -134,6 +136,46 @@ def import_files(
     if out.exists():
         print(f"{out} exists, so its hands come first.")
     print(f"{import_into(files, out, clash, name_logs)}\nWrote {out}")
+
+
+@app.command()
+def serve(
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A CSV file with the columns player, opponent and agent.")],
+    journal: Annotated[Path | None, Option(metavar="FILE", help="The record: by default PAIRS with .jsonl.")] = None,
+    matches: Annotated[int, Option(help="How many each pair plays.")] = 1,
+    language: Annotated[str, Option(help="en, pt or es.")] = "en",
+    consent: Annotated[Path | None, Option(metavar="FILE", help="A text that each person must accept.")] = None,
+    host: Annotated[str, Option(help="For phones, this computer's address in their network.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes a free one.")] = 8000,
+    address: Annotated[str | None, Option(metavar="URL", help="What the links start with, behind a proxy.")] = None,
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Write the links as an HTML page to print.")] = None,
+    rules: Annotated[str | None, Option(help="As in 'target=30 falta=leader flor=off'.")] = None,
+    seed: Annotated[int | None, Option(help="Decides the deals, which are otherwise secret.")] = None,
+    data: Data = None,
+) -> None:
+    """Let people play each other, or agents, from their phones. The same command goes on with the same links."""
+    from truco_lab.io.files import read_text
+    from truco_lab.room.pairs import read_pairs
+
+    rows = read_pairs(pairs)
+    text = read_text(consent) if consent else None
+    names = list(dict.fromkeys(row.agent for row in rows if row.agent))
+    agents = dict(zip(names, _agents_named(names, tl.load_data(data), seed=0), strict=True))
+    stated = [(row.player, agents[row.agent], row.agent) if row.agent else (row.player, row.opponent) for row in rows]
+    path = journal or pairs.with_suffix(".jsonl")
+    room = tl.Room(path, stated, matches, language, text, rules=tl.Rules.parse(rules) if rules else None, seed=seed)
+    room.start(port, host, address)
+    try:
+        if sheet:
+            print(f"Wrote {room.sheet(sheet)}")
+        for name, agent in agents.items():
+            print(f"The agent {name} has {f'the data: {agent.data}' if agent.data else 'no cases'}.")
+        print(f"{room.links!r}\nEvery move is saved in {path}. Press Ctrl+C to stop.", flush=True)
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(3600)
+    finally:
+        room.stop()
 
 
 @app.command()

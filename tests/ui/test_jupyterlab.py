@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -14,11 +13,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from helpers import BROWSER, OFFLINE
 
 import truco_lab as tl
 
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CELLS = [
     "import truco_lab as tl\nbase = tl.CaseBase(tl.simulate_hands(20))",
     "tl.TeachScreen(base, 'ana', 'answers.jsonl', agents=[tl.CBRAgent(base, 'NPS')]).add_class('teach')",

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -51,6 +52,12 @@ def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
 
 def one_of(kind: str, name: str, known: Iterable[str]) -> str:
     return look_up(kind, name, {own: own for own in known})
+
+
+def pseudonym(name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"a pseudonym is a piece of text, not {name!r}")
+    return unicodedata.normalize("NFC", name.strip())
 
 
 Caution = tuple[type[Warning], str]

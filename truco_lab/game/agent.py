@@ -30,7 +30,7 @@ from truco_lab.game.questions import (
     bit,
     most_passive,
 )
-from truco_lab.game.views import VIEW, views_for, views_of
+from truco_lab.game.views import VIEW, views_for, views_of, with_counters
 
 UNDECIDED = -1
 _ID_START = "agent3-"
@@ -93,14 +93,21 @@ class Agent(ABC):
         *_, (_, _, action) = self.deliberate(hand)
         return action
 
-    def deliberate(self, hand: Hand) -> Iterator[tuple[np.ndarray, int, str]]:
-        """The view, the answer and the action word at each question, until an answer is an action."""
-        views, states = views_for(hand.view, self.uses_counters), hand.state()
-        while (answer := int(self.checked_answer(join(views), self._rng)[0])) == Answer.PASS:
+    def deliberate(
+        self, hand: Hand, rng: np.random.Generator | None = None, counters: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, int, str]]:
+        """Internal: the view, the answer and the action word at each question, until an answer is an action."""
+        states = hand.state()
+        views = hand.view
+        while True:
+            views = views_for(views if counters is None else with_counters(views, counters[None]), self.uses_counters)
+            answer = int(self.checked_answer(join(views), rng or self._rng)[0])
+            if answer != Answer.PASS:
+                yield views, answer, ACTION_WORDS[engine.action_for(states[0], answer)]
+                return
             yield views, answer, "pass"
             engine.respond(states[0], answer)
-            views = views_for(views_of(states), self.uses_counters)
-        yield views, answer, ACTION_WORDS[engine.action_for(states[0], answer)]
+            views = views_of(states)
 
     def checked_answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`answer`, refusing anything but one legal answer a view."""
@@ -147,6 +154,13 @@ def agent_id(agent: Agent) -> str:
 def is_comparable_id(text: object) -> bool:
     """Earlier releases made their ids in other ways, so those identify no agent."""
     return str(text).startswith(_ID_START)
+
+
+def logged_name(agent: Agent) -> str:
+    """What a log of people's matches calls an agent: its name, with any expert who taught it."""
+    sources = (agent.data or "").replace("; ", " + ").split(" + ")
+    experts = dict.fromkeys(source for source in sources if source.startswith("expert"))
+    return " + ".join([agent.name, *experts])
 
 
 def note_fallbacks(views: np.ndarray, reason: str) -> None:

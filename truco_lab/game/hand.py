@@ -94,8 +94,9 @@ class Hand:
         states = self.state()
         if not _follow(states, _number(action)):
             return None
-        hand = copy(self)
+        hand = object.__new__(type(self))
         hand._states = states
+        hand._doubts = self._doubts
         return hand
 
     @property
@@ -180,7 +181,7 @@ class Hand:
 
     def state(self) -> np.ndarray:
         """A copy of the engine's state, as a batch of one. Internal: it shows both players' cards."""
-        return join(self._states)
+        return np.frombuffer(bytearray(self._states.tobytes()), self._states.dtype)  # much quicker than copy()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Hand) and repr(self) == repr(other)

@@ -79,18 +79,23 @@ def require_rows(path: Path, rows: int) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike, must_be_new: bool = False) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` only if the block ends well."""
+def replacing(path: PathLike, must_be_new: bool = False, is_private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` only if the block ends well.
+
+    Only its owner can read a private file.
+    """
     path = Path(path).expanduser().resolve()
     if path.exists():
         path.open("ab").close()  # a rename would replace even a read-only file
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
+        if is_private:
+            scratch.touch(0o600)
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        if path.exists():
+        if path.exists() and not is_private:
             scratch.chmod(path.stat().st_mode)
     except BaseException:
         scratch.unlink(missing_ok=True)
@@ -114,4 +119,4 @@ def lock_for(path: PathLike) -> FileLock:
             lock.open("rb+").close()
     except PermissionError:  # another user left it, and a new one is open to all
         lock.unlink(missing_ok=True)
-    return FileLock(lock, mode=0o666)
+    return FileLock(lock, mode=0o666, thread_local=False)

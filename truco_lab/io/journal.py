@@ -18,25 +18,31 @@ _KINDS = {int: "a whole number", float: "a number", str: "text", list: "a list",
 
 
 class Journal:
-    """JSON lines that only grow: the settings, then one entry a line. An entry is on disk before `add` returns."""
+    """JSON lines that only grow: the settings, then one entry a line. An entry is on disk before `add` returns.
 
-    def __init__(self, path: PathLike, kind: str, settings: dict[str, Any]) -> None:
+    `secrets` join the settings of a new journal. Only its owner can then read it, and no error shows its settings.
+    """
+
+    def __init__(
+        self, path: PathLike, kind: str, settings: dict[str, Any], secrets: dict[str, str] | None = None
+    ) -> None:
         self.path = Path(path).expanduser().resolve()
+        header = stamp(kind, **settings, **(secrets or {}))
         with lock_for(self.path):
-            if has_header := self.path.exists() and self.path.stat().st_size:
+            is_new = not self.path.exists() or not self.path.stat().st_size
+            if not is_new:
                 self._load(kind)
-            if not has_header or (not self.entries and self.settings != stamp(kind, **settings)):  # nothing is lost
-                with replacing(self.path) as scratch:
-                    scratch.write_bytes(_line(stamp(kind, **settings)))
+                is_new = not secrets and not self.entries and self.settings != header  # then nothing is lost
+            if is_new:
+                with replacing(self.path, is_private=bool(secrets)) as scratch:
+                    scratch.write_bytes(_line(header))
                 self._load(kind)
         for name, value in settings.items():
             stored = self.settings.get(name)
             is_unknown = name == "agent" and not (is_comparable_id(stored) and value)  # a function has no id
             if stored != value and not is_unknown:
-                raise ValueError(
-                    f"{self.path} was started with {name} {stored!r}, not {value!r}; "
-                    "use the same settings, or another journal"
-                )
+                found = f"another value of {name}" if secrets else f"{name} {stored!r}, not {value!r}"
+                raise ValueError(f"{self.path} was started with {found}; use the same settings, or another journal")
 
     @classmethod
     def existing(cls, path: PathLike, kind: str) -> "Journal":
@@ -69,7 +75,7 @@ class Journal:
             entry = json.loads(line)
         except (ValueError, RecursionError) as error:
             cause = f"{error.msg} at character {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-            raise ValueError(f"{self.path}, line {number}: {_ONE_A_LINE}, not {line[:40]!r} ({cause})") from None
+            raise ValueError(f"{self.path}, line {number}: {_ONE_A_LINE} ({cause})") from None
         if not isinstance(entry, dict):
             raise ValueError(f"{self.path}, line {number}: {_ONE_A_LINE}, not a {type(entry).__name__}")
         return entry
@@ -99,15 +105,23 @@ class Journal:
         self.add({"take_back": number})
 
     def add(self, *entries: dict[str, Any]) -> None:
-        with lock_for(self.path), self.path.open("rb+") as file:
+        """All of the entries, or after an error none."""
+        with lock_for(self.path), self.path.open("rb+", buffering=0) as file:
             if file.read(len(self._header)) != self._header or file.seek(0, os.SEEK_END) != self._size:
                 raise ValueError(f"{self.path} was changed from elsewhere; open it again to go on from there")
+            unwritten = self._gap + b"".join(map(_line, entries))
             file.seek(self._whole)
-            file.truncate()
-            file.write(self._gap + b"".join(map(_line, entries)))
-            file.flush()
-            os.fsync(file.fileno())
-            self._size = self._whole = file.tell()
+            try:
+                file.truncate()
+                while unwritten:
+                    unwritten = unwritten[file.write(unwritten) :]
+                os.fsync(file.fileno())
+            except BaseException:
+                file.truncate(self._whole)
+                raise
+            finally:
+                self._size = file.seek(0, os.SEEK_END)
+            self._whole = self._size
             self._gap = b""
         self.entries += entries
 

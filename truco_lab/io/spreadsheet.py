@@ -22,6 +22,7 @@ EMPTY = r"(?i)|#?n/?a|#n/d|n/d|n\.a\.|nan|nat|<na>|null|\(null\)|none|nil|\\n|[-
 CSV_ENCODING = "utf-8-sig"  # without the byte order mark, Excel takes UTF-8 for Windows-1252
 _DELIMITERS = ",;\t|"
 _TITLE_LINES, _TITLE_LENGTH, _LONGEST_CELL = 100, 2**20, 2**17
+_OF_A_LOG = "a hand log needs the columns mao_cards, pe_cards and actions"
 _FORMULA = r"'*\s*[=+\-@]|'*[\t\r]"
 
 
@@ -33,12 +34,12 @@ class CsvText(NamedTuple):
     grid: pd.DataFrame
 
 
-def _layout(text: str, expected: Collection[str], origin: object) -> tuple[list[str], str]:
+def _layout(text: str, expected: Collection[str], origin: object, needed: str = _OF_A_LOG) -> tuple[list[str], str]:
     """The lines above the header, and the delimiter."""
     lines = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), _TITLE_LINES))
     headers = {mark: find_header((line.split(mark, MAX_COLUMNS) for line in lines), expected) for mark in _DELIMITERS}
     delimiter = max(headers, key=lambda mark: headers[mark][1])
-    return lines[: _header_row(*headers[delimiter], origin)], delimiter
+    return lines[: _header_row(*headers[delimiter], origin, needed)], delimiter
 
 
 def read_header(text: str, expected: Collection[str], origin: object) -> CsvText:
@@ -48,9 +49,9 @@ def read_header(text: str, expected: Collection[str], origin: object) -> CsvText
     return read_csv("".join(lines), expected, origin)
 
 
-def read_csv(text: str, expected: Collection[str], origin: object) -> CsvText:
+def read_csv(text: str, expected: Collection[str], origin: object, needed: str = _OF_A_LOG) -> CsvText:
     """The grid has the header and the rows below it, as text, under their row numbers in a spreadsheet."""
-    above, delimiter = _layout(text, expected, origin)
+    above, delimiter = _layout(text, expected, origin, needed)
     rows = []
     body = text[sum(map(len, above)) :].replace("\n\ufeff", "\n")  # a second file was joined on
     if '" ' in body:  # the strict reader, which notices an unclosed quote, refuses spaces after a closed one
@@ -137,12 +138,9 @@ def find_header(rows: Iterable[Iterable[str]], expected: Collection[str]) -> tup
     return counts.index(max(counts)), max(counts)
 
 
-def _header_row(place: int, names: int, origin: object) -> int:
+def _header_row(place: int, names: int, origin: object, needed: str = _OF_A_LOG) -> int:
     if not names:
-        raise ValueError(
-            f"{origin}: no header in the first {_TITLE_LINES} rows; a hand log needs the columns "
-            "mao_cards, pe_cards and actions"
-        )
+        raise ValueError(f"{origin}: no header in the first {_TITLE_LINES} rows; {needed}")
     return place
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import PathLike, require_type
+from truco_lab._util.checks import PathLike, pseudonym, require_type
 from truco_lab._util.workers import generator
 from truco_lab.cases.deception import PAPER
 from truco_lab.cases.decisions import DECISION, HINDSIGHT_FIELDS
@@ -24,7 +24,7 @@ from truco_lab.game.words import encoded, readable
 from truco_lab.io.journal import Journal, field_of, place_of
 from truco_lab.people.kappa import WITHOUT_ANSWERS
 from truco_lab.ui.drawing import view_html
-from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, pseudonym
+from truco_lab.ui.screen import PROMPTS, Screen, answer_choices
 
 _KIND, _SOURCES = "survey journal", ("human", "agent")
 

@@ -1,34 +1,24 @@
-"""Cards as SVG, a hand as HTML, and in plain words what is at stake and who took what."""
+"""Cards as SVG, and a hand as HTML."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from html import escape
 
 import numpy as np
 
-from truco_lab._util.checks import as_typed, counted
+from truco_lab._util.checks import as_typed
 from truco_lab.game import engine
 from truco_lab.game.cards import NAMES, NO_CARD
-from truco_lab.game.engine import (
-    LADDER,
-    MAO,
-    NOBODY,
-    PE,
-    TIE,
-    accepted_envido_pays,
-    closing_score,
-    match_winner,
-    refused_envido_pays,
-    with_call,
-)
-from truco_lab.game.questions import ACTION_WORDS, ANSWER_WORDS, PLAY_DOWN, Answer, Question, answers_in
+from truco_lab.game.engine import MAO, NOBODY, PE, TIE
+from truco_lab.game.questions import ACTION_WORDS, PLAY_DOWN
 from truco_lab.game.solver import opponent_played
 from truco_lab.game.unseen import NO_DOUBTS, Doubts
 from truco_lab.game.views import UNKNOWN, Side, views_of
+from truco_lab.ui.stakes import bets, outcome, stakes
 
 _SEAT_WORDS = ("mão", "pé")
-_SUIT_NAMES = {"e": "espadas", "b": "bastos", "o": "ouros", "c": "copas"}
+SUIT_NAMES = {"e": "espadas", "b": "bastos", "o": "ouros", "c": "copas"}
 _COLOURS = {"e": "#0072b2", "b": "#007a58", "o": "#b97d00", "c": "#c8401a"}
-_EMBLEMS = {
+EMBLEMS = {
     "e": '<path d="M0-21 4-14 3 8h7v4H2v6a3 3 0 1 1-4 0v-6h-8V8h7l-1-22z"/>',
     "b": '<path d="M-2 21-4 2l-5-4 1-3 4 2-2-11c0-10 14-10 13 0l-1 7 4-2 1 3-6 5-2 22z"/>',
     "o": '<circle r="15"/><circle r="11" fill="none" stroke="#fffdf5" stroke-width="1.5"/>'
@@ -54,11 +44,11 @@ def card_svg(card: int, faded: bool = False, guessed: bool = False, held: bool =
         face += '<path d="M27 18 40 40 27 62 14 40z" fill="none" stroke="#fffdf5" stroke-width="2"/>'
     else:
         rank, suit = NAMES[card][:-1], NAMES[card][-1]
-        title = f"{rank} de {_SUIT_NAMES[suit]}"
+        title = f"{rank} de {SUIT_NAMES[suit]}"
         face = (
             f'<g fill="{_COLOURS[suit]}" font-family="sans-serif" font-weight="bold" font-size="14">'
             f'<text x="5" y="16">{NAMES[card]}</text>'
-            f'<g transform="translate(27 41)">{_EMBLEMS[suit]}</g></g>'
+            f'<g transform="translate(27 41)">{EMBLEMS[suit]}</g></g>'
         )
     if guessed:
         title, face = f"{title} (a guess)", face + _GUESS_MARK
@@ -160,72 +150,18 @@ def _seat_cells(s: np.void, seat: int, name: str, is_visible: bool, doubts: Doub
 
 
 def _story(states: np.ndarray, visible: tuple[int, ...], titles: list[str]) -> str:
-    s = states.copy()[0]
-    actions = s["actions"][: s["length"]].tolist()
-    engine.restart(s)
     story = []
-    for action in actions:
-        is_secret = action >= PLAY_DOWN and s["to_act"] not in visible
-        story.append(f"{titles[s['to_act']]}: <i>{'a card face down' if is_secret else ACTION_WORDS[action]}</i>")
-        engine.follow(s, action)
+    for seat, action in actions_by_seat(states):
+        is_secret = action >= PLAY_DOWN and seat not in visible
+        story.append(f"{titles[seat]}: <i>{'a card face down' if is_secret else ACTION_WORDS[action]}</i>")
     return " &middot; ".join(story)
 
 
-_ENVIDO_CALLS = (Answer.ENVIDO, Answer.REAL_ENVIDO, Answer.FALTA_ENVIDO)
-
-
-def spoken(word: str) -> str:
-    return word.replace("_", " ")
-
-
-def bets(view: np.void, names: tuple[str, str]) -> str:
-    """The calls that stand. `names` are the viewer's and his opponent's."""
-    said = []
-    if calls := [spoken(word) for call, word in LADDER.items() if view["envido_calls"] & call]:
-        said.append(f"Called: {', then '.join(calls)}; the last by {names[view['envido_caller'] - 1]}.")
-    if view["opponent_flor"] != UNKNOWN:
-        said.append("A flor was sung.")
-    if level := view["truco_level"]:
-        said.append(f"Called by {names[view['truco_caller'] - 1]}: {ANSWER_WORDS[Answer.TRUCO + level - 1]}.")
-    return " ".join(said)
-
-
-def stakes(view: np.void) -> str:
-    """What the open bet pays, and what each raise would. All of it is public."""
-    question, level, calls = view["question"], int(view["truco_level"]), int(view["envido_calls"])
-    if question == Question.FLOR_REPLY:
-        return "Between two flors the higher takes 6 points, and with resto also what the leader lacks."
-    if question == Question.SHOWDOWN:
-        return f"The envido is worth {_envido_worth(view, calls)}."
-    if question == Question.ENVIDO_REPLY:
-        said = [f"Accepted, the envido is worth {_envido_worth(view, calls)}; refused, {refused_envido_pays(calls)}."]
-    elif view["on_turn"] and question != Question.TRUCO_REPLY:
-        said = [f"The tricks are worth {counted(level + 1, 'point')}."]
-    else:
-        said = [f"Accepted, the tricks are worth {counted(level + 1, 'point')}; refused, {level}."]
-    raises = [
-        f"{spoken(ANSWER_WORDS[call])} {_envido_worth(view, with_call(calls, call.value))}"
-        for call in answers_in(int(view["legal"]))
-        if call in _ENVIDO_CALLS
-    ]
-    if question not in (Question.ENVIDO_REPLY, Question.CARD) and level < 3 and view["truco_caller"] != Side.OWN:
-        raises.append(f"{ANSWER_WORDS[Answer.TRUCO + level]} {counted(level + 2, 'point')}")
-    return " ".join(said) + (f" A bet would play for: {', '.join(raises)}." if raises else "")
-
-
-def _envido_worth(view: np.void, calls: int) -> str:
-    own, other = int(view["score"]), int(view["opponent_score"])
-    won, lost = accepted_envido_pays(view, calls, own, other), accepted_envido_pays(view, calls, other, own)
-    return counted(won, "point") if won == lost else f"{counted(won, 'point')} if won and {lost} if lost"
-
-
-def outcome(s: np.void, names: Sequence[str]) -> str:
-    """Who has taken the envido, the tricks and the match so far. `names` are by seat."""
-    said = []
-    for bet, paid in (("Flor" if s["flor_calls"] else "Envido", s["envido_points"]), ("Tricks", s["truco_points"])):
-        said += [f"{bet}: {counted(paid[seat], 'point')} to {names[seat]}." for seat in (MAO, PE) if paid[seat]]
-    if s["to_act"] == NOBODY and (winner := match_winner(s)) != NOBODY:
-        own, other = closing_score(s, winner), closing_score(s, 1 - winner)
-        first = " The envido is paid first." if other >= s["target"] else ""
-        said.append(f"The match goes to {names[winner]}, {own} to {other}.{first}")
-    return " ".join(said)
+def actions_by_seat(states: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Each action of the one hand in `states`, after the seat that made it."""
+    s = states.copy()[0]
+    actions = s["actions"][: s["length"]].tolist()
+    engine.restart(s)
+    for action in actions:
+        yield int(s["to_act"]), action
+        engine.follow(s, action)

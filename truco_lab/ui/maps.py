@@ -33,7 +33,7 @@ from truco_lab.game.engine import STANDARD, Rules
 from truco_lab.game.players import RandomAgent, ScriptedAgent
 from truco_lab.game.questions import ANSWER_WORDS, SCENARIOS, scenarios_in
 from truco_lab.game.words import as_batch, words_for
-from truco_lab.ui.drawing import spoken
+from truco_lab.ui.stakes import spoken
 from truco_lab.ui.style import (
     PALETTE,
     finish,

@@ -6,14 +6,15 @@ from functools import partial
 from html import escape
 from pathlib import Path
 
-from truco_lab._util.checks import PathLike
-from truco_lab.game.agent import Agent, common_rules
+from truco_lab._util.checks import PathLike, pseudonym
+from truco_lab.game.agent import Agent, common_rules, logged_name
 from truco_lab.game.engine import SEATS, Rules
 from truco_lab.game.hand import Hand
 from truco_lab.ui import AGENT_NAMES
-from truco_lab.ui.drawing import spoken, table_html
-from truco_lab.ui.screen import KEYS, Choice, Screen, going_on, pseudonym
+from truco_lab.ui.drawing import table_html
+from truco_lab.ui.screen import KEYS, Choice, Screen, going_on
 from truco_lab.ui.sitting import PERSON, Sitting
+from truco_lab.ui.stakes import spoken
 
 
 class PlayScreen(Screen):
@@ -36,7 +37,8 @@ class PlayScreen(Screen):
     ) -> None:
         super().__init__()
         self._agent = opponent if isinstance(opponent, Agent) else None
-        self._names = [pseudonym(name), pseudonym(opponent_name or _name_of(opponent))]
+        opponent_name = opponent_name or (logged_name(opponent) if isinstance(opponent, Agent) else opponent)
+        self._names = [pseudonym(name), pseudonym(opponent_name)]
         if self._names[0] == self._names[1]:
             raise ValueError(f"both players are called {self._names[0]!r}; the log needs to tell them apart")
         if not self._agent and self._names[1].lower() in map(str.lower, AGENT_NAMES):
@@ -96,10 +98,3 @@ class PlayScreen(Screen):
         visible, names = [] if viewer is None else [mao ^ viewer], (self._names[mao], self._names[1 - mao])
         table = table_html(self._hand.state(), visible, names, bottom=mao ^ PERSON)
         return f"<p>{note}Hand {self._sitting.number + 1}. First to {self._rules.target}.</p>{table}"
-
-
-def _name_of(opponent: Agent | str) -> str:
-    if not isinstance(opponent, Agent):
-        return opponent
-    sources = (opponent.data or "").replace("; ", " + ").split(" + ")
-    return " + ".join([opponent.name, *dict.fromkeys(source for source in sources if source.startswith("expert"))])

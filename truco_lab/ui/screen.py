@@ -1,6 +1,5 @@
 """What the interactive screens share. They only react to clicks, so they never block the kernel."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
 from html import escape
@@ -14,7 +13,7 @@ from anywidget import AnyWidget
 from truco_lab._util.checks import as_typed
 from truco_lab.game.cards import NAMES
 from truco_lab.game.questions import ANSWER_WORDS, answers_in
-from truco_lab.ui.drawing import spoken
+from truco_lab.ui.stakes import spoken
 
 KEYS = {
     **{"pass": "p", "accept": "a", "refuse": "n", "envido": "e", "real_envido": "r", "falta_envido": "f"},
@@ -130,9 +129,3 @@ def styled(html: str) -> str:
     """JupyterLab's table styles apply."""
     style = "line-height:1.4;contain:inline-size"  # a wide table scrolls, instead of widening the text around it
     return as_typed(f'<div class="jp-RenderedHTMLCommon" style="{style}">{html}</div>')
-
-
-def pseudonym(name: str) -> str:
-    if not isinstance(name, str) or not name.strip():
-        raise ValueError(f"a pseudonym is a piece of text, not {name!r}")
-    return unicodedata.normalize("NFC", name.strip())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from truco_lab._util.checks import PathLike
+from truco_lab._util.checks import PathLike, pseudonym
 from truco_lab.cbr.case_agent import CaseAgent
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.game.engine import MAO, NOBODY
@@ -16,8 +16,9 @@ from truco_lab.learning.consultation import Consultation
 from truco_lab.learning.run import LearningRun
 from truco_lab.learning.session import Session
 from truco_lab.learning.transcript import learners_seat
-from truco_lab.ui.drawing import outcome, table_html
-from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, going_on, pseudonym
+from truco_lab.ui.drawing import table_html
+from truco_lab.ui.screen import PROMPTS, Screen, answer_choices, going_on
+from truco_lab.ui.stakes import outcome
 
 
 class TeachScreen(Screen):
