@@ -7,12 +7,14 @@ The standard deviation between half-samples estimates the standard error of the 
 For a total it is doubled. Retrieval depends on how dense a base is, so half-samples give the estimate only for a
 measure that needs held-out matches.
 
-The population interval always contains the fixed-data interval, and both stay within the range of the measure. A
-standard deviation is never taken to be less than the known noise of the deals. If there are fewer than four replicates,
-and all give exactly the same value, the interval is the whole range.
+A standard deviation is never taken to be less than the known noise of the deals. It is 0 only if all the replicates
+agree, which `_if_all_agree` treats. The population interval always contains the fixed-data interval, and both stay
+within the range of the measure.
 """
 
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,32 +26,97 @@ SUMMARY_COLUMNS = (
     *("standard_error", "p", "data_p", "effect_size"),
 )
 _FEWEST_TO_AGREE = 4  # fewer replicates may give one value by chance
+_ROUNDING = 1e-12
 POWER = 0.8
 
 
+class _Moments(NamedTuple):
+    """Of one measure, over the replicates on all the data or over the half-samples."""
+
+    mean: float
+    sd: float
+    n: float
+    variance: float  # of one replicate's value, from its deals alone
+    pairs: float  # of matches in one replicate
+
+
+class _Interval(NamedTuple):
+    """`p` tests the estimate against its unit's even value."""
+
+    low: float
+    high: float
+    p: float
+
+
 def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> pd.DataFrame:
-    """A row per label and measure. The p-values test the estimate against its unit's even value."""
-    table, as_is, drawn = _moments(values, labels, units)
-    unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)
-    estimate = as_is["mean"].fillna(drawn["mean"]).to_numpy()
-    wide = _student(estimate, drawn["sd"], drawn["n"], unit)
-    narrow = _student(estimate, as_is["sd"] / np.sqrt(as_is["n"]), as_is["n"], unit)
-    wide = wide.mask(drawn["sd"] == 0, _if_all_agree(estimate, drawn["n"].to_numpy(), unit))
-    # A few replicates may give the same value by chance. Then the population interval is the safe one to report.
-    is_unsure = (as_is["sd"] == 0) & ((as_is["n"] < _FEWEST_TO_AGREE) | (drawn["sd"] == 0))
-    narrow["p"] = narrow["p"].mask(
-        as_is["sd"] == 0, np.minimum(wide["p"], narrow["p"].clip(lower=0.5 ** (as_is["n"] - 1)))
-    )
-    narrow = narrow.mask(is_unsure, wide)
-    wide["low"] = wide["low"].clip(upper=narrow["low"])
-    wide[["high", "p"]] = wide[["high", "p"]].clip(lower=narrow[["high", "p"]])
-    margin = Z * np.sqrt(as_is["variance"] / as_is["n"])
-    deals = {"deals_low": unit.clip(estimate - margin), "deals_high": unit.clip(estimate + margin)}
-    effect_size = (estimate - unit.even) / drawn["sd"].replace(0, np.nan)
-    found = wide.join(narrow.add_prefix("data_")).assign(
-        estimate=estimate, **deals, standard_error=drawn["sd"], effect_size=effect_size
-    )
-    return table[[*labels, "measure"]].join(found[list(SUMMARY_COLUMNS)]).assign(data=table["data"])
+    """A row per label and measure."""
+    table, full, halves = _moments(values, labels, units)
+    rows = [
+        _summary(_Moments(*of_full), _Moments(*of_halves), units[measure])
+        for of_full, of_halves, measure in zip(full.to_numpy(), halves.to_numpy(), table["measure"], strict=True)
+    ]
+    found = pd.DataFrame(rows, columns=SUMMARY_COLUMNS, dtype=float)
+    return table[[*labels, "measure"]].join(found).assign(data=table["data"])
+
+
+def _summary(full: _Moments, halves: _Moments, unit: Unit) -> dict[str, float]:
+    estimate = halves.mean if math.isnan(full.mean) else full.mean
+    if halves.sd == 0:
+        population = _if_all_agree(estimate, halves.n, unit)
+    else:
+        population = _student(estimate, halves.sd, halves.n, unit)
+
+    if full.sd != 0:
+        fixed_data = _student(estimate, full.sd / math.sqrt(max(full.n, 1)), full.n, unit)
+    elif full.n < _FEWEST_TO_AGREE or halves.sd == 0:
+        fixed_data = population  # they may agree by chance, so this is the safe one to report
+    else:  # the seeds and deals do not change this measure, and only the data do
+        p = np.minimum(population.p, _if_all_agree(estimate, full.n, unit).p)
+        fixed_data = _Interval(float(unit.clip(estimate)), float(unit.clip(estimate)), p)
+
+    deals_margin = Z * math.sqrt(full.variance / full.n) if full.n else math.nan
+    return {
+        "estimate": estimate,
+        "low": min(population.low, fixed_data.low),
+        "high": max(population.high, fixed_data.high),
+        "data_low": fixed_data.low,
+        "data_high": fixed_data.high,
+        "deals_low": float(unit.clip(estimate - deals_margin)),
+        "deals_high": float(unit.clip(estimate + deals_margin)),
+        "standard_error": halves.sd,
+        "p": max(population.p, fixed_data.p),
+        "data_p": fixed_data.p,
+        "effect_size": (estimate - unit.even) / halves.sd if halves.sd else math.nan,
+    }
+
+
+def _student(estimate: float, error: float, n: float, unit: Unit) -> _Interval:
+    from scipy.special import stdtr, stdtrit  # Student's distribution and its inverse
+
+    freedom = max(n - 1, 1)
+    margin = stdtrit(freedom, 1 - ALPHA / 2) * error
+    effect = abs(estimate - unit.even)
+    p = 1 if effect < _ROUNDING else 2 * stdtr(freedom, -effect / error)
+    return _Interval(float(unit.clip(estimate - margin)), float(unit.clip(estimate + margin)), p)
+
+
+def _if_all_agree(estimate: float, n: float, unit: Unit) -> _Interval:
+    """The interval when all `n` replicates gave the same value. Its p is that of a sign test."""
+    effect = abs(estimate - unit.even)
+    if math.isnan(effect):
+        p = math.nan
+    elif n < _FEWEST_TO_AGREE or effect < _ROUNDING:
+        p = 1
+    else:
+        p = 0.5 ** (n - 1)
+
+    if n < _FEWEST_TO_AGREE:
+        return _Interval(unit.least, unit.most, p)
+    if (unit.least, unit.most) != (0, 1):
+        return _Interval(estimate, estimate, p)
+    departing = 1 - (ALPHA / 2) ** (1 / n)  # the exact binomial bound on the share of replicates that would differ
+    share = min(max(estimate, 0), 1)
+    return _Interval(estimate - departing * share, estimate + departing * (1 - share), p)
 
 
 def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -> pd.DataFrame:
@@ -57,52 +124,54 @@ def pooled(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]) -
     from scipy.stats import norm
 
     table, runs, _ = _moments(values.assign(half_sample=False), labels, units)
-    unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)
-    estimate, error = runs["mean"], np.sqrt(runs["variance"] / runs["n"])
-    found = {"low": unit.clip(estimate - Z * error), "high": unit.clip(estimate + Z * error)}
-    found["p"] = 2 * norm.sf(abs(estimate - unit.even) / error)
-    also = {f"data_{name}": column for name, column in found.items()} | {
-        f"deals_{end}": found[end] for end in ("low", "high")
-    }
-    return table[[*labels, "measure"]].assign(estimate=estimate, **found, **also)
+    unit = Unit(*np.array([units[measure] for measure in table["measure"]], float).T)  # each field is a column
+    estimate = runs["mean"]
+    error = np.sqrt(runs["variance"] / runs["n"])
+    low, high = unit.clip(estimate - Z * error), unit.clip(estimate + Z * error)
+    p = 2 * norm.sf(abs(estimate - unit.even) / error)
+    table = table[[*labels, "measure"]].assign(estimate=estimate, low=low, high=high, p=p)
+    return table.assign(data_low=low, data_high=high, data_p=p, deals_low=low, deals_high=high)
 
 
 def power(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit], alpha: float) -> pd.DataFrame:
     """A row per label and measure: the smallest detectable difference, and where the noise comes from."""
     from scipy.stats import t
 
-    table, as_is, drawn = _moments(values, labels, units)
-    freedom, found = np.maximum(drawn["n"] - 1, 1), summarise(values, labels, units)
+    table, full, halves = _moments(values, labels, units)
+    freedom = np.maximum(halves["n"] - 1, 1)
     # The interval is at times wider than the half-samples alone say, and the two must agree.
-    shown = np.fmax(found["high"] - found["estimate"], found["estimate"] - found["low"]) / t.ppf(1 - ALPHA / 2, freedom)
-    noise = np.fmax(np.fmax(drawn["sd"], as_is["sd"]), shown).replace(0, np.nan) ** 2
-    deals, own = np.minimum(as_is["variance"], noise), as_is["sd"].fillna(0) ** 2
-    detectable = (t.ppf(1 - alpha / 2, freedom) + t.ppf(POWER, freedom)) * np.sqrt(noise)
+    found = summarise(values, labels, units)
+    margin = np.fmax(found["high"] - found["estimate"], found["estimate"] - found["low"])
+    error = np.fmax(np.fmax(halves["sd"], full["sd"]), margin / t.ppf(1 - ALPHA / 2, freedom))
+    noise = error.replace(0, np.nan) ** 2
+    of_deals = np.minimum(full["variance"], noise)
+    of_deals_and_seeds = full["sd"].fillna(0) ** 2
     return table[[*labels, "measure"]].assign(
-        detectable=detectable,
-        from_deals=deals / noise,
-        from_seeds=(own - deals.fillna(0)).clip(lower=0) / noise,
-        from_matches=(noise - own) / noise,
-        pair_spread=np.sqrt(as_is["variance"] * as_is["_pairs"]),
+        detectable=(t.ppf(1 - alpha / 2, freedom) + t.ppf(POWER, freedom)) * np.sqrt(noise),
+        from_deals=of_deals / noise,
+        from_seeds=(of_deals_and_seeds - of_deals.fillna(0)).clip(lower=0) / noise,
+        from_matches=(noise - of_deals_and_seeds) / noise,
+        pair_spread=np.sqrt(full["variance"] * full["_pairs"]),
     )
 
 
 def halved(values: pd.DataFrame, labels: list[str]) -> list[str]:
     """The measures that behave like totals: half of the matches give about half of the value."""
-    table, as_is, halves = _moments(values, labels, dict.fromkeys(values["measure"], NUMBER))
-    whole, doubt = as_is["mean"], as_is["sd"] ** 2 / as_is["n"] + halves["sd"] ** 2 / halves["n"]
+    table, full, halves = _moments(values, labels, dict.fromkeys(values["measure"], NUMBER))
+    whole = full["mean"]
+    doubt = full["sd"] ** 2 / full["n"] + halves["sd"] ** 2 / halves["n"]
+    # kept / size is the slope of the half-samples' means on the full ones, over all of a measure's rows.
     terms = pd.DataFrame({"size": whole**2, "kept": whole * halves["mean"], "doubt": whole**2 * doubt}).dropna()
     sums = terms.groupby(table["measure"]).sum()
-    is_halved = (sums["kept"] / sums["size"]).between(0.25, 0.75) & (
-        sums["size"] - sums["kept"] > 3 * sums["doubt"] ** 0.5
-    )
-    return sums.index[is_halved].tolist()
+    is_near_half = (sums["kept"] / sums["size"]).between(0.25, 0.75)
+    is_clearly_less = sums["size"] - sums["kept"] > 3 * sums["doubt"] ** 0.5
+    return sums.index[is_near_half & is_clearly_less].tolist()
 
 
 def _moments(
     values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The first row of each label and measure, and its moments on all the data and on the half-samples."""
+    """The first row of each label and measure, and its `_Moments` on all the data and on the half-samples."""
     group = values.groupby([*labels, "measure"], sort=False, dropna=False).ngroup()
     table = values[~group.duplicated()].reset_index(drop=True)
 
@@ -112,35 +181,12 @@ def _moments(
         found = found.reindex(table.index).fillna({"n": 0})
         # Replicates may agree by chance, so their spread is never less than the known noise of their deals.
         sd = np.fmax(found["sd"], np.sqrt(found["variance"]))
-        return found.assign(sd=sd.where(sd > 1e-12, 0).where(np.isfinite(found["mean"])))
+        return found.assign(sd=sd.where(sd > _ROUNDING, 0).where(np.isfinite(found["mean"])))
 
-    as_is, drawn = moments(~values["half_sample"]), moments(values["half_sample"])
-    drawn["sd"] *= [2 if units[measure].is_total else 1 for measure in table["measure"]]
-    return table, as_is, drawn
-
-
-def _student(estimate: np.ndarray, error: pd.Series, n: pd.Series, unit: Unit) -> pd.DataFrame:
-    from scipy.stats import t
-
-    freedom, effect = np.maximum(n - 1, 1), np.abs(estimate - unit.even)
-    margin, ratio = t.ppf(1 - ALPHA / 2, freedom) * error, (effect / error).mask(effect < 1e-12, 0)
-    return pd.DataFrame(
-        {"low": unit.clip(estimate - margin), "high": unit.clip(estimate + margin), "p": 2 * t.sf(ratio, freedom)}
-    )
-
-
-def _if_all_agree(estimate: np.ndarray, n: np.ndarray, unit: Unit) -> pd.DataFrame:
-    """The interval when all `n` replicates gave the same value.
-
-    With fewer than four it is the unit's whole range. With more, a share gets the exact binomial bound.
-    """
-    are_few, is_share = n < _FEWEST_TO_AGREE, (unit.least == 0) & (unit.most == 1)
-    departing = is_share * (1 - (ALPHA / 2) ** (1 / np.maximum(n, 1)))
-    low = np.where(are_few, unit.least, estimate - departing * estimate.clip(0, 1))
-    high = np.where(are_few, unit.most, estimate + departing * (1 - estimate.clip(0, 1)))
-    effect = np.abs(estimate - unit.even)
-    p = np.select([np.isnan(effect), are_few | (effect < 1e-12)], [np.nan, 1], 0.5 ** (n - 1))
-    return pd.DataFrame({"low": low, "high": high, "p": p})
+    full = moments(~values["half_sample"])
+    halves = moments(values["half_sample"])
+    halves["sd"] *= [2 if units[measure].is_total else 1 for measure in table["measure"]]
+    return table, full, halves
 
 
 def by_measure(table: pd.DataFrame, label: str) -> pd.DataFrame:
