@@ -7,7 +7,7 @@ stored attribute by attribute, with a box that lets a search skip it. A value ta
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -57,65 +57,98 @@ class Index(NamedTuple):
         return np.hstack([own, extra])
 
 
+class _Metric(NamedTuple):
+    """How one scenario measures distance. Each array has a value for each attribute, and is padded with 0."""
+
+    offsets: np.ndarray
+    costs: np.ndarray
+    spans: np.ndarray
+    limits: list[int]
+
+
+class _Leaf(NamedTuple):
+    scenario: int
+    cluster: int
+    values: np.ndarray  # by attribute and row
+    rows: np.ndarray
+    matches: np.ndarray
+
+
 def build_index(
     cases: np.ndarray, similarity: Similarity, threshold: float, clusters: Labels, groups: Labels, matches: Labels
 ) -> Index:
     """A group is tallied together, and has one answer. A search can keep to a cluster, or leave out a match."""
-    slots = max(SCENARIOS) + 1
-    terms = {scenario: similarity.terms(scenario) for scenario in SCENARIOS}
-    used = {scenario: [term.attribute for term in listed] for scenario, listed in terms.items()}
-    derived = list(dict.fromkeys(attribute for listed in used.values() for attribute in listed if attribute.function))
-    width = max(map(len, terms.values()))
-    attributes, leaf_counts = np.zeros(slots, np.int64), np.zeros((slots, clusters.max(initial=0) + 2), np.int64)
-    offsets, costs, spans = (np.zeros((slots, width), np.int64) for _ in range(3))
-    limits = np.zeros((slots, len(_limits(1, threshold))), np.int64)
-    is_tabulated = any(_span(term) == TABULATED for listed in terms.values() for term in listed)
-    tables = np.zeros(((VIEW.itemsize + len(derived)) * is_tabulated, 256, 256), np.uint16)
-    values, rows = [np.zeros((0, width, LEAF_ROWS), np.uint8)], [np.zeros(0, ROW)]
-    row_matches = [matches[:0]]
-    for scenario, listed in terms.items():
-        n, own = len(listed), cases.take(positions := np.flatnonzero(cases["scenario"] == scenario))
+    terms = [similarity.terms(scenario) if scenario in SCENARIOS else [] for scenario in range(max(SCENARIOS) + 1)]
+    attributes = [[term.attribute for term in own] for own in terms]
+    derived = list(dict.fromkeys(attribute for own in attributes for attribute in own if attribute.function))
+    width = max(map(len, terms))
+    metrics = [_metric(own, derived, width, threshold) for own in terms]
+    is_tabulated = any(_span(term) == TABULATED for own in terms for term in own)
+    tables = np.zeros((VIEW.itemsize + len(derived) if is_tabulated else 0, 256, 256), np.uint16)
+
+    leaves: list[_Leaf] = []
+    for scenario in np.unique(cases["scenario"]).tolist():
+        own = np.flatnonzero(cases["scenario"] == scenario)
+        own_cases = cases.take(own)
+        metric = metrics[scenario]
         points = np.zeros((len(own), width), np.uint8)
-        for j, term in enumerate(listed):
-            attribute = term.attribute
-            offset = VIEW.itemsize + derived.index(attribute) if attribute.function else offset_of(attribute.name)
-            offsets[scenario, j], spans[scenario, j] = offset, _span(term)
-            if len(own):
-                points[:, j] = attribute.whole_steps(own) - UNKNOWN
-            if len(own) and spans[scenario, j] == TABULATED:
-                tables[offset] = _tabulate(term, np.unique(points[:, j]))
-        ranges = np.where(spans[scenario, :n] == TABULATED, _MEASURE_GRAIN, spans[scenario, :n])
-        attributes[scenario] = n
-        costs[scenario, :n] = _costs(tuple(term.weight for term in listed), tuple(ranges.tolist()))
-        limits[scenario] = _limits(int(costs[scenario, :n] @ ranges), threshold)
-        merged, first = _merged(points, own, groups[positions], matches[positions], clusters[positions])
-        points, positions = points[first], positions[first]
-        for cluster in np.unique(clusters[positions]):
-            members = np.flatnonzero(clusters[positions] == cluster)
-            for leaf in _leaves(members, points, costs[scenario] * (spans[scenario] != TABULATED)):
-                padded = np.resize(leaf, LEAF_ROWS)
-                values.append(points[padded].T[None])
-                rows.append(merged.take(padded))
-                row_matches.append(matches[positions[padded]])
-                rows[-1]["answer_bit"][len(leaf) :] = 0
-                leaf_counts[scenario, cluster + 1] += 1
-    leaves = np.ascontiguousarray(np.concatenate(values))
+        for j, term in enumerate(terms[scenario]):
+            points[:, j] = term.attribute.whole_steps(own_cases) - UNKNOWN
+            if metric.spans[j] == TABULATED:
+                tables[metric.offsets[j]] = _tabulate(term, np.unique(points[:, j]))
+        leaves += _leaves_of(
+            own_cases, points, metric, clusters=clusters[own], groups=groups[own], matches=matches[own]
+        )
+
+    leaf_counts = np.zeros((len(terms), clusters.max(initial=0) + 2), np.int64)
+    for leaf in leaves:
+        leaf_counts[leaf.scenario, leaf.cluster + 1] += 1
+    values = np.array([leaf.values for leaf in leaves], np.uint8, order="C").reshape(-1, width, LEAF_ROWS)
+    limits = np.array([metric.limits for metric in metrics], np.int64)
+    cost_type = np.uint16 if limits.max() < 2**16 else np.uint32  # narrow sums vectorise twice as wide
     return Index(
-        leaf_counts.cumsum().reshape(leaf_counts.shape),
-        attributes,
-        offsets,
-        costs.astype(np.uint16 if limits.max() < 2**16 else np.uint32),  # narrow sums vectorise twice as wide
-        spans.astype(np.uint8),
-        tables,
-        limits,
-        np.ascontiguousarray(leaves.min(axis=2).T),
-        np.ascontiguousarray(leaves.max(axis=2).T),
-        leaves,
-        join(*rows),
-        int(groups.max(initial=0)) + 1,
-        np.concatenate(row_matches),
-        tuple((a, np.array([a in used.get(scenario, ()) for scenario in range(slots)])) for a in derived),
+        first_leaf=leaf_counts.cumsum().reshape(leaf_counts.shape),
+        attributes=np.array([len(own) for own in terms], np.int64),
+        offsets=np.array([metric.offsets for metric in metrics]),
+        costs=np.array([metric.costs for metric in metrics], cost_type),
+        spans=np.array([metric.spans for metric in metrics], np.uint8),
+        tables=tables,
+        limits=limits,
+        lows=np.ascontiguousarray(values.min(axis=2).T),
+        highs=np.ascontiguousarray(values.max(axis=2).T),
+        values=values,
+        rows=join(np.zeros(0, ROW), *(leaf.rows for leaf in leaves)),
+        groups=int(groups.max(initial=0)) + 1,
+        matches=np.concatenate([matches[:0], *(leaf.matches for leaf in leaves)]),
+        derived=tuple((attribute, np.array([attribute in own for own in attributes])) for attribute in derived),
     )
+
+
+def _metric(terms: Sequence[Term], derived: list[Attribute], width: int, threshold: float) -> _Metric:
+    offsets, costs, spans = np.zeros((3, width), np.int64)
+    for j, term in enumerate(terms):
+        attribute = term.attribute
+        offsets[j] = VIEW.itemsize + derived.index(attribute) if attribute.function else offset_of(attribute.name)
+        spans[j] = _span(term)
+    ranges = np.where(spans == TABULATED, _MEASURE_GRAIN, spans)
+    if terms:
+        costs[: len(terms)] = _costs(tuple(term.weight for term in terms), tuple(ranges[: len(terms)].tolist()))
+    return _Metric(offsets, costs, spans, _limits(int(costs @ ranges), threshold))
+
+
+def _leaves_of(
+    cases: np.ndarray, points: np.ndarray, metric: _Metric, *, clusters: Labels, groups: Labels, matches: Labels
+) -> Iterator[_Leaf]:
+    """Those of one scenario, cluster after cluster. `points` are its cases' values."""
+    rows, first = _merged(points, cases, groups, matches, clusters)
+    points, clusters, matches = points[first], clusters[first], matches[first]
+    split_costs = np.where(metric.spans == TABULATED, 0, metric.costs)
+    for cluster in np.unique(clusters):
+        for members in _split(np.flatnonzero(clusters == cluster), points, split_costs):
+            padded = np.resize(members, LEAF_ROWS)
+            own_rows = rows.take(padded)
+            own_rows["answer_bit"][len(members) :] = 0
+            yield _Leaf(cases["scenario"][0], cluster, points[padded].T, own_rows, matches[padded])
 
 
 def offset_of(name: str) -> int:
@@ -159,19 +192,21 @@ def _merged(points: np.ndarray, cases: np.ndarray, groups: Labels, *labels: Labe
     keys = np.hstack([points, np.column_stack([groups, *labels]).astype(np.int32).view(np.uint8)])
     _, first, row_of = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     rows = np.zeros(len(first), ROW)
-    rows["answer_bit"], rows["group"] = 1 << cases["answer"][first].astype(int), groups[first]
+    rows["answer_bit"] = 1 << cases["answer"][first].astype(int)
+    rows["group"] = groups[first]
     rows["count"] = np.bincount(row_of)
-    rows["wins"], rows["points"] = np.bincount(row_of, cases["won"]), np.bincount(row_of, cases["points"])
+    rows["wins"] = np.bincount(row_of, cases["won"])
+    rows["points"] = np.bincount(row_of, cases["points"])
     return rows, first
 
 
-def _leaves(rows: np.ndarray, points: np.ndarray, costs: np.ndarray) -> Iterator[np.ndarray]:
+def _split(rows: np.ndarray, points: np.ndarray, costs: np.ndarray) -> Iterator[np.ndarray]:
     """Halve the rows along the attribute that spreads them most, until they fit in a leaf."""
     if len(rows) > LEAF_ROWS:
         rows = rows[np.argsort(points[rows, np.argmax(points[rows].std(axis=0) * costs)], kind="stable")]
         cut = math.ceil(len(rows) / LEAF_ROWS) // 2 * LEAF_ROWS
-        yield from _leaves(rows[:cut], points, costs)
-        yield from _leaves(rows[cut:], points, costs)
+        yield from _split(rows[:cut], points, costs)
+        yield from _split(rows[cut:], points, costs)
     elif len(rows):
         yield rows
 
@@ -200,9 +235,12 @@ class _Scratch(NamedTuple):
 
 def search(index: Index, asked: Asked, min_cases: int) -> tuple[np.ndarray, ...]:
     """The fields of a `Retrieved`. Compiled code takes plain tuples faster than named ones."""
-    leaves, rows, distance = len(index.values), len(index.rows), index.costs.dtype
+    leaves = len(index.values)
+    rows = len(index.rows)
+    distance = index.costs.dtype
     scratch = np.empty(leaves, distance), np.empty(leaves, distance), np.empty(rows, distance), np.empty(rows + 1, "u4")
-    lowerings, size = np.zeros(len(asked.values), np.int64), 4 * len(asked.values) + index.groups
+    lowerings = np.zeros(len(asked.values), np.int64)
+    size = 4 * len(asked.values) + index.groups
     parts, done = [], 0
     while True:
         found = np.empty(size, np.int64), np.empty(size, np.int64), np.empty((size, 4))
@@ -219,7 +257,9 @@ def _fill(
     index_fields: tuple, asked_fields: tuple, scratch_fields: tuple, min_cases: int, first: int, *found: Any
 ) -> Any:
     """Tally the queries from `first` on, until the results may run out of room. Return the next, and the rows used."""
-    index, asked, scratch = Index(*index_fields), Asked(*asked_fields), _Scratch(*scratch_fields)
+    index = Index(*index_fields)
+    asked = Asked(*asked_fields)
+    scratch = _Scratch(*scratch_fields)
     (queries, groups, sums, lowerings), used = found, 0
     for i in range(first, len(lowerings)):
         if used + index.groups > len(sums):
@@ -253,7 +293,10 @@ def _find(index: Index, scratch: _Scratch, asked: Asked, i: int, cluster: int, m
     starts = index.first_leaf[scenario]
     first, last = (starts[0], starts[-1]) if cluster < 0 else (starts[cluster], starts[cluster + 1])
     _bound_leaves(index, query, first, scratch.bounds[first:last])
-    last_limit, found, cases, step = widen(-1), 0, 0, 0
+    last_limit = widen(-1)
+    found = 0
+    cases = 0
+    step = 0
     for step in range(index.limits.shape[1]):
         limit = index.limits[scenario, step]
         for leaf in range(first, last):
@@ -306,7 +349,9 @@ def _bound_leaves(index: Index, query: np.ndarray, first: int, bounds: np.ndarra
     for leaf in range(len(bounds)):
         bounds[leaf] = 0
     for j in range(index.attributes[scenario]):
-        value, cost, span = _byte(query, index.offsets[scenario, j]), index.costs[scenario, j], index.spans[scenario, j]
+        value = _byte(query, index.offsets[scenario, j])
+        cost = index.costs[scenario, j]
+        span = index.spans[scenario, j]
         lows, highs = index.lows[j][first:], index.highs[j][first:]
         for leaf in range(len(bounds)):
             bounds[leaf] += cost * min(np.uint8(max(lows[leaf], value) - min(highs[leaf], value)), span)
@@ -320,7 +365,8 @@ def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances
         distances[row] = 0
     for j in range(index.attributes[scenario]):
         offset, cost, span = index.offsets[scenario, j], index.costs[scenario, j], index.spans[scenario, j]
-        value, column = _byte(query, offset), values[j]
+        value = _byte(query, offset)
+        column = values[j]
         if span == TABULATED:
             table = index.tables[offset, value]
             for row in range(len(distances)):
@@ -338,8 +384,10 @@ def _measure_leaf(index: Index, query: np.ndarray, values: np.ndarray, distances
 def nearest_first(asked: np.ndarray, cases: np.ndarray, similarities: np.ndarray) -> np.ndarray:
     """The order that puts each query's cases from the most similar down, and equal ones as the base has them."""
     keys = (np.rint((1 - similarities) * 2**31).astype(np.int64) << 31) + cases
-    order, start = np.empty(len(cases), np.int64), 0
+    order = np.empty(len(cases), np.int64)
+    start = 0
     for end in range(1, len(cases) + 1):
         if end == len(cases) or asked[end] != asked[start]:
-            order[start:end], start = start + np.argsort(keys[start:end]), end
+            order[start:end] = start + np.argsort(keys[start:end])
+            start = end
     return order
