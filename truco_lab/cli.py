@@ -76,7 +76,9 @@ def duel(
         fields = ("names", "win_rate", "interval", "hands_per_match", "falta_share", "data", "seed")
         print(json.dumps({name: getattr(result, name) for name in fields} | {"matches": matches}))
     else:
-        print(result, *[HOW_TO_GET_HUMAN_DATA] * ("simulated" in result.data), sep="\n")
+        print(result)
+        if "simulated" in result.data:
+            print(HOW_TO_GET_HUMAN_DATA)
 
 
 def _agents_named(names: Iterable[str], data: Any, seed: int) -> "list[tl.Agent]":

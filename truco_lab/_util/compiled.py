@@ -39,7 +39,8 @@ class _Compiled:
     def __init__(self, function: Any, **options: Any) -> None:
         update_wrapper(self, function)
         jit: Any = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
-        self.bare, self.entry = jit(no_cpython_wrapper=True), jit()
+        self.bare = jit(no_cpython_wrapper=True)
+        self.entry = jit()
         with suppress(RuntimeError), patch.object(numba.config, "CACHE_DIR", str(_FOLDER)):
             cached = jit(cache=True)
             if Path(cached.stats.cache_path).is_relative_to(_FOLDER):  # else it is read-only, and each start compiles

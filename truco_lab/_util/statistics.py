@@ -37,7 +37,10 @@ class Unit(NamedTuple):
         return np.where(np.isinf(clipped), np.nan, clipped)
 
 
-NUMBER, COUNT, TOTAL, SHARE = Unit(), Unit(0), Unit(is_total=True), Unit(0, 1, True)
+NUMBER = Unit()
+COUNT = Unit(0)
+TOTAL = Unit(is_total=True)
+SHARE = Unit(0, 1, True)
 
 
 class Estimate(NamedTuple):
@@ -140,7 +143,8 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
     """
     if isinstance(events, pd.Series) and isinstance(units, pd.Series) and not events.index.equals(units.index):
         units = units.loc[events.index]
-    values, codes = np.asarray(events, float), pd.factorize(pd.Series(units))[0]
+    values = np.asarray(events, float)
+    codes = pd.factorize(pd.Series(units))[0]
     if (codes < 0).any():
         raise ValueError(f"{(codes < 0).sum():,} of {len(codes):,} events have no unit; give each its match or pair")
     if not ((values >= 0) & (values <= 1)).all():
@@ -154,7 +158,8 @@ def holm(p_values: Iterable[float]) -> np.ndarray:
     """Holm's correction. A test that could not be made still counts, and stays NaN."""
     # statsmodels' collects garbage at every call, which took a fifth of a quick study.
     p = np.asarray(p_values, float)
-    order, corrected = np.argsort(p), np.empty(len(p))  # NaN sorts last
+    order = np.argsort(p)  # NaN sorts last
+    corrected = np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
     return corrected
 

@@ -65,7 +65,9 @@ class Labelling:
         """What each finished hand adds to each seat's counters: hands x seats x COUNTERS."""
         decisions = self.decisions(finals) if decisions is None else decisions
         deceptions = take(decisions, np.flatnonzero(decisions["deception"]))
-        hands, seats, kinds = deceptions["hand_id"], seats_of(deceptions), deceptions["deception"] - 1
+        hands = deceptions["hand_id"]
+        seats = seats_of(deceptions)
+        kinds = deceptions["deception"] - 1
         detected = deceptions["exposed"].copy()
         doubtful = np.flatnonzero(detected & ~finals["shown"][hands, seats].all(axis=1))  # exposed by a value alone
         for start in range(0, len(doubtful), _PROOFS_AT_ONCE):
@@ -79,7 +81,8 @@ class Labelling:
 
     def _are_proved(self, deceptions: np.ndarray, finals: np.ndarray) -> np.ndarray:
         """Whether each would have been one with every holding that fits what its finished hand showed."""
-        rows, seats = np.arange(len(finals)), seats_of(deceptions)
+        rows = np.arange(len(finals))
+        seats = seats_of(deceptions)
         shown = np.where(finals["shown"], np.take_along_axis(finals["cards"], finals["ranks"] - 1, axis=2), NO_CARD)
         best_two = (finals["best_two"] != 0) & (finals["flor_calls"] == 0)
         known = shown[rows, seats], shown[rows, 1 - seats], finals["envido"][rows, seats], best_two
@@ -87,8 +90,10 @@ class Labelling:
         sizes = np.array([len(own) for own in holdings])
         views = take(as_views(deceptions), rows.repeat(sizes))
         hold(views, np.concatenate(holdings), shown[rows, seats, 0].repeat(sizes))
-        p, starts = self.chances(views), sizes.cumsum() - sizes
-        is_strong, is_weak = np.minimum.reduceat(p, starts) > self.strong, np.maximum.reduceat(p, starts) < self.weak
+        p = self.chances(views)
+        starts = sizes.cumsum() - sizes
+        is_strong = np.minimum.reduceat(p, starts) > self.strong
+        is_weak = np.maximum.reduceat(p, starts) < self.weak
         return np.where(deceptions["deception"] == Kind.ENVIDO_SLOW_PLAY, is_strong, is_weak)
 
 
@@ -98,7 +103,8 @@ SLOW_PLAYS = [Kind.ENVIDO_SLOW_PLAY, Kind.TRUCO_SLOW_PLAY]
 
 def follow_answers(decisions: Any) -> None:
     """Make the labels of deception agree with the answers, which a user may have edited."""
-    answers, opportunities = decisions["answer"].astype(np.int32), decisions["opportunity"]
+    answers = decisions["answer"].astype(np.int32)
+    opportunities = decisions["opportunity"]
     deceives = np.where(np.isin(opportunities, SLOW_PLAYS), answers == Answer.PASS, RAISES >> answers & 1)
     decisions["deception"] = opportunities * deceives
     decisions["succeeded"] = (decisions["succeeded"] != 0) & (decisions["deception"] > 0)

@@ -41,14 +41,18 @@ def course_of(finals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, n
     most = 1
     for final in finals:
         most += _MOST_PER_ACTION * final.length
-    states, count = np.empty(most, finals.dtype), 0
-    hands, answers, moves = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    states = np.empty(most, finals.dtype)
+    count = 0
+    hands = np.empty(most, np.int64)
+    answers = np.empty(most, np.int64)
+    moves = np.empty(most, np.int64)
     for hand, final in enumerate(finals):
         states[count] = final
         engine.restart(states[count])
         while states[count].to_act != NOBODY:
             action = widen(final.actions[states[count].length])
-            hands[count], answers[count] = hand, engine.answer_for(states[count], action)
+            hands[count] = hand
+            answers[count] = engine.answer_for(states[count], action)
             moves[count] = 0 if answers[count] == Answer.PASS else action
             states[count + 1] = states[count]
             engine.make_move(states[count + 1], moves[count])

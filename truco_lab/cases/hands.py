@@ -134,7 +134,8 @@ def check_hands(hands: pd.DataFrame, rules: Rules | None, origin: object, is_len
     if not is_lenient:
         table.refuse_lookalikes()
     rules = table.rules(rules)
-    cards, actions = table.cards(), table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
+    cards = table.cards()
+    actions = table.words("actions", ACTION_NUMBERS, MAX_ACTIONS)
     states = engine.new_states(cards, table.scores(rules), rules)
     table.deal_unseen(states, cards, actions)
     if (row := _play_all(states, actions)) >= 0:
@@ -180,7 +181,7 @@ class _Table:
             raise ValueError(f"{origin}: the column {repeated[0]} appears twice")
         scores = ("mao_score", "pe_score") if {"mao_score", "pe_score"} & set(self.cells) else ()
         if missing := [name for name in REQUIRED + scores if name not in self.cells]:
-            raise ValueError(f"{origin}: missing the column{'s' * (len(missing) > 1)} {', '.join(missing)}")
+            raise ValueError(f"{origin}: missing the column{'s' if len(missing) > 1 else ''} {', '.join(missing)}")
         if "format_version" in self.cells:
             versions = self.read("format_version", lambda cell: _number(cell) if cell else 1)
             require_version(origin, max(versions, default=1), FORMAT_VERSION)
@@ -243,7 +244,8 @@ class _Table:
         ordered = np.sort(cards.reshape(-1, 6))
         is_repeated = ((np.diff(ordered) == 0) & (ordered[:, 1:] != NO_CARD)).any(axis=1)
         is_wrong = (ordered[:, 0] < NO_CARD) | is_repeated | (words[:, :, 3] != _PADDING).any(axis=1)
-        for row in np.flatnonzero(is_wrong)[:1]:
+        if is_wrong.any():
+            row = is_wrong.argmax()
             if not (words[row] >= 0).any():
                 self.fail(row, "mao_cards", "no card in this row; if it holds totals, units or a note, delete it")
             dealt: list[int] = []
@@ -308,7 +310,9 @@ class _Table:
     def check_points(self, computed: Mapping[str, np.ndarray]) -> None:
         for column in [f"{seat}_points" for seat in SEATS if f"{seat}_points" in self.cells]:
             stated = self.read(column, lambda cell: _number(cell) if cell else None)
-            for row in np.flatnonzero(pd.notna(stated) & (stated != computed[column]))[:1]:
+            is_wrong = pd.notna(stated) & (stated != computed[column])
+            if is_wrong.any():
+                row = is_wrong.argmax()
                 self.fail(row, column, f"says {stated[row]} points, but the actions give {computed[column][row]}")
 
     def descriptions(self) -> dict[str, Any]:

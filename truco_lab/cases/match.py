@@ -55,7 +55,8 @@ class Match:
         self._chose_rules, rules = rules is not None, STANDARD if rules is None else rules
         require_rules(rules)
         require_count("number", number, least=0, most=10**9)
-        self.rules, self.names = rules, tuple(map(str, names))
+        self.rules = rules
+        self.names = tuple(map(str, names))
         if len(self.names) != 2 or self.names[0] == self.names[1]:
             raise ValueError(f"names must be two different names, not {self.names}")
         self._rng = generator(seed, "match", number)
@@ -175,7 +176,8 @@ class Match:
     @property
     def payouts(self) -> pd.DataFrame:
         """A row per finished hand: what the `envido` (or flor) and the `tricks` paid to each player."""
-        finals, (_, hands, mao) = self._tables.finals(), hand_places(self._tables.matches)
+        finals = self._tables.finals()
+        _, hands, mao = hand_places(self._tables.matches)
         paid = {
             f"{bet}_{player}": finals[field][hands, mao ^ player].astype(int)
             for bet, field in (("envido", "envido_points"), ("tricks", "truco_points"))

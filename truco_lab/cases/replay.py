@@ -57,7 +57,8 @@ def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarra
     unseen = (log.cards == NO_CARD).any(axis=2)
     changes[unseen] *= np.char.endswith(COUNTERS, "detected")  # the other counters need his real cards
     counters = _counters_before(log.hands, match_ids(log.hands), changes, decisions)
-    rows, own = decisions["hand_id"], seats_of(decisions)
+    rows = decisions["hand_id"]
+    own = seats_of(decisions)
     open_envido = log.seat_in("open_envido")[rows]
     is_given = log.hands.reindex(columns=["unseen_envido"])["unseen_envido"].notna().to_numpy()
     for name in ("true_opponent_high", "true_opponent_middle", "true_opponent_low"):
@@ -71,7 +72,8 @@ def log_decisions(log: Log, labelling: Labelling) -> tuple[np.ndarray, np.ndarra
 
 def origins(hands: pd.DataFrame, decisions: np.ndarray) -> pd.DataFrame:
     """Who made each decision, and where."""
-    rows, seats = decisions["hand_id"], seats_of(decisions)
+    rows = decisions["hand_id"]
+    seats = seats_of(decisions)
     columns = {"match": match_ids(hands).take(rows)}
     if "log_id" in hands:
         columns["log_id"] = pd.Categorical(hands["log_id"]).take(rows)

@@ -46,7 +46,8 @@ MEANT = {
 
 def meant_names(names: Iterable[str]) -> dict[str, str]:
     """For the headers that can only mean a column which is absent. A file that we wrote means what it says."""
-    absent, meant = set(COLUMNS) - {SPELLINGS.get(column_key(name)) for name in names}, {}
+    absent = set(COLUMNS) - {SPELLINGS.get(column_key(name)) for name in names}
+    meant = {}
     for name in names if "format_version" in absent else ():
         if (key := column_key(name)) not in SPELLINGS and MEANT.get(key) in absent:
             meant[name] = MEANT[key]

@@ -105,7 +105,8 @@ class CaseAgent(Agent):
 
     def explain_step(self, views: np.ndarray, answer: int, rng: np.random.Generator | None = None) -> Step:
         """Internal: the grounds for `answer` to one view."""
-        found, votes = self.neighbours_of(views, None), self.votes_of(views, None, rng or self._rng)
+        found = self.neighbours_of(views, None)
+        votes = self.votes_of(views, None, rng or self._rng)
         rows = found["case"].to_numpy()
         cases = self.base[rows].cases.set_axis(rows).join(found.set_index("case").filter(regex="cluster|counted"))
         parts = self.similarity.parts(views[0], self.base.records_for(self.similarity)[rows])

@@ -84,7 +84,8 @@ class CaseBase:
                 )
         else:
             log = check_log(hands)
-            (decisions, counters), rules = log_decisions(log, labelling), log.rules
+            decisions, counters = log_decisions(log, labelling)
+            rules = log.rules
             origin = origins(log.hands, decisions)
         keep = decisions["is_case"].copy()
         if source is not None:
@@ -95,11 +96,15 @@ class CaseBase:
                 found = ", ".join(origin["source"].unique())
                 raise ValueError(f"no case has the source {' or '.join(wanted)}; mao_source and pe_source say {found}")
         self._fill(decisions[keep], counters[keep], origin[keep], rules)
-        self.provenance, self._labels = _provenance_of(hands), origin.index[keep]
+        self.provenance = _provenance_of(hands)
+        self._labels = origin.index[keep]
         self._is_reordered = not self._labels.is_monotonic_increasing
 
     def _fill(self, records: np.ndarray, counters: np.ndarray, origin: pd.DataFrame, rules: Rules) -> None:
-        self.records, self.counters, self.origin, self.rules = records, counters, origin.reset_index(drop=True), rules
+        self.records = records
+        self.counters = counters
+        self.origin = origin.reset_index(drop=True)
+        self.rules = rules
 
     @cached_property
     def clusters_by_seed(self) -> dict[int, np.ndarray]:
@@ -116,7 +121,8 @@ class CaseBase:
     def from_reviews(cls, reviews: pd.DataFrame) -> "CaseBase":
         """LEARNING from the `reviews` that `read_reviews` gives: those of every hand in which a move was changed."""
         require_type("reviews", reviews, pd.DataFrame, f"a table of reviews ({ABSENT_DATA})")
-        records, rules = _records_in(reviews, "reviews"), rules_in(reviews, "reviews")
+        records = _records_in(reviews, "reviews")
+        rules = rules_in(reviews, "reviews")
         table = apart_by_key(reviews).reset_index(drop=True)
         changed = table["proposal"].astype(str) != table["answer"].astype(str)
         keep = records["is_case"] & changed.groupby([table["match"], table["hand_id"]]).transform("any").to_numpy(bool)
@@ -189,7 +195,8 @@ class CaseBase:
         positions = np.atleast_1d(np.arange(len(self))[rows])
         part = self._of(self.records.take(positions), self.counters[positions], self.origin.iloc[positions], self.rules)
         is_part = self.provenance.is_part or len(set(positions.tolist())) < len(self)
-        part.provenance, part._labels = Provenance(self.provenance.files, is_part), pd.Index(positions)
+        part.provenance = Provenance(self.provenance.files, is_part)
+        part._labels = pd.Index(positions)
         part._is_reordered = self._is_reordered or not part._labels.is_monotonic_increasing
         return part
 
@@ -311,7 +318,8 @@ def checked_cases(cases: pd.DataFrame, origin: object = "cases") -> tuple[np.nda
     """A table that was saved or edited, as records, their counters, the columns that say whose they are, and rules."""
     if missing := [name for name in ("match", "player", "source") if name not in cases]:
         raise ValueError(f"{origin}: missing the columns {', '.join(missing)}, which say whose each case is")
-    records, rules = _records_in(cases, origin), rules_in(cases, origin)
+    records = _records_in(cases, origin)
+    rules = rules_in(cases, origin)
     stated = dict(zip(_RULES, (rules.target, rules.falta == "leader", rules.envido == "best_two"), strict=True))
     problems = [
         ("match", cases["match"].isna().to_numpy(), "needs an id, not"),

@@ -67,19 +67,24 @@ class Clusters:
     """A scheme, fitted to some `rows` of a base as one scenario. Their `labels` run from 0. Noise is a cluster."""
 
     def __init__(self, space: Space, base: CaseBase, rows: np.ndarray, seed: int) -> None:
-        self.space, self.cases = space, base.records_for(space.similarity)[rows]
+        self.space = space
+        self.cases = base.records_for(space.similarity)[rows]
         self.model: Any = None
-        self.had_too_few, self.error, self.matrix = False, "", space.fit(self.cases)
+        self.had_too_few = False
+        self.error = ""
+        self.matrix = space.fit(self.cases)
         given = {**(space.scheme.fit or {}), **space.category_argument}
         self._settings = {name: value for name, value in given.items() if np.shape(value)[:1] != (len(base),)}
         targets = [_target(base, space.scheme.target)[rows]] if space.scheme.target else []
         try:
             self.model, found = self._fitted(space.scheme.for_rows(rows, len(base)), targets, seed)
         except Exception as error:
-            positions, asked = len(distinct_rows(as_bytes(as_views(self.cases)))[0]), _clusters_asked(space.scheme)
+            positions = len(distinct_rows(as_bytes(as_views(self.cases)))[0])
+            asked = _clusters_asked(space.scheme)
             if positions >= max(FEW_POSITIONS, asked):
                 raise
-            self.had_too_few, found = True, distinct_rows(as_numbers(self.matrix))[1]
+            self.had_too_few = True
+            found = distinct_rows(as_numbers(self.matrix))[1]
             self.error = "" if positions < asked else f" Its error was: {error}"
         self.labels, names = numbered(found, len(rows), "the clusterer")
         self.numbers = {name: number for number, name in enumerate(names.tolist())}
@@ -193,13 +198,16 @@ def fit_schemes(
     name: str = "",
 ) -> Fitted:
     """Fit the scheme of each scenario. Warnings are passed on once, under the scheme's `name`."""
-    labels, cautions, failures = np.zeros(len(base), np.int64), [], dict[str, str]()
+    labels = np.zeros(len(base), np.int64)
+    cautions = []
+    failures: dict[str, str] = {}
     with one_thread():
         for scenario, rows in (pair for pair in by_scenario(base.records) if pair[0] in schemes):
             if partition := schemes[scenario].partition:
                 labels[rows] = partition.clusters_of(as_views(base.records[rows]))
                 continue
-            space, words = Space(schemes[scenario], scenario, similarity, bool(use_as_index)), SCENARIOS[scenario]
+            space = Space(schemes[scenario], scenario, similarity, bool(use_as_index))
+            words = SCENARIOS[scenario]
             with held_back() as raised:
                 warnings.filterwarnings("ignore", "Number of distinct clusters")  # repeated points are the norm here
                 warnings.filterwarnings("ignore", "The default value of `copy`", FutureWarning)

@@ -45,7 +45,8 @@ class ClusterIndex:
 
     def joined(self, views: np.ndarray, is_asked: np.ndarray) -> np.ndarray:
         """The cluster that each query joins, or -1 if its scenario has no index or the fit lacks that cluster."""
-        clusters, scenarios = np.full(len(views), -1), np.where(is_asked, views["scenario"], -1).astype(np.int8)
+        clusters = np.full(len(views), -1)
+        scenarios = np.where(is_asked, views["scenario"], -1).astype(np.int8)
         for partition, own in self._fixed.items():
             rows = np.flatnonzero(np.isin(scenarios, own))
             clusters[rows] = partition.clusters_of(as_views(take(views, rows)))
@@ -55,9 +56,11 @@ class ClusterIndex:
             parts = {scenario: order[starts[scenario] : starts[scenario + 1]] for scenario in fits}
             if not len(asked := take(views, np.concatenate(list(parts.values())))):
                 continue
-            columns, end = next(iter(fits.values()))[0].columns(asked), 0
+            columns = next(iter(fits.values()))[0].columns(asked)
+            end = 0
             for scenario, rows in parts.items():
-                start, end = end, end + len(rows)
+                start = end
+                end = end + len(rows)
                 if len(rows):
                     _, placing = fits[scenario]
                     clusters[rows] = placing(asked[start:end], columns[start:end])
@@ -68,7 +71,8 @@ def _placing(fit: Clusters) -> Placing:
     from sklearn.base import RegressorMixin
     from sklearn.cluster import KMeans
 
-    space, last = fit.space, steps_of(fit.model)[-1]
+    space = fit.space
+    last = steps_of(fit.model)[-1]
     if hasattr(fit.matrix, "toarray"):
         raise ValueError("an index needs every distance from a query, so its function must give a dense matrix")
     if isinstance(last, RegressorMixin) and not hasattr(last, "apply"):
@@ -126,7 +130,9 @@ class _ByMatrix:
     """A function that gives a whole matrix gets the queries after the cases, in blocks that leave those unchanged."""
 
     def __init__(self, fit: Clusters) -> None:
-        self._space, self._labels, self._cases = fit.space, fit.labels, fit.space.columns(fit.cases)
+        self._space = fit.space
+        self._labels = fit.labels
+        self._cases = fit.space.columns(fit.cases)
         self._of_first_case = as_numbers(fit.matrix)[0].copy()
         if self._from_cases(self._cases[: len(self._cases) // 2]) is None:
             warnings.warn("its distances depend on the other rows, so each query builds a whole matrix", stacklevel=1)
@@ -137,7 +143,8 @@ class _ByMatrix:
         return self._labels[(-found if self._space.scheme.precomputed == "affinity" else found).argmin(axis=1)]
 
     def _from_cases(self, columns: np.ndarray) -> np.ndarray | None:
-        found, cases = as_numbers(self._space.features(np.vstack([self._cases, columns]))), len(self._cases)
+        found = as_numbers(self._space.features(np.vstack([self._cases, columns])))
+        cases = len(self._cases)
         is_unchanged = len(columns) <= 1 or np.allclose(found[0, :cases], self._of_first_case, atol=1e-6)
         return found[cases:, :cases] if is_unchanged else None
 
@@ -177,7 +184,8 @@ def _require_row_by_row(points: Callable, columns: np.ndarray) -> None:
 @compiled
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """`centres` has a row for each feature."""
-    nearest, distances = np.zeros(len(points), np.int64), np.empty(centres.shape[1])
+    nearest = np.zeros(len(points), np.int64)
+    distances = np.empty(centres.shape[1])
     for row in range(len(points)):
         distances[:] = 0
         for feature in range(len(centres)):

@@ -23,7 +23,8 @@ VERBS |= {card: f"plays {card.replace('_', ' ')}" for card in ("face_down", "low
 def clustered(agent: Any, scenario: str | None, role: str | None) -> list[tuple[CaseBase, np.ndarray, Space]]:
     """For each scenario that is named and has cases: those cases, their clusters, and the space that these lie in."""
     require_type("agent", agent, CaseAgent, "an agent that uses cases")
-    found, role = [], role and one_of("role", role, ROLES)
+    found = []
+    role = role and one_of("role", role, ROLES)
     for number in scenarios_in(scenario, VOTED):
         own = agent.in_charge(number)
         if isinstance(own, CaseAgent) and len(rows := np.flatnonzero(own.base.records["scenario"] == number)):
@@ -59,14 +60,16 @@ def cluster_profile(agent: CaseAgent, scenario: str | None = None, *, role: str 
     found = clustered(agent, scenario, role)
     tables = {SCENARIOS[base.records["scenario"][0]]: _profile(base, own, space) for base, own, space in found}
     table = pd.concat(tables, names=["scenario"])
-    answers, shares = [word for word in ANSWER_WORDS if word in table], list(table.filter(regex="_share$"))
+    answers = [word for word in ANSWER_WORDS if word in table]
+    shares = list(table.filter(regex="_share$"))
     table = table[["label", "cases", *table.filter(regex="^mean_"), *answers, *shares]]
     table = table.fillna(dict.fromkeys(answers + shares, 0)).astype(dict.fromkeys(answers, int))
     return table.droplevel("scenario") if str(scenario).lower() in SCENARIOS.values() else table
 
 
 def _profile(base: CaseBase, labels: np.ndarray, space: Space) -> pd.DataFrame:
-    cases, clusters = base.cases, pd.Series(labels, name="cluster")
+    cases = base.cases
+    clusters = pd.Series(labels, name="cluster")
     features = space.table(base.records_for(space.similarity)).drop(columns="answer", errors="ignore")
     holding = ["envido"] if cases["question"][0].startswith("envido") else ["high", "middle", "low"]
     numbers = cases[[*holding, "p", "won", "points"]].astype(float)
@@ -89,7 +92,8 @@ def _usual(does: pd.Series) -> str:
 
 def cluster_ranges(agent: Any) -> dict[tuple[int, int], str]:
     """By scenario and cluster of an agent's index: its rule, or else where its cases lie."""
-    labels, cases = dict[tuple[int, int], str](), agent.base.records_for(getattr(agent, "similarity", PAPER_SIMILARITY))
+    labels: dict[tuple[int, int], str] = {}
+    cases = agent.base.records_for(getattr(agent, "similarity", PAPER_SIMILARITY))
     for scenario, scheme in schemes_of(agent.index, is_index=True).items():
         if scheme.partition:
             labels |= {key: rule for key, rule in scheme.partition.labels.items() if key[0] == scenario}

@@ -28,7 +28,8 @@ NO_CASE = "had no case to go by, and passed, refused or played its lowest card"
 @compiled
 def defaults_and_eligible(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each view, the answer that stands if no case is found, and the set of answers whose cases may vote."""
-    defaults, eligible = np.empty(len(views), np.int64), np.zeros(len(views), np.int64)
+    defaults = np.empty(len(views), np.int64)
+    eligible = np.zeros(len(views), np.int64)
     for i, v in enumerate(views):
         defaults[i] = routine_answer(v)
         if defaults[i] == UNDECIDED:
@@ -51,8 +52,11 @@ class Retriever:
 
     def __init__(self, agent: CaseAgent, groups: np.ndarray, index: ClusterIndex | None = None) -> None:
         self._base, self._threshold, self._min_cases = agent.base, agent.threshold, agent.min_cases
-        self._groups, self._index, zeros = groups, index, np.zeros(len(groups), np.int64)
-        cases, clusters = agent.base.records_for(agent.similarity), index.labels if index else zeros
+        self._groups = groups
+        self._index = index
+        zeros = np.zeros(len(groups), np.int64)
+        cases = agent.base.records_for(agent.similarity)
+        clusters = index.labels if index else zeros
         self._build = partial(_search.build_index, cases, agent.similarity, agent.threshold, clusters)
         self._by_group = self._build(groups, matches=zeros)
 

@@ -172,7 +172,9 @@ def _vote(candidates: Tallies, views: np.ndarray, criterion: str | Criterion, rn
 def _winners(
     scores: np.ndarray, query: np.ndarray, cluster: np.ndarray, answer: np.ndarray, sums: np.ndarray
 ) -> np.ndarray:
-    count, winners, last = sums[:, 0], np.empty(len(scores), np.int64), -1
+    count = sums[:, 0]
+    winners = np.empty(len(scores), np.int64)
+    last = -1
 
     def rank(row: int) -> tuple[float, float, int, int]:
         return scores[row], count[row], -answer[row], -cluster[row]

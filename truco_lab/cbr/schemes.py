@@ -27,7 +27,8 @@ _ANSWER_VALUES[[Answer.ACCEPT, Answer.FACE_DOWN]] = 1
 _ANSWER_VALUES[Answer.ENVIDO : Answer.FLOR + 1] = 2, 3, 4, 5
 _ANSWER_VALUES[Answer.TRUCO : Answer.VALE4 + 1] = 2, 3, 4
 _ANSWER_VALUES[Answer.LOW :] = 4, 16, 46
-_BIN_EDGES, _BIN_VALUES = [1, 6, 12, 16, 40, 50], np.array([0, 3, 7, 12, 20, 41, 51])
+_BIN_EDGES = [1, 6, 12, 16, 40, 50]
+_BIN_VALUES = np.array([0, 3, 7, 12, 20, 41, 51])
 _HAND_BINS = ["high_bin", "middle_bin", "low_bin"]
 _BINS = (*_HAND_BINS, "to_beat_bin")
 
@@ -131,7 +132,8 @@ class Scheme:
         for name, weight in self.weights.items():
             if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
                 raise ValueError(f"the weight of {name} must be a finite number and not negative, not {weight!r}")
-        for name in ("clusterer", "fit", *["features"] * (not callable(self.features))):
+        copied = ("clusterer", "fit") if callable(self.features) else ("clusterer", "fit", "features")
+        for name in copied:
             vars(self)[name] = deepcopy(getattr(self, name))  # so that a later edit of the original changes nothing
 
     def _can_fit(self) -> bool:
@@ -204,9 +206,13 @@ class Scheme:
         names = [f"{name} (weight {self.weights[name]:g})" if self.weights else name for name in self.listed]
         features = listed(names) or (f"the features of {in_prose(self.features)}" if self.features else "")
         options = {"predicting": self.target, "with the categories": self.categorical, "fitted with": self.fit}
-        words = [in_prose(self.clusterer or "the paper's k-means"), f"on {features}" * bool(features)]
+        words = [in_prose(self.clusterer or "the paper's k-means")]
+        if features:
+            words.append(f"on {features}")
         words += [f"{start} {in_prose(value)}" for start, value in options.items() if value]
-        return " ".join(filter(None, [*words, "without scaling" * (not self.scale and not self.partition)]))
+        if not self.scale and not self.partition:
+            words.append("without scaling")
+        return " ".join(words)
 
     def for_rows(self, rows: np.ndarray, cases: int) -> "Scheme":
         """The scheme for some `rows` of a base of so many `cases`."""
@@ -221,7 +227,8 @@ class Scheme:
         return list(dict.fromkeys([*VIEW_FIELDS, "p", *of_a_case, "to_beat", *_BINS, *DERIVED]))
 
     def check_features(self, is_index: bool, own_columns: Collection[str]) -> None:
-        known, targets = self.known_features(is_index), [*self.known_features(False), *own_columns]
+        known = self.known_features(is_index)
+        targets = [*self.known_features(False), *own_columns]
         unknown = [name for name in self.listed if name not in known]
         for name in unknown + [name for name in [self.target] if name and name not in targets]:
             if is_index and name in unknown and name in ("answer", *OUTCOME_FIELDS):
@@ -291,7 +298,8 @@ class Space:
         except (KeyError, AttributeError) as error:
             lacking = [name for name in ("answer", *OUTCOME_FIELDS) if f"'{name}'" in str(error)]
             raise ValueError(_NOT_FOR_AN_INDEX.format(lacking[0])) if self._is_index and lacking else error from None
-        found, cases = in_row_order(found), len(columns)
+        found = in_row_order(found)
+        cases = len(columns)
         found = found if self.scheme.precomputed else dense(found)  # an entry that a sparse matrix lacks is not a zero
         shape = np.shape(found)
         if len(shape) not in (1, 2) or shape[0] != cases or (self.scheme.precomputed and shape != (cases, cases)):
@@ -306,7 +314,8 @@ class Space:
         scheme, self._scale, self._one_hot = self.scheme, None, {}
         self._weights = np.array([scheme.weights[name] for name in self.names]) if scheme.weights else None
         if scheme.precomputed and not scheme.features:
-            self.is_square, distances = True, self.similarity.distances(cases)
+            self.is_square = True
+            distances = self.similarity.distances(cases)
             return np.subtract(1, distances, out=distances) if scheme.precomputed == "affinity" else distances
         found = self.features(self.columns(cases))
         self.is_square = bool(scheme.precomputed) or (callable(scheme.features) and _are_distances(found))

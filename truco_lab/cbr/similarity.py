@@ -62,10 +62,13 @@ def paper_attributes(scenario: str) -> list[str]:
     ['is_mao', 'high', 'middle', 'low', 'own_1', 'opponent_1']
     """
     question, _, variant = scenario.partition("/")
+    if question == "envido_reply":
+        return ["is_mao", "envido", "score", "opponent_score", "envido_calls"]
     if not question.startswith(("truco", "card")):
-        return ["is_mao", "envido", "score", "opponent_score"] + ["envido_calls"] * (question == "envido_reply")
+        return ["is_mao", "envido", "score", "opponent_score"]
     played = int(variant)  # two cards make a trick
-    begun, finished = range(1, (played + 1) // 2 + 1), range(1, played // 2 + 1)
+    begun = range(1, (played + 1) // 2 + 1)
+    finished = range(1, played // 2 + 1)
     shared = [
         "is_mao",
         "high",
@@ -129,7 +132,8 @@ _NAMES = (*VIEW_FIELDS, *DERIVED, *COUNTERS)
 def with_derived(decisions: pd.DataFrame, *names: str) -> pd.DataFrame:
     """A table of `decisions` or cases, with the derived values of these `names`, such as "solved_p"; by default all."""
     require_type("decisions", decisions, pd.DataFrame, "a table, such as base.cases or replay(hands)")
-    views, names = as_batch(decisions), names or tuple(name for name in DERIVED if name not in decisions)
+    views = as_batch(decisions)
+    names = names or tuple(name for name in DERIVED if name not in decisions)
     return decisions.assign(**{name: look_up("derived value", name, DERIVED)(views) for name in names})
 
 
@@ -156,16 +160,19 @@ class Attribute(NamedTuple):
         if listed in VIEW_FIELDS:
             return cls(str(listed), measure=_MEASURES.get(str(listed), EQUAL))
         if callable(listed):
-            name, function = getattr(listed, "__name__", type(listed).__name__), listed
+            name = getattr(listed, "__name__", type(listed).__name__)
+            function = listed
         elif listed in DERIVED | _COUNTS:
             name, function = listed, (DERIVED | _COUNTS)[listed]
         else:
             raise ValueError(f"a view has no {listed}; use a function of views, or one of {', '.join(_NAMES)}")
         view = Hand("3e 12c 6o", "1b 2o 2c").view
         try:
-            sample, uses_counters = function(view), False
+            sample = function(view)
+            uses_counters = False
         except (ValueError, KeyError):  # it may have read a counter
-            sample, uses_counters = function(views_for(view, uses_counters=True)), True
+            sample = function(views_for(view, uses_counters=True))
+            uses_counters = True
         steps = SHARE_STEPS if np.asarray(sample).dtype.kind == "f" else 1
         return cls(name, function, steps, uses_counters, EQUAL if callable(listed) else _MEASURES.get(name, EQUAL))
 
@@ -263,7 +270,8 @@ class Similarity:
         if len(scenarios) != 1:
             raise ValueError(f"only cases of one scenario are compared, but these are of {len(scenarios)}")
         require_room(len(rows), len(columns))
-        terms, total = self.terms(scenarios[0]), np.zeros((len(rows), len(columns)))
+        terms = self.terms(scenarios[0])
+        total = np.zeros((len(rows), len(columns)))
         for term in terms:
             own, other = term.attribute.values(rows), term.attribute.values(columns)
             for start in range(0, len(rows), _ROWS_AT_ONCE):
@@ -284,7 +292,8 @@ class Similarity:
         """Internal: how similar each case is to a view, by attribute."""
         parts: dict[str, np.ndarray] = {}
         for number, term in enumerate(self.terms(view["scenario"]), 1):
-            name, (own, other) = term.attribute.name, map(term.attribute.values, (np.atleast_1d(view), cases))
+            name = term.attribute.name
+            own, other = map(term.attribute.values, (np.atleast_1d(view), cases))
             parts[f"{name} ({number})" if name in parts else name] = term(own, other)[0]
         return parts
 

@@ -25,7 +25,7 @@ def software_in_words(seed: int) -> str:
 
 
 def _rules_in_words(rules: Rules) -> str:
-    envido = ", and an envido of the best two cards" * (rules.envido == "best_two")
+    envido = ", and an envido of the best two cards" if rules.envido == "best_two" else ""
     flor = "with" if rules.flor else "without"
     return f"to {rules.target} points, {flor} flor, with a falta that pays what the {rules.falta} lacks{envido}"
 
@@ -46,9 +46,12 @@ class Design(NamedTuple):
             f"Data: {'; '.join(self.noted('data'))}. Seed: {seed}.{rules} The base has {self._base}.",
             self.about,
         ]
-        sentences += [f"A duel has {self._duel_size} matches."] if self._duel_size else []
+        if self._duel_size:
+            sentences.append(f"A duel has {self._duel_size} matches.")
         sentences += self._unspent
-        sentences += [self._intervals, *[QUICK_RUN] * (self._replicates[1] < _FEW_HALVES)]
+        sentences.append(self._intervals)
+        if self._replicates[1] < _FEW_HALVES:
+            sentences.append(QUICK_RUN)
         return " ".join(filter(None, sentences))
 
     def sources(self, data: str) -> list[str]:

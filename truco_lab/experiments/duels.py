@@ -290,10 +290,13 @@ def _play(
     _note_contest(agents.values(), matches, rules)
     built = {name: [f"{name}: {sentence}" for sentence in agent.notes] for name, agent in agents.items()}
     path = Path(log).expanduser().resolve() if log else None
-    played, results = run_jobs(jobs, n_jobs, "matches", progress), []
+    played = run_jobs(jobs, n_jobs, "matches", progress)
+    results = []
     for names in pairings:
         log_id = run_id("duel", seed, str(rules), [(name, ids[name]) for name in names])
-        outcomes, kept, fallbacks = [], [], [Notes(), Notes()]
+        outcomes = []
+        kept = []
+        fallbacks = [Notes(), Notes()]
         for outcome, finals, of_players in islice(played, len(chunks)):
             fallbacks = [earlier + new for earlier, new in zip(fallbacks, of_players, strict=True)]
             outcomes.append(outcome)

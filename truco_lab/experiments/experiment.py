@@ -152,7 +152,9 @@ class _Runner:
 
     def resume(self, caches: list[Cache], kinds: list[list[str]]) -> None:
         """Take each point's stored parts, if one of each kind of replicate comes out the same again."""
-        self._caches, checks, reused = caches, defaultdict(list), 0
+        self._caches = caches
+        checks = defaultdict(list)
+        reused = 0
         for point, cache in enumerate(caches):
             for name in cache.to_check(kinds):
                 checks[name].append(point)

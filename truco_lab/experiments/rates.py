@@ -25,7 +25,8 @@ from truco_lab.game.questions import RAISES, Answer, Question
 from truco_lab.game.views import KIND_WORDS, Kind
 from truco_lab.game.words import numbers_for, refuse_rows
 
-WIN_RATE, CORRELATION = Unit(0, 1, True, 0.5), Unit(-1, 1)
+WIN_RATE = Unit(0, 1, True, 0.5)
+CORRELATION = Unit(-1, 1)
 UNITS = {
     **{"number": NUMBER, "total": TOTAL, "count": COUNT, "share": SHARE, "win rate": WIN_RATE},
     **{"difference": NUMBER.difference, "difference of shares": SHARE.difference},
@@ -74,7 +75,8 @@ def unit_rates(decisions: Any, units: np.ndarray, matches: np.ndarray) -> dict[t
 
 def _with_doubt(top: np.ndarray, bottom: np.ndarray, unit: Unit) -> np.ndarray:
     """Linearised values. If the few units with an opportunity all agree, add the variance of the exact interval."""
-    values, had_chance = linearised(top, bottom), bottom > 0
+    values = linearised(top, bottom)
+    had_chance = bottom > 0
     if unit != SHARE or np.ptp(values) > 1e-12 or had_chance.all() or not had_chance.any():
         return values
     _, low, high = rate_estimate(top, bottom)
@@ -83,7 +85,8 @@ def _with_doubt(top: np.ndarray, bottom: np.ndarray, unit: Unit) -> np.ndarray:
 
 def _fractions(d: Any, units: np.ndarray, matches: np.ndarray) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
     counts = (d["question"] <= Question.CARD) & (d["answer"] != Answer.FLOR)
-    deceives, cells = d["deception"] > 0, units * len(Kind) + d["opportunity"]
+    deceives = d["deception"] > 0
+    cells = units * len(Kind) + d["opportunity"]
     events = {
         "decisions": counts,
         "bet_decisions": counts & (d["question"] != Question.CARD),

@@ -129,7 +129,8 @@ class Replicate:
         """Agents that learned under no rules play under the base's."""
         for agent in agents:
             require_agent(agent)
-        rules, matches = common_rules(agents, self.whole_base.rules), matches or self.matches
+        rules = common_rules(agents, self.whole_base.rules)
+        matches = matches or self.matches
         return {"matches": matches, "rules": rules, "seed": self.seed, "n_jobs": 1, "progress": False}
 
     def panel(

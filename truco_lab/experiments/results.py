@@ -145,7 +145,8 @@ class Results(Printed):
         from truco_lab.ui.plots import plot_estimates
 
         measure = self._measures(measure)[0]
-        rows, x = self.table[self.table["measure"] == measure], x and self._label_named(x)
+        rows = self.table[self.table["measure"] == measure]
+        x = x and self._label_named(x)
         title = self._heading(measure) + (f" minus that of {point_name(self._reference)}" if self._reference else "")
         if self._reference:
             zeros = dict.fromkeys(["estimate", "low", "high", "data_low", "data_high"], 0.0)
@@ -224,7 +225,8 @@ class Results(Printed):
                 labels = {name: "" if row[name] != row[name] else str(row[name]) for name in self._labels}
                 column = f"{measure} (measured)" if measure in labels else measure
                 if across:
-                    column, labels["measure"] = f"{across}: {labels.pop(across)}", in_words(self._heading(measure))
+                    column = f"{across}: {labels.pop(across)}"
+                    labels["measure"] = in_words(self._heading(measure))
                 shown = rows.setdefault(repr(labels), labels)
                 shown[column] = interval_text(row["estimate"], row["low"], row["high"], self._units[measure], digits)
                 if self._judged and measure == self._shown[0] and not across:
@@ -237,7 +239,8 @@ class Results(Printed):
     def _power_words(self) -> list[str]:
         """For the first measure, and the row with the least power."""
         measure = self._measures()[0]
-        rows, unit = self.power[self.power["measure"] == measure].dropna(subset="detectable"), self._units[measure]
+        rows = self.power[self.power["measure"] == measure].dropna(subset="detectable")
+        unit = self._units[measure]
         if (rows := rows[rows[self._labels[0]].isin(self._judged)] if self._judged else rows).empty:
             return []
         row = rows.loc[rows["detectable"].idxmax()]

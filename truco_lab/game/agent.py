@@ -85,7 +85,8 @@ class Agent(ABC):
 
     def note_cases(self) -> None:
         """Internal: note which cases it has, so that an experiment can tell whether they were resampled."""
-        note("cases", *[f"{self.name}|{self.data}"] * bool(self.data))
+        if self.data:
+            note("cases", f"{self.name}|{self.data}")
 
     def choose(self, hand: Hand) -> str:
         """The action word, such as "truco" or "3e", for the player to act in `hand`."""

@@ -411,7 +411,8 @@ def _bet_envido(s: Record, action: int) -> None:
         s.envido_points[winner] = accepted_envido_pays(s, s.envido_calls, s.score[winner], s.score[1 - winner])
         _resume(s)
     else:
-        s.envido_calls, s.envido_caller = with_call(s.envido_calls, action), s.to_act
+        s.envido_calls = with_call(s.envido_calls, action)
+        s.envido_caller = s.to_act
         s.waiting, s.to_act = Waiting.ENVIDO, 1 - s.to_act
 
 

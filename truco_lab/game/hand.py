@@ -45,18 +45,21 @@ class Hand:
         self, mao: str | Iterable[str], pe: str | Iterable[str], score: Iterable[int] = (0, 0), rules: Rules = STANDARD
     ) -> None:
         require_rules(rules)
-        cards, score = [parse_holding(mao), parse_holding(pe)], tuple(score)
+        cards = [parse_holding(mao), parse_holding(pe)]
+        score = tuple(score)
         require_distinct(cards[MAO] + cards[PE])
         if len(score) != 2 or not all(isinstance(s, Integral) and 0 <= s < rules.target for s in score):
             raise ValueError(f"a hand starts with two whole scores from 0 to {rules.target - 1}, not {score}")
-        self._states, self._doubts = engine.new_states([cards], [score], rules), NO_DOUBTS
+        self._states = engine.new_states([cards], [score], rules)
+        self._doubts = NO_DOUBTS
 
     @classmethod
     def from_log(cls, row: Any) -> "Hand":
         """The finished hand that a `row` of a hand log records, with whatever the row leaves open."""
         cells = row._asdict() if hasattr(row, "_asdict") else dict(row)
         row = {name: cell for name, cell in cells.items() if pd.isna(cell) is not True}
-        rules, actions = Rules.parse(row.get("rules", str(STANDARD))), row["actions"].split()
+        rules = Rules.parse(row.get("rules", str(STANDARD)))
+        actions = row["actions"].split()
         score = row.get("mao_score", 0), row.get("pe_score", 0)
         seen = dealt = np.array([parse_holding(row[f"{seat}_cards"], unseen=True) for seat in SEATS], np.int8)
         open_envido, open_order = (_SEAT_NUMBERS.get(row.get(name), NOBODY) for name in ("open_envido", "open_order"))
@@ -68,7 +71,8 @@ class Hand:
                 raise ValueError(NO_FIT)
             dealt, open_envido = states["cards"][0], seat if envido == UNKNOWN else open_envido
         hand = cls(card_names(dealt[MAO]), card_names(dealt[PE]), score, rules)
-        stand_ins, guessed = frozenset(np.setdiff1d(dealt, seen).tolist()), parse_cards(row.get("guessed_cards", ""))
+        stand_ins = frozenset(np.setdiff1d(dealt, seen).tolist())
+        guessed = parse_cards(row.get("guessed_cards", ""))
         hand._doubts = Doubts(bool(row.get("uncertain")), stand_ins, frozenset(guessed), open_envido, open_order)
         return hand.play(*actions)
 
@@ -76,7 +80,8 @@ class Hand:
     def of_state(cls, states: np.ndarray) -> "Hand":
         """Internal: the hand in a batch of one state."""
         hand = cls.__new__(cls)
-        hand._states, hand._doubts = join(states), NO_DOUBTS
+        hand._states = join(states)
+        hand._doubts = NO_DOUBTS
         return hand
 
     def play(self, *actions: str) -> "Hand":
@@ -142,7 +147,8 @@ class Hand:
         if self._doubts.open_order == NOBODY:
             return (self,)
         held = self._holding(self._doubts.open_order).split()[::-1]
-        start, orders = self.rewound(0), []
+        start = self.rewound(0)
+        orders = []
         for order in map(iter, permutations(card for card in held if card in self.actions)):
             with suppress(ValueError):  # another order may give the lead to the other player
                 orders.append(start.play(*(next(order) if word in held else word for word in self.actions)))

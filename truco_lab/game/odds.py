@@ -72,7 +72,8 @@ def win_probability(views: Any) -> np.ndarray:
 def _probability(bet: int, cards: str | Iterable[str], mao: bool, seen: str | Iterable[str]) -> float:
     if mao not in (True, False):
         raise ValueError(f"mao must be True or False, not {mao!r}")
-    own, shown = parse_holding(cards), parse_cards(seen)
+    own = parse_holding(cards)
+    shown = parse_cards(seen)
     if len(shown) > 3:
         raise ValueError(f"the opponent holds three cards, so {len(shown)} cannot have been seen")
     require_distinct(own + shown)
@@ -128,7 +129,8 @@ def _last_card_wins(v: Record) -> bool:
 
 @compiled
 def view_probabilities(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.ndarray:
-    p, cards = np.empty(len(views)), np.empty(6, np.int8)
+    p = np.empty(len(views))
+    cards = np.empty(6, np.int8)
     for i, v in enumerate(views):
         if v.table == 5 and v.on_turn:
             p[i] = _last_card_wins(v)

@@ -72,8 +72,10 @@ def viewer_wins(v: Record, high: int, middle: int, low: int, answer: int) -> boo
 
     `high`, `middle` and `low` are the opponent's unplayed codes, from the highest down, padded with anything.
     """
-    count, table = v.table - opponent_played(v), widen(v.table)
-    played, (c, b, a) = (widen(v.own_1), widen(v.own_2), widen(v.own_3)), cards_left(v)
+    count = v.table - opponent_played(v)
+    table = widen(v.table)
+    played = widen(v.own_1), widen(v.own_2), widen(v.own_3)
+    c, b, a = cards_left(v)
     if answer >= Answer.LOW:
         card = (c, b, a)[answer - Answer.LOW]
         c, b, a = c * (answer != Answer.LOW), b * (answer != Answer.MIDDLE), a * (answer != Answer.HIGH)
@@ -97,7 +99,8 @@ _ANY, _NO_VALUE = 40, 39  # in place of a card that has not been seen; above eve
 _LEVEL_CODES, _LEVELS = np.unique(CODES.astype(np.int64), return_inverse=True)
 # A set of cards has a bit for each, the strongest first. Three more bits fill it up with the lowest level.
 _BITS = 1 << np.argsort(np.argsort(-CODES, kind="stable"))
-_FILLER, _LEVEL_OF_BIT = 7 << len(CODES), np.append(np.sort(_LEVELS)[::-1], [0, 0, 0])
+_FILLER = 7 << len(CODES)
+_LEVEL_OF_BIT = np.append(np.sort(_LEVELS)[::-1], [0, 0, 0])
 _GROUPS = (2, _ANY + 1, _ANY + 1, 2, _NO_VALUE + 1)
 _MIXER = 0x5851F42D4C957F2D  # an odd number whose powers look random
 _SOLVED = np.zeros(2**21, [("key", "u8"), ("chance", "f8"), ("card", "i1")])
@@ -113,7 +116,8 @@ def _grouped_holdings() -> tuple[np.ndarray, np.ndarray]:
 
     A group has one way to count envido, up to two cards that are held, a flor or none, and an envido value.
     """
-    cards, anything = np.sort(HOLDINGS).T.astype(int), np.full(len(HOLDINGS), _ANY)
+    cards = np.sort(HOLDINGS).T.astype(int)
+    anything = np.full(len(HOLDINGS), _ANY)
     pairs = [(anything, anything), *((card, anything) for card in cards), *combinations(cards, 2)]
     has_flor = np.array([is_flor(*holding) for holding in HOLDINGS.tolist()], int)
     groups = np.concatenate(
@@ -149,14 +153,17 @@ def solve(views: np.ndarray, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _solve(
     views: np.ndarray, p: np.ndarray, solved: np.ndarray, holdings: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    cards, ways, found = np.zeros(len(views), np.int64), np.zeros(16**3, np.int64), np.empty(16**3, np.int64)
+    cards = np.zeros(len(views), np.int64)
+    ways = np.zeros(16**3, np.int64)
+    found = np.empty(16**3, np.int64)
     for i, v in enumerate(views):
         if is_about_tricks(v.question):
             key = _position(v)
             slot = solved[key % np.uint64(len(solved))]
             if slot.key != key:
                 count = _count_holdings(v, holdings, starts, ways, found)
-                slot.key, (slot.chance, slot.card) = key, _chance_and_card(v, ways, found[:count])
+                slot.key = key
+                slot.chance, slot.card = _chance_and_card(v, ways, found[:count])
             p[i], cards[i] = slot.chance, slot.card
     return p, cards
 

@@ -44,7 +44,8 @@ class Tables:
         self.counters = np.zeros((len(numbers) if count else 0, 2, len(COUNTERS)), np.int16)
         self._deals, self._count = deals, count
         self._ended: list[Ended] = []
-        self._finals, self._finished = np.empty(len(numbers), engine.STATE), np.empty(len(numbers), np.int64)
+        self._finals = np.empty(len(numbers), engine.STATE)
+        self._finished = np.empty(len(numbers), np.int64)
         _start(self.matches, self.states, self.to_act, deals)
 
     def turns(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -109,7 +110,8 @@ def _start(matches: np.ndarray, states: np.ndarray, to_act: np.ndarray, deals: i
 @compiled
 def _next_turn(to_act: np.ndarray, last_player: int) -> tuple[int, np.ndarray]:
     player = 1 - last_player if 1 - last_player in to_act else last_player
-    tables, count = np.empty(len(to_act), np.int64), 0
+    tables = np.empty(len(to_act), np.int64)
+    count = 0
     for table in range(len(to_act)):
         tables[count] = table
         count += to_act[table] == player
@@ -146,7 +148,8 @@ def _close_hand(match: Record, s: Record, deals: int) -> None:
         match.score[player_in(match, seat)] = closing_score(s, seat)
     winner = match_winner(s)
     if winner != NOBODY:
-        match.winner, match.by_falta = player_in(match, winner), won_by_falta(s, winner)
+        match.winner = player_in(match, winner)
+        match.by_falta = won_by_falta(s, winner)
     match.hands += 1
     if winner == NOBODY:
         _next_hand(match, s, deals)

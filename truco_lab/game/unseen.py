@@ -39,7 +39,9 @@ _HELD = (1 << HOLDINGS.astype(np.int64)).sum(axis=1)
 def possible_holdings(seen: np.ndarray, taken: np.ndarray, envido: int, best_two: bool = False) -> np.ndarray:
     """The holdings with all the `seen` cards, no other of the `taken` ones, and this envido value unless UNKNOWN."""
     needed = _as_bits(seen)
-    watched, fits, count = _as_bits(taken) | needed, np.empty_like(HOLDINGS), 0
+    watched = _as_bits(taken) | needed
+    fits = np.empty_like(HOLDINGS)
+    count = 0
     for i in range(len(HOLDINGS)):
         if _HELD[i] & watched == needed:
             a, b, c = HOLDINGS[i, 0], HOLDINGS[i, 1], HOLDINGS[i, 2]
@@ -80,7 +82,8 @@ def deal_stand_ins(s: Record, cards: np.ndarray, envido: int, actions: np.ndarra
     """
     seat = MAO if cards[MAO].min() == NO_CARD else PE
     played = (actions[actions >= PLAY].astype(np.int64) - PLAY) % (PLAY_DOWN - PLAY)
-    taken, best_two = np.concatenate((cards[1 - seat].astype(np.int64), played)), s.best_two != 0
+    taken = np.concatenate((cards[1 - seat].astype(np.int64), played))
+    best_two = s.best_two != 0
     holdings = possible_holdings(cards[seat], taken, envido, best_two and not (actions == Answer.FLOR.value).any())
     for with_flor in (False, True):
         for holding in holdings:

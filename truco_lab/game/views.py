@@ -40,7 +40,9 @@ VIEW = np.dtype([("legal", "i4"), *((name, "i2") for name in VIEW_FIELDS)], alig
 def look(s: Record, v: Record) -> None:
     """Fill the view `v` for the player to act in state `s`."""
     own, other = s.to_act, 1 - s.to_act
-    v.legal, v.question, v.scenario = s.legal, s.question, _scenario(s)
+    v.legal = s.legal
+    v.question = s.question
+    v.scenario = _scenario(s)
     v.is_mao, v.on_turn, v.table = own == MAO, own == s.turn, s.table
     v.target, v.falta_by_leader, v.best_two = s.target, s.falta_by_leader, s.best_two
     v.score, v.opponent_score = s.score[own], s.score[other]

@@ -73,7 +73,8 @@ def words_for(field: str, values: np.ndarray) -> Any:
 
 def encoded(frame: pd.DataFrame, origin: object, dtype: np.dtype) -> np.ndarray:
     """The inverse of `readable`. Errors name `origin`, the row's label and the column."""
-    records, names = np.zeros(len(frame), dtype), dtype.names or ()
+    records = np.zeros(len(frame), dtype)
+    names = dtype.names or ()
     if "best_two" not in frame:  # only tables made under that rule need it
         frame = frame.assign(best_two=False)
     if missing := [name for name in names if name not in frame]:

@@ -112,7 +112,8 @@ def read_parquet(path: PathLike, kind: str, *, unstamped: bool = False) -> tuple
     path = checked_path(path)
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            found, rows = json.loads((file.schema_arrow.metadata or {}).get(_STAMP, "null")), file.metadata.num_rows
+            found = json.loads((file.schema_arrow.metadata or {}).get(_STAMP, "null"))
+            rows = file.metadata.num_rows
             is_limited = found is None and kind == "hand log"
             frame = None if is_limited and rows > MAX_ROWS else file.read().to_pandas()
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:

@@ -61,13 +61,16 @@ class Journal:
         if not raw.strip():
             raise ValueError(f"{self.path}: the file is empty")
         *lines, last = re.split(b"\r\n?|\n", raw)
-        self._size, self._whole, self._header = len(raw), len(raw), next(iter(lines), last)
+        self._size = len(raw)
+        self._whole = len(raw)
+        self._header = next(iter(lines), last)
         entries = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
         try:
             entries.append(self._parse(last, len(lines) + 1))
             self._gap = b"\n"
         except ValueError:  # nothing, or a line cut by a kill before its entry was acknowledged
-            self._whole, self._gap = len(raw) - len(last), b""
+            self._whole = len(raw) - len(last)
+            self._gap = b""
         return entries or [{}]
 
     def _parse(self, line: bytes, number: int) -> dict[str, Any]:

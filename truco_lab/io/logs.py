@@ -140,7 +140,8 @@ def _checked_again(hands: pd.DataFrame) -> pd.DataFrame:
 def read_file(path: PathLike, rules: Rules | None) -> _File:
     path = checked_path(path)
     hands = cells = read_cells(path)
-    fates, notes = pd.Series(table.KEPT, cells.index, "str"), unread_columns(cells.columns)
+    fates = pd.Series(table.KEPT, cells.index, "str")
+    notes = unread_columns(cells.columns)
     if is_authors := is_authors_table(cells.columns):
         hands, fates, notes, _ = table.recover_hands(cells, path)
     version = earlier_format(path, cells)
@@ -175,7 +176,8 @@ def hand_writer(
             if is_csv:
                 if any(ids_in(hands, name).eq("NA").any() for name in ("log_id", "match")):
                     raise ValueError(f"{path}: in a CSV file NA means an empty cell, so use another id")
-                is_first, stamped = not file.tell(), hands.assign(format_version=format_version(KIND))
+                is_first = not file.tell()
+                stamped = hands.assign(format_version=format_version(KIND))
                 file.write(
                     (title.encode(CSV_ENCODING) if is_first else b"") + csv_text(stamped, is_first, delimiter).encode()
                 )
@@ -251,7 +253,8 @@ def append_hands(hands: pd.DataFrame, path: PathLike, *, clash: str | None = Non
 
     Several programs may append at once. The log is written anew, and a CSV keeps its title and its separator.
     """
-    new, path = check_log(hands), Path(path).expanduser()
+    new = check_log(hands)
+    path = Path(path).expanduser()
     with lock_for(path):
         require_own_log(path)
         logs: dict[object, pd.DataFrame] = {path: read_file(path, new.rules).hands} if _has_content(path) else {}

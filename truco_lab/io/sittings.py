@@ -41,13 +41,17 @@ def opponent_in(journal: Journal) -> str | None:
 
 def saved_matches(journal: Journal) -> list[SavedMatch]:
     """The one that was played last comes last."""
-    hands, states, found = defaultdict[str, dict[int, list]](dict), defaultdict[str, set](set), {}
+    hands = defaultdict[str, dict[int, list]](dict)
+    states = defaultdict[str, set](set)
+    found = {}
     for number, entry in enumerate(journal.entries, 1):
         with journal.reading(number):
-            match, hand = field_of(entry, "match", str), field_of(entry, "hand", int)
+            match = field_of(entry, "match", str)
+            hand = field_of(entry, "hand", int)
             hands[match][hand] = field_of(entry, "actions", list)
             states[match].add((hand, str(entry["actions"])))  # the first is saved before a person can move
-            logged, count = hand + ("is_logged" in entry), field_of(entry, "count", int)
+            logged = hand + ("is_logged" in entry)
+            count = field_of(entry, "count", int)
             found[match] = SavedMatch(match, count, list(hands[match].values()), logged, len(states[match]) > 1, number)
     return sorted(found.values(), key=lambda match: match.entry)
 

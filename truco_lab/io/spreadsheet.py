@@ -93,7 +93,8 @@ def read_workbook(path: Path, expected: Collection[str], of_a_hand: Collection[s
     if len(full) > 1:
         raise ValueError(f"{path}: the sheets {full[0]!r} and {full[1]!r} both hold hands; save each as its own file")
     name = max(full or headers, key=lambda name: headers[name][1])
-    grid, start = sheets[name], _header_row(*headers[name], path)
+    grid = sheets[name]
+    start = _header_row(*headers[name], path)
     if merges[name] is None and _may_have_merged_cells(path):
         raise ValueError(f"{path}: merged cells cannot be read in this kind of workbook; save it as .xlsx")
     for (top, left), (bottom, right) in merges[name] or ():

@@ -106,7 +106,8 @@ class Candidates:
     def _of_learners(self, table_of: Callable[[CaseAgent, np.ndarray], pd.DataFrame]) -> pd.DataFrame:
         tables = []
         for learner in np.unique(self._learners):
-            agent, rows = self._agents[learner], np.flatnonzero(self._learners == learner)
+            agent = self._agents[learner]
+            rows = np.flatnonzero(self._learners == learner)
             if not isinstance(agent, CaseAgent):
                 raise TypeError(f"{agent.name} uses no cases, so it has no neighbours or votes")
             tables.append((rows, table_of(agent, views_for(self.views.take(rows), agent.uses_counters))))
@@ -180,7 +181,8 @@ class Consultation:
 
     def resolve(self, answer: object) -> int:
         """The legal `Answer` that a word, a card, an `Answer` or None (keep the proposal) stands for."""
-        word, legal = self.proposal if answer is None else word_of(answer), self.legal
+        word = self.proposal if answer is None else word_of(answer)
+        legal = self.legal
         if word not in legal:
             word = {card: place for place, card in self.cards.items()}.get(word, word)
         if word not in legal:

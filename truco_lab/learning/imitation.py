@@ -71,7 +71,8 @@ class ImitationExpert(Agent):
         return _among_legal(views, self._by_class(views))
 
     def _by_class(self, views: np.ndarray) -> np.ndarray:
-        features, questions = _features(views, *odds_tables()), views["question"]
+        features = _features(views, *odds_tables())
+        questions = views["question"]
         if len(asked := set(questions.tolist())) == 1:
             return self._predicted(asked.pop(), features)
         by_class = np.zeros((len(views), len(Answer)))
@@ -100,8 +101,10 @@ class ImitationExpert(Agent):
         from sklearn.dummy import DummyClassifier
         from sklearn.tree import DecisionTreeClassifier
 
-        decisions, models = encoded(self.reviews, "reviews", DECISION), {}
-        features, classes = _features(as_batch(decisions), *odds_tables()), _CLASS_OF[decisions["answer"]]
+        decisions = encoded(self.reviews, "reviews", DECISION)
+        models = {}
+        features = _features(as_batch(decisions), *odds_tables())
+        classes = _CLASS_OF[decisions["answer"]]
         template = (
             DecisionTreeClassifier(criterion="log_loss", min_samples_leaf=20) if self.model is None else self.model
         )
@@ -121,7 +124,8 @@ class ImitationExpert(Agent):
         """
         require_count("folds", folds, least=2)
         reviews = apart_by_key(self.reviews).reset_index(drop=True)
-        decisions, (match, matches) = encoded(reviews, "reviews", DECISION), pd.factorize(match_groups(reviews))
+        decisions = encoded(reviews, "reviews", DECISION)
+        match, matches = pd.factorize(match_groups(reviews))
         if len(matches) < folds:
             raise ValueError(f"{folds} folds need as many matches, but the reviews have {len(matches)}")
         fold = generator(self.seed, "folds").permutation(len(matches))[match] % folds
@@ -181,7 +185,8 @@ def _among_legal(views: np.ndarray, by_class: np.ndarray) -> np.ndarray:
 
 @compiled
 def _drawn(views: np.ndarray, by_class: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    answers, chances = routine_answers(views), _among_legal(views, by_class)
+    answers = routine_answers(views)
+    chances = _among_legal(views, by_class)
     for i in np.flatnonzero(answers == UNDECIDED):
         answers[i] = np.argmax(chances[i].cumsum() > draws[i] * (1 - 1e-9))
     return answers
@@ -189,7 +194,8 @@ def _drawn(views: np.ndarray, by_class: np.ndarray, draws: np.ndarray) -> np.nda
 
 @compiled
 def _features(views: np.ndarray, levels: np.ndarray, below: np.ndarray) -> np.ndarray:
-    features, p = np.empty((len(views), 16), np.float32), view_probabilities(views, levels, below)
+    features = np.empty((len(views), 16), np.float32)
+    p = view_probabilities(views, levels, below)
     for i, v in enumerate(views):
         low, middle, high = cards_left(v)
         to_beat = card_to_beat(v)

@@ -152,11 +152,13 @@ class Budget:
         if evenly and limit is None:
             raise ValueError("evenly spends a budget over the run, so give a budget too")
         self.limit, self.evenly, self._matches = np.inf if limit is None else limit, evenly, matches
-        self._recent, self._seen = np.zeros(0), 0
+        self._recent = np.zeros(0)
+        self._seen = 0
 
     def choose_evenly(self, scores: np.ndarray, spent: int, progress: float, rng: np.random.Generator) -> np.ndarray:
         """`progress` is the share of the run that has been played."""
-        self._recent, self._seen = np.append(self._recent[-_REMEMBERED_SCORES:], scores), self._seen + len(scores)
+        self._recent = np.append(self._recent[-_REMEMBERED_SCORES:], scores)
+        self._seen = self._seen + len(scores)
         # A match can end at any moment, so the budget is due a little before the run is.
         due = 1 - max(0.06, 1 / (self._matches + 1))
         per_match = (self._seen + _DECISIONS_A_MATCH) / (progress * self._matches + 1)

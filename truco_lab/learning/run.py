@@ -61,7 +61,8 @@ class LearningRun:
         return mean_share(self.matches["won"].dropna().to_numpy(float))
 
     def __repr__(self) -> str:
-        total, (rate, low, high) = self.matches.sum(numeric_only=True), self._wins()
+        total = self.matches.sum(numeric_only=True)
+        rate, low, high = self._wins()
         wins = "" if pd.isna(rate) else f"The reviewed agent won {rate:.1%} (95% interval {low:.1%} to {high:.1%}).\n"
         taught = (self.matches["consultations"] > 0).sum()
         if wins and taught < 0.9 * len(self.matches):

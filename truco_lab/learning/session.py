@@ -152,7 +152,8 @@ class Session:
         require_count("matches", matches)
         require_count("in_step", in_step)
         self.base, self.expert, self.matches, self.seed = base, expert, matches, seed
-        self._strategy, self._budget = as_strategy(trigger, strategy), Budget(budget, evenly, matches)
+        self._strategy = as_strategy(trigger, strategy)
+        self._budget = Budget(budget, evenly, matches)
         self._labelling, self._refit_every, self._cases_known = labelling, refit_every, 0
         named = by_name(agents or [CBRAgent(base, policy, seed=seed) for policy in POLICIES])
         self._names = list(named)
@@ -240,7 +241,9 @@ class Session:
         self._seated = [rng.integers(len(self._opponents), size=2).tolist() for rng in streams]
         self._pairings += [(self._names[own], self._names[other]) for own, other in self._seated]
         self.tables = learning_tables(numbers, self.seed, self.base.rules, count=self._labelling.counter_changes)
-        self._numbers, self._rng, self._hands_played = numbers, streams[0], [0] * len(numbers)
+        self._numbers = numbers
+        self._rng = streams[0]
+        self._hands_played = [0] * len(numbers)
         self._moves: list[list[_Move]] = [[] for _ in numbers]  # of the hand being played at each table
 
     def _proposed(self, player: int, tables: np.ndarray) -> list[_Move]:
@@ -261,8 +264,10 @@ class Session:
         questions = self.tables.states["question"].tolist()
         if not (moves := [move for move in moves if is_candidate(questions[move.table], move.answer)]):
             return None
-        tables, first = np.array([move.table for move in moves]), moves[0].table
-        views, counters = self.tables.views(tables), self.tables.counters[:, LEARNER].take(tables, axis=0)
+        tables = np.array([move.table for move in moves])
+        first = moves[0].table
+        views = self.tables.views(tables)
+        counters = self.tables.counters[:, LEARNER].take(tables, axis=0)
         learners = [self._seated[move.table][LEARNER] for move in moves]
         judges = [self._coverages[pair] for pair in zip(learners, views["scenario"].tolist(), strict=True)]
         covered = {judge: judge.covers(views, counters) for judge in set(judges)}
@@ -285,9 +290,11 @@ class Session:
     def _follow_journal(self, moves: list[_Move]) -> None:
         """Put the saved answers in the agents' place."""
         for move in moves if self._unfollowed else ():
-            saved, step = self._saved.get(self.place(move.table)), len(self._moves[move.table])
+            saved = self._saved.get(self.place(move.table))
+            step = len(self._moves[move.table])
             if saved and step < len(saved.answers):
-                move.answer, move.proposal = saved.answers[step], saved.proposals.get(step, NOT_REVIEWED)
+                move.answer = saved.answers[step]
+                move.proposal = saved.proposals.get(step, NOT_REVIEWED)
                 move.is_saved = True
                 self._unfollowed -= 1
 
@@ -318,13 +325,16 @@ class Session:
         for row, table in enumerate(ended.tables.tolist()):
             self._keep(table, ended.finals[row : row + 1], counters[table])
         if self._refit_every and self.lessons.cases >= self._cases_known + self._refit_every:
-            learned, self._cases_known = self.lessons.learned(), self.lessons.cases
+            learned = self.lessons.learned()
+            self._cases_known = self.lessons.cases
             settings = [(type(agent), agent.get_params()) for agent in self._opponents]
             self._learners = [kind(**own | {"base": own["base"] + learned}) for kind, own in settings]
 
     def _keep(self, table: int, final: np.ndarray, counters: np.ndarray) -> None:
         """Learn from the hand that has just ended at a table."""
-        (match, hand), moves, winner = self.place(table), self._moves[table], self.tables.matches["winner"][table]
+        match, hand = self.place(table)
+        moves = self._moves[table]
+        winner = self.tables.matches["winner"][table]
         if self.transcript:
             reviews = sum(move.proposal != NOT_REVIEWED for move in moves)
             self.transcript.save_hand(match, hand, [move.answer for move in moves], reviews)

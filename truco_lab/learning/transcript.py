@@ -47,7 +47,9 @@ class Transcript:
 
     def __init__(self, path: PathLike, expert: str, seed: int, data: str, rules: Rules, agent: str | None) -> None:
         settings = {"expert": expert, "seed": int(seed), "data": data, "rules": str(rules), "agent": agent}
-        self.journal, self._seed, self._rules = Journal(path, "learning journal", settings), seed, rules
+        self.journal = Journal(path, "learning journal", settings)
+        self._seed = seed
+        self._rules = rules
         self.hands: dict[tuple[int, int], SavedHand] = {}
         self._tables: dict[int, Tables] = {}
         self._reviews: list[int] = []  # the numbers of the entries that hold the expert's answers
@@ -82,7 +84,8 @@ class Transcript:
         self.journal.take_back(self._reviews[-1])
 
     def _read(self, number: int, line: dict[str, Any]) -> None:
-        match, hand = field_of(line, "match", int), field_of(line, "hand", int)
+        match = field_of(line, "match", int)
+        hand = field_of(line, "hand", int)
         answers = [place_of("answers", word, ANSWER_WORDS) for word in field_of(line, "answers", str).split() or [""]]
         require_count("match", match, least=0, most=2**31 - 1)
         if match not in self._tables:

@@ -50,7 +50,8 @@ _COMPARED = {
     **dict.fromkeys((*_DEALT, *_PLAYED), 52),
     **dict.fromkeys(_SCORES, 24),
 }
-_PLACES, _RANGES = {column: place for place, column in enumerate(_COMPARED)}, np.array(list(_COMPARED.values()))
+_PLACES = {column: place for place, column in enumerate(_COMPARED)}
+_RANGES = np.array(list(_COMPARED.values()))
 _TRUCO_CLUSTERS = [
     ("clusterQuemTrucoPrimeiraMao", "clusterQuemTrucoPrimeiraPe"),
     ("clusterQuemTrucoSegundaGanhouAnterior", "clusterQuemTrucoSegundaPerdeuAnterior"),
@@ -112,7 +113,8 @@ class AuthorsAgent(Agent):
         self.policy = one_of("policy", policy, POLICIES)
         self.active, self.crossed = active, crossed
         self.name = f"authors-{self.policy}{'-active' if active else ''}{'-crossed' if crossed else ''}"
-        self._dataset, path = replace(data), data.folder / (ACTIVE if active else DUMP)
+        self._dataset = replace(data)
+        path = data.folder / (ACTIVE if active else DUMP)
         self._checksum = checksum(path)
         self._rows = _read_rows(path, self._checksum, ACTIVE_ROWS if active else None)
         self._uses_clusters, self._by_victory = (
@@ -153,7 +155,8 @@ class AuthorsAgent(Agent):
 
     def _envido_vote(self, v: np.ndarray) -> np.ndarray:
         """To reply, vote on the standing level. On a yes, or to open on our turn, take the highest level voted yes."""
-        rows, standing = self._rows, np.digitize(v["envido_calls"], [FIRST_ENVIDO, REAL_ENVIDO, FALTA_ENVIDO])
+        rows = self._rows
+        standing = np.digitize(v["envido_calls"], [FIRST_ENVIDO, REAL_ENVIDO, FALTA_ENVIDO])
         side = (v["envido"] >= 20) != self.crossed
         yes = np.zeros((4, len(v)), bool)
         for level in (1, 2, 3):
@@ -174,7 +177,8 @@ class AuthorsAgent(Agent):
         clusters = rows.truco_cluster[own_trick, found.row]
         accepts = self._bet(found, rows.accept_says[own_level, found.row], clusters, rows.truco_bets)
         calls = self._bet(found, rows.call_says[own_trick, own_level + 1, found.row], clusters, rows.truco_bets)
-        accepts, calls = _overridden(v, accepts, False), _overridden(v, calls, True) & (level < 3)
+        accepts = _overridden(v, accepts, False)
+        calls = _overridden(v, calls, True) & (level < 3)
         is_reply = v["question"] == Question.TRUCO_REPLY
         if len(opening := np.flatnonzero(calls & ~is_reply)):
             calls[opening] = ~self._gives_up(take(v, opening))
@@ -184,7 +188,8 @@ class AuthorsAgent(Agent):
     def _bet(self, found: _Found, says: np.ndarray, clusters: np.ndarray, bets: "_Bets") -> np.ndarray:
         """The vote on one level. `says` and `clusters` have an entry for each row found."""
         votes = self._in_best_cluster(found, says != _NEITHER, clusters, bets.is_won)
-        found, says = found.where(votes), says[votes]
+        found = found.where(votes)
+        says = says[votes]
         yes = found.best(says, bets.is_won if self._by_victory else bets.points) == _YES
         if not self._by_victory:
             return yes
@@ -210,7 +215,8 @@ class AuthorsAgent(Agent):
 
     def _gives_up(self, v: np.ndarray) -> np.ndarray:
         """The groups -10 and -15 stand for going to the deck. The last trick has no vote on cards."""
-        gives_up, early = np.zeros(len(v), bool), np.flatnonzero(v["table"] < 4)
+        gives_up = np.zeros(len(v), bool)
+        early = np.flatnonzero(v["table"] < 4)
         group = self._card_vote(take(v, early), with_negative=True)
         gives_up[early] = (group == _CARD_GROUPS.index(-10)) | (group == _CARD_GROUPS.index(-15))
         return gives_up
@@ -268,7 +274,9 @@ def _hand_query(v: np.ndarray) -> dict[str, np.ndarray]:
 
 def _truco_query(v: np.ndarray) -> dict[str, np.ndarray]:
     """A view tells when a call was made only in the first trick, and for the call being answered."""
-    query, standing, trick = _hand_query(v) | _scores(v), v["truco_level"], v["table"] // 2 + 1
+    query = _hand_query(v) | _scores(v)
+    standing = v["truco_level"]
+    trick = v["table"] // 2 + 1
     for level, call in enumerate(_TRUCOS, 1):
         is_answered = (standing == level) & (v["question"] == Question.TRUCO_REPLY)
         query[f"quem{call}"] = _if(standing >= level, _caller(v["truco_caller"], standing - level))
@@ -344,12 +352,14 @@ def _reached(values: np.ndarray, first: int, end: int, query: np.ndarray, trick:
 @compiled
 def _distances(values: np.ndarray, first: int, end: int, query: np.ndarray) -> tuple[np.ndarray, int]:
     """How far each row's summed similarity falls short of the whole, and that whole. An empty cell scores 0."""
-    distances, whole = np.zeros(end - first, np.int16), 0
+    distances = np.zeros(end - first, np.int16)
+    whole = 0
     for column, wanted in enumerate(query):
         if wanted == _MISSING:
             continue
         whole += _WHOLE
-        cells, cost = values[column][first:end], np.int16(_WHOLE // _RANGES[column])
+        cells = values[column][first:end]
+        cost = np.int16(_WHOLE // _RANGES[column])
         for row in range(len(cells)):
             gap = np.int16(abs(cells[row] - wanted) * cost)
             is_nothing = cells[row] == _MISSING or (cost == _WHOLE and gap != 0)
@@ -378,7 +388,8 @@ class _Rows:
             return np.where(np.where(before == 0, column("jogadorMao"), before) == _US, column(led), column(followed))
 
         def bets(family: str, callers: np.ndarray) -> _Bets:
-            winner, is_refused = column(f"quemGanhou{family}"), column(f"quemNegou{family}") == _US
+            winner = column(f"quemGanhou{family}")
+            is_refused = column(f"quemNegou{family}") == _US
             return _Bets(callers.any(axis=0) & ~is_refused, winner == _US, winner == _HIM, column(f"saldo{family}"))
 
         sides = 2 * (column("jogadorMao") == _US) + (column("pontosEnvidoRobo") >= 20)
@@ -386,7 +397,8 @@ class _Rows:
         hands = cells[cells["clusteringindexacao"] > 0].groupby("clusteringindexacao")
         self._centres = hands[[f"{name}Clustering" for name in _DEALT]].mean().to_numpy()
         groups = hands.ngroup().reindex(cells.index, fill_value=-1).to_numpy()
-        self.truco, self.card = _Index(cells, "utilTruco", groups), _Index(cells, "utilCarta", groups)
+        self.truco = _Index(cells, "utilTruco", groups)
+        self.card = _Index(cells, "utilCarta", groups)
 
         envidos = np.array([column(name) for name in _ENVIDOS])
         self.envido_says = _envido_says(envidos, column("quemNegouEnvido") == _US)
@@ -427,9 +439,11 @@ def _envido_says(callers: np.ndarray, we_refused: np.ndarray) -> np.ndarray:
 
 def _truco_says(who: np.ndarray, when: np.ndarray, we_refused: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """On accepting a level, and by trick on calling it."""
-    accept, call = np.full((4, len(we_refused)), _NEITHER), np.full((3, 5, len(we_refused)), _NEITHER)
+    accept = np.full((4, len(we_refused)), _NEITHER)
+    call = np.full((3, 5, len(we_refused)), _NEITHER)
     for level in (1, 2, 3):
-        is_called, went_higher = who[level - 1] > 0, who[level:].any(axis=0)
+        is_called = who[level - 1] > 0
+        went_higher = who[level:].any(axis=0)
         refused_it = (who[level - 1] == _HIM) & ~went_higher & we_refused
         is_no, is_yes = refused_it | ~(is_called | went_higher), went_higher | ~we_refused
         accept[level] = np.select([is_no, is_yes], [_NO, _YES], _NEITHER)
@@ -471,7 +485,8 @@ def _overridden(views: np.ndarray, votes: np.ndarray, is_call: bool) -> np.ndarr
 
 @compiled
 def _in_second_trick(v: Record, yes: bool, is_call: bool) -> bool:
-    left, lead = sorted([code for code in cards_left(v) if code]), _lead(v)
+    left = sorted([code for code in cards_left(v) if code])
+    lead = _lead(v)
     worst, best = left[0], left[-1]
     if v.winner_1 == Side.OPPONENT and worst < lead:
         yes = False
@@ -488,7 +503,8 @@ def _in_second_trick(v: Record, yes: bool, is_call: bool) -> bool:
 
 @compiled
 def _in_third_trick(v: Record, yes: bool, is_call: bool) -> bool:
-    card, lead = max(max(cards_left(v)), v.own_3), _lead(v)
+    card = max(max(cards_left(v)), v.own_3)
+    lead = _lead(v)
     if v.winner_2 == Side.OPPONENT and lead >= 0 and (card > lead or (card == lead and v.winner_1 == Side.OWN)):
         yes = True
     if v.winner_2 == Side.OWN and card >= (40 if is_call else 24):
@@ -502,7 +518,9 @@ def _cards_by_rules(views: np.ndarray, voted: np.ndarray, first_default: int) ->
     """`voted` is DECK where the vote had no result."""
     cards = np.empty(len(views), np.int64)
     for i, v in enumerate(views):
-        codes, lead, card = cards_left(v), _lead(v), voted[i]
+        codes = cards_left(v)
+        lead = _lead(v)
+        card = voted[i]
         left = [Answer.LOW + place for place in range(3) if codes[place]]
         if card not in left:
             card = first_default if v.table < 2 else left[0] if v.winner_1 == Side.OWN else left[-1]

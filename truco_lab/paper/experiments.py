@@ -162,7 +162,8 @@ def _on_baseline(rep: Replicate, reading: Reading) -> Iterator[Measurement]:
 
 
 def _on_active(rep: Replicate, reading: Reading, expert: str) -> Iterator[Measurement]:
-    before, (ranked, panel) = rep.once(_baseline, reading), _ranked(rep, reading, expert)
+    before = rep.once(_baseline, reading)
+    ranked, panel = _ranked(rep, reading, expert)
     for policy, wins in panel.items():
         wins |= {f"{name}_difference": wins[name] - before[PANEL_BEFORE][policy][name] for name in wins}
     duels = head_to_head(rep, rep.once(reading.team, expert), rep.once(reading.references))
@@ -186,7 +187,9 @@ def _on_active(rep: Replicate, reading: Reading, expert: str) -> Iterator[Measur
 def _refusals(duel: DuelResult) -> list[dict[str, np.ndarray]]:
     """For each side, the share of its replies to each family of bet that refuse."""
     decisions, match, player = duel.coded_decisions()
-    question, refuses, pairs = decisions["question"], decisions["answer"] == Answer.REFUSE, len(duel.matches) // 2
+    question = decisions["question"]
+    refuses = decisions["answer"] == Answer.REFUSE
+    pairs = len(duel.matches) // 2
 
     def share(replies: np.ndarray) -> np.ndarray:
         return linearised(*(np.bincount(match[rows] // 2, minlength=pairs) for rows in (replies & refuses, replies)))
@@ -214,7 +217,8 @@ def _learning_curves(run: LearningRun) -> Iterator[Measurement]:
     """Totals so far, and rates within each block of matches."""
     matches = run.matches.select_dtypes(["number", "boolean"]).astype(float)
     for rows in learning_blocks(len(matches)):
-        block, so_far = matches.iloc[rows].mean(), matches.iloc[: rows[-1] + 1]
+        block = matches.iloc[rows].mean()
+        so_far = matches.iloc[: rows[-1] + 1]
         curves = {
             **{name: so_far[name].sum() for name in ("cases", "hands_retained")},
             **{name: block[name] for name in ("consultations", "interventions")},

@@ -32,11 +32,13 @@ def file_contrasts(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
     players = "humans" if data.folder else "simulated players"
     rows = [{"expert": NO_EXPERT, "name": "C2", "policy": players, "measure": "deceptiveness", **people}]
     if published and (matches := data.learning_matches) is not None:
-        won, unfinished = matches["won"], (~matches["finished"]).sum()
+        won = matches["won"]
+        unfinished = (~matches["finished"]).sum()
         how = f"read from the file: {won.sum()} of {len(won)} matches, counting {unfinished} unfinished as not won"
         rows += _learning(PUBLISHED, won, how, matches["rows"].sum(), len(published))
     if log := data.expert_log:
-        won, learned = log.matches["won"], CaseBase.from_reviews(log.reviews)
+        won = log.matches["won"]
+        learned = CaseBase.from_reviews(log.reviews)
         how = (
             f"read from the partial log: {won.sum()} of {len(won)} matches, without {log.started - len(won)} unfinished"
         )
@@ -60,7 +62,8 @@ def published_curves(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
     """The growth of the paper's LEARNING, and its learner's wins. The file does not say when the expert was asked."""
     if not published or (matches := data.learning_matches) is None:
         return pd.DataFrame()
-    cases, rows = published.origin["match"].astype(str).value_counts(), []
+    cases = published.origin["match"].astype(str).value_counts()
+    rows = []
     for block in learning_blocks(len(matches)):
         so_far = matches.iloc[: block[-1] + 1]
         found = {
@@ -90,8 +93,10 @@ def agreement_with_log(data: Dataset) -> pd.DataFrame:
     """
     assert data.reviews is not None and data.learning is not None
     reviews = data.reviews[routine_answers(as_batch(data.reviews)) == UNDECIDED]
-    views, logged = as_batch(reviews), numbers_for("answer", reviews["proposal"]).to_numpy(int)
-    active, rng = CaseBase(data.hands) + CaseBase(data.learning), generator(data.seed)
+    views = as_batch(reviews)
+    logged = numbers_for("answer", reviews["proposal"]).to_numpy(int)
+    active = CaseBase(data.hands) + CaseBase(data.learning)
+    rng = generator(data.seed)
     teams: dict[str, Callable[[str], Agent]] = {
         "the authors' agent, crossed": partial(AuthorsAgent, data, active=True, crossed=True),
         "the authors' agent, not crossed": partial(AuthorsAgent, data, active=True),

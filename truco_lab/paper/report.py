@@ -57,7 +57,8 @@ def report_folder(study: Study, out: PathLike) -> Path:
 
 class Report:
     def __init__(self, study: Study, out: PathLike) -> None:
-        self._study, self._out = study, report_folder(study, out)
+        self._study = study
+        self._out = report_folder(study, out)
         self._tables: dict[str, pd.DataFrame] = {}
         self._pictures: dict[str, str] = {}
 
@@ -109,7 +110,9 @@ class Report:
     def verdicts(self) -> str:
         """The answer and the main line's verdicts, as plain text."""
         study = self._study
-        lines = [f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}.", *[QUICK_RUN] * study.quick]
+        lines = [f"Data: {study.data.kind}. Expert: {study.expert}. Seed: {study.seed}."]
+        if study.quick:
+            lines.append(QUICK_RUN)
         lines += [
             *self.answer(),
             f"In brackets: how many contrasts hold. {listed(_DESCRIPTIVE)} only describe: see the report.",

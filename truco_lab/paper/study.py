@@ -95,7 +95,8 @@ class Study:
         files = file_contrasts(self.data, self._sources.published).merge(
             played[["reading", "expert"]].drop_duplicates()
         )
-        played, files = played.assign(interval=played["reading"].map(_INTERVALS)), files.assign(interval="population")
+        played = played.assign(interval=played["reading"].map(_INTERVALS))
+        files = files.assign(interval="population")
         table = self._in_order(pd.concat([played, files]))
         table = table.rename(columns={"name": "id", "measure": "contrast"})
         table = table.sort_values("id", key=lambda ids: ids.str[1:].astype(int), kind="stable", ignore_index=True)
@@ -128,7 +129,8 @@ class Study:
 
         The first two are for one `reading` and one `expert`, by default the main line's.
         """
-        name, summary = one_of("figure", name, figures.FIGURES), self._summary
+        name = one_of("figure", name, figures.FIGURES)
+        summary = self._summary
         reading = one_of("reading", reading, summary["reading"])
         if name in _FIGURES:
             experts = summary["expert"][(summary["reading"] == reading) & (summary["expert"] != NO_EXPERT)]
@@ -136,7 +138,8 @@ class Study:
         elif expert or reading != HALF:
             raise ValueError(f"only fig1 and fig2 are drawn for one reading and one expert, not {name}")
         elif name == "readings":
-            table, expert = self.table(name), self.expert
+            table = self.table(name)
+            expert = self.expert
             table = table[table["expert"].isin([NO_EXPERT, expert])]
         else:
             table = self.table(name)
@@ -201,7 +204,8 @@ class Study:
     @cached_property
     def _summary(self) -> pd.DataFrame:
         """Our agents with every source, the authors' agent, and a refusal as a loss with the first source."""
-        half, loss = Reading(HALF, self._sources), Reading(LOSS, self._sources)
+        half = Reading(HALF, self._sources)
+        loss = Reading(LOSS, self._sources)
         experts = [NO_EXPERT, *self._sources.names]
         points = [*product([half], experts), *product([loss], experts[:2])]
         tables = [self._run(points, self.settings["replicates"]).table]

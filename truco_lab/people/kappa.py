@@ -27,7 +27,8 @@ def kappa(answers: pd.DataFrame, agents: Iterable[Agent] | Mapping[str, Agent] =
         raise ValueError("these are not the answers to a survey; read them with read_surveys")
     coded = answers.assign(answer=numbers_for("answer", answers["answer"]).to_numpy())
     given = coded.pivot(index="position", columns="player", values="answer")
-    positions, players = answers.drop_duplicates("position").set_index("position").loc[given.index], list(given)
+    positions = answers.drop_duplicates("position").set_index("position").loc[given.index]
+    players = list(given)
     named = by_name(agents, taken=players)
     if "rules" in answers:
         require_same_rules(named.values(), rules_in(answers, "answers"), "build it under the rules of the survey")

@@ -71,7 +71,8 @@ def adjusted_win_rate(
 
 
 def _rates(played: _Played, opponent: Agent | None, reference: Agent, seed: int) -> pd.DataFrame:
-    rng, won = generator(seed, "luck"), np.array([match_winner(final) for final in played.finals]) == played.seats
+    rng = generator(seed, "luck")
+    won = np.array([match_winner(final) for final in played.finals]) == played.seats
     parts = [np.zeros(0)]
     for start in range(0, len(won), _HANDS_AT_ONCE):
         own = slice(start, start + _HANDS_AT_ONCE)
@@ -105,7 +106,8 @@ def _unlogged(hands: pd.DataFrame) -> list[list[str]]:
 
 def _whole_matches(log: Log, player: str, unlogged: list[list[str]]) -> list[_Played]:
     seats = [f"{seat}_{kind}" for kind in ("player", "source") for seat in SEATS]
-    hands, player = log.hands.reindex(columns=["match", "pair", "hand", "agent_id", *seats]), normalize("NFC", player)
+    hands = log.hands.reindex(columns=["match", "pair", "hand", "agent_id", *seats])
+    player = normalize("NFC", player)
     names, sources = (hands.filter(like=kind).astype("string").fillna("unknown") for kind in ("player", "source"))
     begun = Counter(
         (second if first == player else first, agent)
@@ -115,20 +117,24 @@ def _whole_matches(log: Log, player: str, unlogged: list[list[str]]) -> list[_Pl
     if not (sits := (hands.filter(like="player").astype(object) == player).to_numpy(bool)).any() and not begun:
         known = ", ".join(pd.unique(names.to_numpy().ravel())[:20])
         raise ValueError(f"{player!r} plays no hand here; the players are {known}")
-    rows, other = np.arange(len(hands)), sits[:, 0].astype(int)
+    rows = np.arange(len(hands))
+    other = sits[:, 0].astype(int)
     hands = hands.assign(seat=sits[:, 1].astype(int), opponent=names.to_numpy()[rows, other])
     ids = hands["agent_id"].astype("string").fillna("").mask(sources.to_numpy()[rows, other] == "human", "human")
     own = hands.assign(agent_id=ids)[sits.any(axis=1)]
     if len(unknown := own.index[(log.cards[own.index] == NO_CARD).any(axis=(1, 2))]):
         raise ValueError(f"row {unknown[0]} has cards that nobody saw, and luck needs both players' cards")
-    against, namesakes = [], Counter[str]()
+    against = []
+    namesakes = Counter[str]()
     groups = dict(list(own.sort_values("hand", kind="stable").groupby(["opponent", "agent_id"], sort=False)))
     for (name, agent), met in (groups | {key: own[:0] for key in begun if key not in groups}).items():
         matches = [rows for _, rows in met.groupby("match", sort=False, observed=True)]
         whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
-        met, namesakes[name] = pd.concat([met[:0], *whole]), namesakes[name] + 1
+        met = pd.concat([met[:0], *whole])
+        namesakes[name] = namesakes[name] + 1
         units = pd.factorize(met["pair" if met["pair"].notna().all() else "match"])[0]
-        is_last, unfinished = ~met["match"].duplicated(keep="last").to_numpy(), len(matches) - len(whole)
+        is_last = ~met["match"].duplicated(keep="last").to_numpy()
+        unfinished = len(matches) - len(whole)
         unfinished += begun[name, agent]
         label = name if namesakes[name] == 1 else f"{name} ({namesakes[name]})"
         against.append(
@@ -145,7 +151,8 @@ def _known(agent: str) -> str:
 
 
 def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:
-    rows, by_player = np.arange(len(finals))[:, None], np.column_stack([seats, 1 - seats])
+    rows = np.arange(len(finals))[:, None]
+    by_player = np.column_stack([seats, 1 - seats])
     before = finals["score"][rows, by_player].astype(int)
     after = before + (finals["envido_points"] + finals["truco_points"])[rows, by_player]
     return not before[0].any() and (before[1:] == after[:-1]).all() and match_winner(finals[-1]) != NOBODY
@@ -162,12 +169,14 @@ def _dealt(finals: np.ndarray, rng: np.random.Generator, again: bool) -> np.ndar
 
 
 def _worth(starts: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
-    seats, values = seats.repeat(_SAMPLES), values_by_seat(int(starts["target"][0]))
+    seats = seats.repeat(_SAMPLES)
+    values = values_by_seat(int(starts["target"][0]))
     return worth_of(play_out(starts, seats, own, other, rng), seats, values).reshape(-1, _SAMPLES).mean(axis=1)
 
 
 def _of_score(finals: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    scores, rows = finals["score"], np.arange(len(seats))
+    scores = finals["score"]
+    rows = np.arange(len(seats))
     return match_values(int(finals["target"][0]))[scores[rows, seats], scores[rows, 1 - seats]]
 
 
@@ -206,9 +215,11 @@ def _was(agent: Agent, played: _Played, against: list[_Played], seed: int) -> bo
 
 def _unexplained(played: _Played, agent: Agent, seed: int) -> np.ndarray:
     """For each move of the opponent's, whether this agent never makes it."""
-    course, tries = Course(played.finals), _SAMPLES // 2
+    course = Course(played.finals)
+    tries = _SAMPLES // 2
     decisions = np.flatnonzero(course.states["to_act"] != played.seats[course.hands])
-    made, tried = course.made(take(course.states, decisions), decisions), take(course.states, decisions.repeat(tries))
+    made = course.made(take(course.states, decisions), decisions)
+    tried = take(course.states, decisions.repeat(tries))
     respond(tried, np.arange(len(tried)), agent.checked_answer(views_of(tried), generator(seed, "same agent")))
     is_same = (as_bytes(tried) == as_bytes(made).repeat(tries, axis=0)).all(axis=1)
     return ~is_same.reshape(len(decisions), tries).any(axis=1)

@@ -62,7 +62,8 @@ class Survey:
         return self._views[self.left[:1]]
 
     def answer(self, answer: object, seconds: float | None, source: str) -> None:
-        view, position = self.views[0], int(self.left[0])
+        view = self.views[0]
+        position = int(self.left[0])
         if (word := word_of(answer)) not in (legal := [ANSWER_WORDS[a] for a in answers_in(int(view["legal"]))]):
             raise ValueError(f"{answer!r} is illegal here; legal: {', '.join(legal)}")
         entry = {"position": position, "answer": word, "seconds": seconds and round(seconds, 3), "source": source}
@@ -99,7 +100,8 @@ def read_surveys(*journals: PathLike) -> pd.DataFrame:
 
 def _answers(journal: Journal) -> pd.DataFrame:
     entries = journal.standing()
-    decisions, about = np.zeros(len(entries), DECISION), []
+    decisions = np.zeros(len(entries), DECISION)
+    about = []
     for i, (number, entry) in enumerate(entries.items()):
         with journal.reading(number):
             about.append(_read(entry, decisions[i]) | {"order": i})
@@ -117,10 +119,12 @@ def _answers(journal: Journal) -> pd.DataFrame:
 
 
 def _read(entry: dict[str, Any], decision: np.void) -> dict[str, Any]:
-    view, position = field_of(entry, "view", dict), field_of(entry, "position", int)
+    view = field_of(entry, "view", dict)
+    position = field_of(entry, "position", int)
     for name in (*(VIEW.names or ()), "step"):
         decision[name] = field_of(view, name, float if name == "step" else int)
-    decision["answer"], decision["hand_id"] = place_of("answer", entry.get("answer"), ANSWER_WORDS), position
+    decision["answer"] = place_of("answer", entry.get("answer"), ANSWER_WORDS)
+    decision["hand_id"] = position
     seconds = np.nan if entry.get("seconds") is None else field_of(entry, "seconds", float)
     if seconds < 0 or seconds == np.inf:
         raise ValueError(f"'seconds' must be a time, not {seconds}")
@@ -139,7 +143,8 @@ class SurveyScreen(Screen):
 
     def __init__(self, decisions: pd.DataFrame | CaseBase, name: str, journal: PathLike, *, seed: int = 0) -> None:
         super().__init__()
-        self._name, self._seed = pseudonym(name), seed
+        self._name = pseudonym(name)
+        self._seed = seed
         self._new_survey = partial(Survey, decisions, self._name, Path(journal).expanduser().resolve(), seed)
         self._open()
 
@@ -147,7 +152,8 @@ class SurveyScreen(Screen):
         """Let an `agent` answer the positions that are left, to try out a study. The journal says that it was one."""
         require_same_rules([agent], self._survey.rules, "build it under the rules of the survey")
         while (survey := self._survey).answered < len(survey):
-            started, rng = time.monotonic(), generator(self._seed, "stand-in", self._name, survey.answered)
+            started = time.monotonic()
+            rng = generator(self._seed, "stand-in", self._name, survey.answered)
             survey.answer(agent.checked_answer(survey.views, rng)[0], time.monotonic() - started, "agent")
         self._ask()
 

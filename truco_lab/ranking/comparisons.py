@@ -143,14 +143,14 @@ def compare_clusterings(
         again = run(_wins, grid={"scheme": {best: trials[best]}}, seed=derive(seed, "confirm"), replicates=fewer)
     warn_once_each(cautions)
     confirmation = Estimate(*again.table.iloc[0][list(Estimate._fields)])
-    led = f"Apart from the controls, {best} won most. " * (len(schemes) > 1)
+    led = f"Apart from the controls, {best} won most. " if len(schemes) > 1 else ""
     about = (
         f"Each scheme was the clusterer of the policy {as_policy(policy)}, and win_rate is against the rival: "
         f"{as_policy(policy)} too, with the paper's k-means. {led}"
         f"With new seeds and deals, but cases from the same matches, {best} won "
         f"{interval_text(*confirmation, WIN_RATE)}."
     )
-    protocol = f"The agents were {CBRAgent(base, **rival.options).description}. " * bool(options)
+    protocol = f"The agents were {CBRAgent(base, **rival.options).description}. " if options else ""
     protocol += "Each scheme was fitted twice in a replicate. The panel was NPS, the scripted and the random player."
     results = results.described(about, f"{schemes_in_words(schemes)} {protocol}", schemes, _SHOWN)
     table = _table(results, schemes)
@@ -208,7 +208,8 @@ def _no_clusters(base: CaseBase, seed: int) -> np.ndarray:
 
 
 def _random_clusters(base: CaseBase, seed: int) -> np.ndarray:
-    labels, rng = paper_clusters(base, seed).copy(), generator(seed, "random clusters")
+    labels = paper_clusters(base, seed).copy()
+    rng = generator(seed, "random clusters")
     for _, own in by_scenario(base.records):
         labels[own] = rng.permutation(labels[own])
     return labels
@@ -267,7 +268,8 @@ def _wins_in_family(rep: Replicate, scheme: _Trial, family: str) -> dict[str, np
 
 def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, Any]:
     """The trial comes with its clusters of the whole base, from a seed of their own."""
-    (trial, whole_labels), few = scheme, min(rep.matches, _SIDE_MATCHES)
+    trial, whole_labels = scheme
+    few = min(rep.matches, _SIDE_MATCHES)
     agent = trial.agent(rep)
     played = averaged(duel.pair_measures()[0] for duel in trial.duels(rep, agent))
     panel = rep.panel(agent, matches=few)["panel_win_rate"]
@@ -289,7 +291,8 @@ def _measures(rep: Replicate, scheme: tuple[_Trial, np.ndarray]) -> dict[str, An
 
 
 def _on_held_out(rep: Replicate, agent: Agent, reference: CBRAgent) -> dict[str, float]:
-    views, given = as_batch(rep.held_out, agent.uses_counters), rep.held_out.records["answer"]
+    views = as_batch(rep.held_out, agent.uses_counters)
+    given = rep.held_out.records["answer"]
     rows = np.flatnonzero(defaults_and_eligible(as_batch(views))[1])
     if not len(rows):
         return {}

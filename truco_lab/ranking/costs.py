@@ -56,9 +56,11 @@ def decision_costs(
     require_count("samples", samples, most=100_000)
     if judge.rules != log.rules:
         raise ValueError(f"the judge learned under {judge.rules}, but the hands were played under {log.rules}")
-    course, rng = Course(log.states), generator(seed, "costs")
+    course = Course(log.states)
+    rng = generator(seed, "costs")
     places = _places(course, decisions)
-    costs, is_done = np.zeros(len(course.states)), np.zeros(len(course.states), bool)
+    costs = np.zeros(len(course.states))
+    is_done = np.zeros(len(course.states), bool)
     left = np.unique(places)
     with progress_bar(len(left), "costs", progress) as bar:
         for tries, lenient in ((samples, False), (_SECOND_TRY * samples, True)):
@@ -153,7 +155,8 @@ def _groups(decisions: pd.DataFrame, key: str | Callable, agent: Any) -> pd.Data
         one_of("group", key, [*decisions, *DERIVED, "cluster"])
         return (decisions if key in decisions else with_derived(decisions, key))[[key]]
     views = as_batch(decisions, agent.uses_counters)
-    clusters, ranges = agent.fitted_index.joined(views, routine_answers(views) == UNDECIDED), cluster_ranges(agent)
+    clusters = agent.fitted_index.joined(views, routine_answers(views) == UNDECIDED)
+    ranges = cluster_ranges(agent)
     labels = [ranges.get(key, "no cluster") for key in zip(views["scenario"], clusters, strict=True)]
     return decisions[["scenario"]].assign(cluster=clusters, label=labels)
 

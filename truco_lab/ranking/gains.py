@@ -145,8 +145,10 @@ def _rows_of(judged: Judged, places: np.ndarray, index: ClusterIndex) -> tuple[n
 @compiled
 def held_out_gains(row: np.ndarray, fold: np.ndarray, advantages: np.ndarray) -> np.ndarray:
     """Each position's advantage with the answer that the other folds choose. In a row that they lack, its mean one."""
-    rows, answers = row.max() + 1 if len(row) else 0, advantages.shape[1]
-    sums, counts = np.zeros((rows, FOLDS, answers)), np.zeros((rows, FOLDS), np.int64)
+    rows = row.max() + 1 if len(row) else 0
+    answers = advantages.shape[1]
+    sums = np.zeros((rows, FOLDS, answers))
+    counts = np.zeros((rows, FOLDS), np.int64)
     for i in range(len(row)):
         counts[row[i], fold[i]] += 1
         for answer in range(answers):

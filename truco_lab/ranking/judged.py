@@ -104,14 +104,17 @@ def _write(path: Path, network: Network, matches: int, seed: int, progress: bool
 
 
 def _played(network: Network, numbers: range, seed: int) -> pa.Table:
-    tables, rng = Tables(numbers, derive(seed, "deals"), network.rules, paired=False), generator(seed, numbers.start)
+    tables = Tables(numbers, derive(seed, "deals"), network.rules, paired=False)
+    rng = generator(seed, numbers.start)
     for _, waiting in tables.turns():
         tables.step(waiting, network.answer(tables.views(waiting), rng))
     course = Course(tables.finals())
     own = np.flatnonzero(routine_answers(views_of(course.states)) == UNDECIDED)
-    states, salted = take(course.states, own), replace(network, salt=int(rng.integers(1, 2**62)))
+    states = take(course.states, own)
+    salted = replace(network, salt=int(rng.integers(1, 2**62)))
     views = views_of(states)
-    is_open, chances = evenly(row_keys(views, np.zeros(len(views), int))) > 0, network.chances(views)
+    is_open = evenly(row_keys(views, np.zeros(len(views), int))) > 0
+    chances = network.chances(views)
     worth = played_out(states, is_open, salted, salted, network.values, rng)
     advantages = np.where(is_open, worth - (chances * worth).sum(axis=1, keepdims=True), np.nan)
     places = np.argsort(~is_open, axis=1, kind="stable")[:, : len(_CHANCES)]

@@ -64,7 +64,9 @@ class Leaderboard(Printed):
             index=["scheme", "use"], columns="measure", values="estimate"
         )
         table = found[found["measure"] == "win_rate"].join(sizes.round(), on=["scheme", "use"]).assign(role="entry")
-        table = pd.concat([table[_COLUMNS], *[self._references] * (not self._references.empty)], ignore_index=True)
+        table = table[_COLUMNS].reset_index(drop=True)
+        if not self._references.empty:
+            table = pd.concat([table, self._references], ignore_index=True)
         against_first = table["estimate"].where(table["opponent"] == self._opponents[0])
         strength = against_first.groupby([table["role"], table["scheme"], table["use"]], sort=False).transform("max")
         table = table.astype({"cases": "Int64", "rows": "Int64"}).assign(unit="win rate")
@@ -77,8 +79,9 @@ class Leaderboard(Printed):
         if self._references.empty:
             return f"{about} The reference results do not apply: they are for the people's BASELINE and our opponents."
         about += f" Reference results (*) come with the package, from seed {self._references['seed'].iloc[0]}."
-        unlike = f" Their revised agents are left out, because those had {_REFERENCE_ROUNDS} rounds."
-        return about + unlike * ("revised" not in set(self._references["use"]))
+        if "revised" not in set(self._references["use"]):
+            about += f" Their revised agents are left out, because those had {_REFERENCE_ROUNDS} rounds."
+        return about
 
     def methods(self) -> str:
         """A paragraph for a paper."""
@@ -90,12 +93,15 @@ class Leaderboard(Printed):
 
         opponent = one_of("opponent", opponent or self._opponents[0], self._opponents)
         rows = self._starred[self.table["opponent"] == opponent].rename(columns={"estimate": "win_rate"})
-        about = self.caption + " The printed board has notes on fallbacks." * bool(self.results.fallbacks)
+        about = self.caption
+        if self.results.fallbacks:
+            about += " The printed board has notes on fallbacks."
         return plot_intervals(rows, color="use", title=f"Against {opponent}", about=about, caption=caption, ax=ax)
 
     def to_latex(self, *, digits: int | None = None, caption: str | None = None, label: str = "") -> str:
         """A booktabs table for each three opponents. `caption` replaces the board's own, and "" omits it."""
-        wide, tables = self._wide(digits).replace(r"(?<=\d) to (?=\d)", "--", regex=True), list[str]()
+        wide = self._wide(digits).replace(r"(?<=\d) to (?=\d)", "--", regex=True)
+        tables: list[str] = []
         notes = self.results.brackets, self.results.fallbacks
         for start in range(2, wide.shape[1], _OPPONENTS_IN_A_TABLE):
             cells = wide[["scheme", "use", *wide.columns[start : start + _OPPONENTS_IN_A_TABLE]]]
@@ -199,14 +205,15 @@ def leaderboard(
         row.scheme: f"A reference result is not paired with yours, so add it as an entry: {row.scheme!r}: {row.entry}"
         for row in pd.read_csv(REFERENCES).itertuples()
     }
-    about = f"A revised agent had {counted(rounds, 'round')} of self-play." * bool(indexes)
+    about = f"A revised agent had {counted(rounds, 'round')} of self-play." if indexes else ""
     described = results.described(about, _protocol(schemes, rivals), advice=advice)
     return Leaderboard(described, references[_COLUMNS][:0] if quick else references[_COLUMNS])
 
 
 def _opponents(base: CaseBase, given: Any, matches: int, progress: bool) -> Opponents:
     if given is None:
-        fewer, balanced = 2 * max(matches // 8, 1), BalancedAgent(rules=base.rules, progress=progress)
+        fewer = 2 * max(matches // 8, 1)
+        balanced = BalancedAgent(rules=base.rules, progress=progress)
         return {"balanced": (balanced, matches), "PVCNPS": (CBRAgent(base), fewer), "panel": (None, fewer)}
     if not isinstance(given, Mapping | list | tuple) or not given:
         raise ValueError("name at least one opponent, as in opponents={'scripted': ScriptedAgent()}")
@@ -227,7 +234,9 @@ def _references(base: CaseBase, opponents: Opponents, rounds: int, are_ours: boo
 
 def _protocol(schemes: Mapping[str, Any], opponents: Opponents) -> str:
     indexes = {name: scheme for name, scheme in schemes.items() if is_scheme(scheme)}
-    sentences = [schemes_in_words(indexes), *[_USES] * bool(indexes)]
+    sentences = [schemes_in_words(indexes)]
+    if indexes:
+        sentences.append(_USES)
     for name, entry in schemes.items():
         if not is_scheme(entry):
             sentences.append(f"The entry {name} was {'' if isinstance(entry, Agent) else 'made by '}{in_prose(entry)}.")

@@ -31,7 +31,8 @@ def silhouette(agent: CBRAgent, clustering: Clustering) -> float:
     """In the features of this `clustering`, on a sample of each scenario."""
     from sklearn.metrics import silhouette_score
 
-    cases, labels = agent.base.records_for(agent.similarity), agent.clusters
+    cases = agent.base.records_for(agent.similarity)
+    labels = agent.clusters
     rng = generator(agent.seed, "silhouette")
 
     def of_scenario(scenario: int, own: np.ndarray) -> float:

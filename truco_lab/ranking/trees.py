@@ -86,7 +86,8 @@ def tree_scheme(
     situations = _situations(rules)
     if rows < len(situations):
         raise ValueError(f"rows must be at least {len(situations)}: one for each scenario, stake and set of answers")
-    names, judged = list(dict.fromkeys(named.listed)), judged_positions("trees", rules, matches, seed, progress)
+    names = list(dict.fromkeys(named.listed))
+    judged = judged_positions("trees", rules, matches, seed, progress)
     fitted = _fitted(judged, situations, names, rows, seed)
     about = f"{rows:,} leaves of trees that were fitted to {matches:,} matches of balanced with seed {seed}"
     return Scheme(Trees(_grown(fitted, rows), situations, names, about + rules.note, rules), names, scale=False)
@@ -107,7 +108,9 @@ def _fitted(judged: Judged, situations: pd.Index, names: list[str], rows: int, s
     """A large tree for each situation, or None if it has no position."""
     from sklearn.tree import DecisionTreeRegressor
 
-    trees, of_position, rng = list[Any](), _situation_of(judged.views), generator(seed, "trees")
+    trees: list[Any] = []
+    of_position = _situation_of(judged.views)
+    rng = generator(seed, "trees")
     stakes = np.nanmean(np.abs(judged.advantages), axis=1)
     for key in situations:
         own = np.flatnonzero(of_position == key)
@@ -126,7 +129,9 @@ def _fitted(judged: Judged, situations: pd.Index, names: list[str], rows: int, s
 
 def _grown(trees: list[Any], rows: int) -> np.ndarray:
     """The best splits of all the trees, as one array of nodes that starts with their roots."""
-    nodes, leaves, splits = np.full(2 * rows, _LEAF, _NODE), len(trees), list[tuple[float, int, int, int]]()
+    nodes = np.full(2 * rows, _LEAF, _NODE)
+    leaves = len(trees)
+    splits: list[tuple[float, int, int, int]] = []
 
     def offer(place: int, number: int, node: int) -> None:
         if (tree := trees[number]) and tree.children_left[node] != _LEAF:
@@ -138,7 +143,8 @@ def _grown(trees: list[Any], rows: int) -> np.ndarray:
         offer(number, number, 0)
     while splits and leaves < rows:
         _, place, number, node = heapq.heappop(splits)
-        tree, below = trees[number], 2 * leaves - len(trees)
+        tree = trees[number]
+        below = 2 * leaves - len(trees)
         nodes[place] = tree.feature[node], round(tree.threshold[node], 3), below, below + 1, _LEAF
         offer(below, number, tree.children_left[node])
         offer(below + 1, number, tree.children_right[node])

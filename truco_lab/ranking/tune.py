@@ -105,7 +105,8 @@ def tune(
         return Entry(CBRAgent(base, "PVCNPS", seed=seed), False, played - entry.covers).gains(judged(), seed, half)
 
     def held_out(entry: Entry) -> dict[str, np.ndarray]:
-        own, left = entry.gains(judged(), seed, _HELD_OUT), gains_of_default(entry, _HELD_OUT)
+        own = entry.gains(judged(), seed, _HELD_OUT)
+        left = gains_of_default(entry, _HELD_OUT)
         return {part: own.in_scenarios(inside) + left.in_scenarios(inside) for part, inside in parts.items()}
 
     found = all_gains(entries, judged, n_jobs, progress, seed=seed, half=_CHOOSING)

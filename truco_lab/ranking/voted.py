@@ -61,7 +61,9 @@ class VotedAgent(MixedAgent):
     @property
     def notes(self) -> list[str]:
         left = ", ".join(left_out_by(self.index))
-        return super().notes + [f"it leaves {left} to PVCNPS."] * bool(left)
+        if not left:
+            return super().notes
+        return [*super().notes, f"it leaves {left} to PVCNPS."]
 
     @property
     def fitted_index(self) -> ClusterIndex:

@@ -46,12 +46,15 @@ class Trainer:
         self.network, self.average, self._magnet = (
             Network(start.weights.copy(), start.values.copy(), start.rules) for _ in range(3)
         )
-        self._rng, self._steps, self._squares = rng, 0, np.zeros_like(start.weights)
+        self._rng = rng
+        self._steps = 0
+        self._squares = np.zeros_like(start.weights)
         self._matches = RunningMatches(HANDS_A_ROUND, start.rules, rng)
 
     def improve(self, opponent: Agent | None, rate: float, entropy: float, pull: float = 0.0) -> None:
         """A round against `opponent`, or without one against itself."""
-        explorer, seats = replace(self.network, exploration=_EXPLORATION), self._matches.seats
+        explorer = replace(self.network, exploration=_EXPLORATION)
+        seats = self._matches.seats
         finals = self._matches.next_hands(explorer, opponent or explorer)
         course = Course(finals)
         own = np.flatnonzero((course.states["to_act"] == seats[course.hands]) | (opponent is None))
@@ -59,7 +62,9 @@ class Trainer:
         weights, hand_weights = _importance(course, own, chances, explorer.exploring(chances))
         tried = _tried(chances, weights, self._rng.random(len(own)))
         used = np.flatnonzero(tried.any(axis=1))
-        views, chances, tried = views_at(course.states, own[used]), chances[used], tried[used]
+        views = views_at(course.states, own[used])
+        chances = chances[used]
+        tried = tried[used]
         worth = self._played_out(take(course.states, own[used]), tried, opponent)
         entropies = entropy * np.where(views["question"] == Question.CARD, _ENTROPY_OF_CARDS, 1)
         magnet = self._magnet.chances(views) if pull else chances
@@ -73,7 +78,8 @@ class Trainer:
         course = Course(self._matches.next_hands(first, second))
         is_first = course.states["to_act"] == seats[course.hands]
         asked = [views_at(course.states, np.flatnonzero(own)) for own in (is_first, ~is_first)]
-        views, taught = join(*asked), np.concatenate([first.chances(asked[0]), second.chances(asked[1])])
+        views = join(*asked)
+        taught = np.concatenate([first.chances(asked[0]), second.chances(asked[1])])
         self._climb(views, taught - self.network.chances(views), rate)
 
     def _played_out(self, states: np.ndarray, tried: np.ndarray, opponent: Agent | None) -> np.ndarray:
@@ -85,7 +91,8 @@ class Trainer:
     def _climb(self, views: np.ndarray, pushes: np.ndarray, rate: float) -> None:
         """A step of RMSProp."""
         self._steps += 1
-        gradient, weights = self.network.gradient(views, pushes), self.network.weights
+        gradient = self.network.gradient(views, pushes)
+        weights = self.network.weights
         self._squares += max(1 / self._steps, 0.002) * (gradient**2 + 1e-20 - self._squares)
         weights += rate * min(self._steps / 50, 1) * gradient / (np.sqrt(self._squares) + 1e-7)
         for follower, step in ((self.average, min(10 / self._steps, 1)), (self._magnet, _MAGNET_STEP)):
@@ -94,7 +101,8 @@ class Trainer:
 
     def _revalue(self, finals: np.ndarray, seats: np.ndarray, steps: np.ndarray) -> None:
         """Move the worth of each hand's score toward that of the next."""
-        values, rows = self.network.values, np.arange(len(finals))
+        values = self.network.values
+        rows = np.arange(len(finals))
         before = seats, finals["score"][rows, seats], finals["score"][rows, 1 - seats]
         np.add.at(values, before, np.minimum(steps, 0.1) * (worth_of(finals, seats, values) - values[before]))
 
@@ -107,7 +115,8 @@ def _importance(
     course: Course, own: np.ndarray, chances: np.ndarray, exploring: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What undoes exploration: the opponent's before each of these decisions, and both players' in each hand."""
-    given, seats = (np.arange(len(own)), course.answers[own]), course.states["to_act"][own]
+    given = np.arange(len(own)), course.answers[own]
+    seats = course.states["to_act"][own]
     logs = np.zeros((len(course.states), 2))
     logs[own, seats] = np.log((chances[given] + _TREMBLE) / exploring[given])
     before = logs.cumsum(axis=0) - logs
@@ -139,7 +148,8 @@ def _pushes(
         for a in range(chances.shape[1]):
             for b in range(a if tried[i, a] else 0):
                 if tried[i, b]:
-                    odds, magnet_odds = np.log(chances[i, a] / chances[i, b]), np.log(magnet[i, a] / magnet[i, b])
+                    odds = np.log(chances[i, a] / chances[i, b])
+                    magnet_odds = np.log(magnet[i, a] / magnet[i, b])
                     gain = worth[i, a] - worth[i, b] - entropies[i] * odds - pull * (odds - magnet_odds)
                     push = np.sqrt(chances[i, a] * chances[i, b]) * gain / min(tried[i, a], tried[i, b])
                     pushes[i, a] += push
@@ -196,8 +206,10 @@ class BalancedAgent(Agent):
 
     def train_into(self, path: Path) -> None:
         """Internal. Self-play circles an equilibrium, so a pupil imitates the average of its past selves."""
-        rng, lessons = generator(self.seed, "balanced"), ceil(self.rounds / 4)
-        player, teachers = Trainer(Network.untrained(self.rules, rng), rng), []
+        rng = generator(self.seed, "balanced")
+        lessons = ceil(self.rounds / 4)
+        player = Trainer(Network.untrained(self.rules, rng), rng)
+        teachers = []
         kept = set(np.linspace(0.3 * self.rounds, self.rounds - 1, _TEACHERS, dtype=int))
         with progress_bar(self.rounds + lessons, "training balanced", self.progress) as bar, one_thread():
             schedule = zip(fading(*_RATES, self.rounds), fading(*_ENTROPIES, self.rounds), strict=True)

@@ -76,8 +76,10 @@ def _odds() -> tuple[np.ndarray, np.ndarray]:
     Second: by his shown card, that an envido value beats his. The last index of a card or value is unknown.
     """
     holdings = HOLDINGS[np.ptp(HOLDINGS // 10, axis=1) > 0]
-    envido, unseen = envido_values(holdings, False), np.full(len(holdings), NO_CARD)
-    cards, values = np.zeros((41, 41, 40, 2, _LEVELS.max() + 1), np.float32), np.zeros((41, 39), np.float32)
+    envido = envido_values(holdings, False)
+    unseen = np.full(len(holdings), NO_CARD)
+    cards = np.zeros((41, 41, 40, 2, _LEVELS.max() + 1), np.float32)
+    values = np.zeros((41, 39), np.float32)
     for first, second, third in permutations(holdings.T):
         levels = _LEVELS[CODES[[first, second, third]]]
         for seen, shown in enumerate([(unseen, unseen), (first, unseen), (first, second)]):
@@ -111,16 +113,20 @@ def _describe(
 def _describe_common(v: Record, x: Record, values: np.ndarray, beats: np.ndarray, wins: np.ndarray) -> None:
     own, his = _lacking(v)
     x.bias, x.is_mao, x.on_turn = 1, 2 * v.is_mao - 1, 2 * v.on_turn - 1
-    x.worth, x.progress = 3 * _worth(values, v, 0, 0) - 1.5, 1.5 - 1.5 * (own + his) / v.target
+    x.worth = 3 * _worth(values, v, 0, 0) - 1.5
+    x.progress = 1.5 - 1.5 * (own + his) / v.target
     x.own_urgency, x.his_urgency = 2 / own, 2 / his
     best, second, third = _levels_left(v)
     x.best, x.second, x.third = best / 3.5 - 2, second / 3.5 - 1.5, third / 3.5 - 0.5
     x.best_beats_best, x.second_beats_best = 4 * beats[_BEST, best] - 2, 4 * beats[_BEST, second] - 1
-    to_beat, (low, middle, high) = card_to_beat(v), cards_left(v)
+    to_beat = card_to_beat(v)
+    low, middle, high = cards_left(v)
     x.low_takes, x.middle_takes, x.high_takes = _takes(low, to_beat), _takes(middle, to_beat), _takes(high, to_beat)
     x.own_first, x.his_first = _played(v.own_1), _played(v.opponent_1)
-    x.envido_wins, x.high_envido = 4 * wins[v.envido] - 2, max(v.envido - 26, 0) / 2
-    x.envido_caller, x.truco_level = _whose(v.envido_caller), v.truco_level
+    x.envido_wins = 4 * wins[v.envido] - 2
+    x.high_envido = max(v.envido - 26, 0) / 2
+    x.envido_caller = _whose(v.envido_caller)
+    x.truco_level = v.truco_level
 
 
 @inlined
@@ -132,14 +138,19 @@ def _describe_tricks(v: Record, x: Record, values: np.ndarray, beats: np.ndarray
     x.raise_gains = (_worth(values, v, stake + 1, 0) - won) / unit - 1
     x.raise_risks = (lost - _worth(values, v, 0, stake + 1)) / unit - 1
     x.refusal_saves = (_worth(values, v, 0, stake - 1) - lost) / unit - 1
-    x.took_first, x.tied_first, x.took_second = _whose(v.winner_1), 2 * (v.winner_1 == Side.TIE), _whose(v.winner_2)
-    (best, second, _), led = _levels_left(v), (v.own_1, v.own_2, v.own_3)[v.table // 2]
+    x.took_first = _whose(v.winner_1)
+    x.tied_first = 2 * (v.winner_1 == Side.TIE)
+    x.took_second = _whose(v.winner_2)
+    best, second, _ = _levels_left(v)
+    led = (v.own_1, v.own_2, v.own_3)[v.table // 2]
     x.best_beats_worst, x.second_beats_worst = 4 * beats[_WORST, best] - 3, 4 * beats[_WORST, second] - 2
     x.led_beats_best = 4 * beats[_BEST, _LEVELS[led]] - 2 if led else 0
     x.own_second, x.his_second = _played(v.own_2), _played(v.opponent_2)
     low, _, high = cards_left(v)
-    x.plays_from_the_top, x.truco_caller = (low > 0) - (high > 0), _whose(v.truco_caller)
-    x.heard_envido, x.took_envido = v.opponent_envido != UNKNOWN, np.sign(v.gained - v.conceded)
+    x.plays_from_the_top = (low > 0) - (high > 0)
+    x.truco_caller = _whose(v.truco_caller)
+    x.heard_envido = v.opponent_envido != UNKNOWN
+    x.took_envido = np.sign(v.gained - v.conceded)
     x.his_flor, x.envido_is_open = v.opponent_flor == 1, v.envido_calls == 0 and v.opponent_flor == UNKNOWN
     was_accepted = v.opponent_envido != UNKNOWN or v.gained > refused_envido_pays(v.envido_calls)
     told = widen(v.envido) if was_accepted and (v.is_mao or v.gained) else UNKNOWN
@@ -158,10 +169,12 @@ def _describe_envido(v: Record, x: Record, values: np.ndarray, wins: np.ndarray)
     x.raise_risks = 2 * (lost - _worth(values, v, 0, loss + 3)) / unit - 1
     falta_lost = _worth(values, v, 0, accepted_envido_pays(v, FALTA_ENVIDO, v.opponent_score, v.score))
     falta = _worth(values, v, accepted_envido_pays(v, FALTA_ENVIDO, v.score, v.opponent_score), 0) - falta_lost + 1e-9
-    x.falta_break_even, x.share_of_falta = 4 * (_worth(values, v, 0, 0) - falta_lost) / falta - 2, 3 * unit / falta - 1
+    x.falta_break_even = 4 * (_worth(values, v, 0, 0) - falta_lost) / falta - 2
+    x.share_of_falta = 3 * unit / falta - 1
     x.first_call, x.second_call = v.envido_calls & FIRST_ENVIDO > 0, v.envido_calls & SECOND_ENVIDO > 0
     x.real_call, x.table = v.envido_calls & REAL_ENVIDO > 0, v.table
-    x.has_pair, x.top_envido = v.envido >= _LOWEST_PAIR, max(v.envido - 30, 0)
+    x.has_pair = v.envido >= _LOWEST_PAIR
+    x.top_envido = max(v.envido - 30, 0)
     x.he_looks_unpaired = 10 * (wins[v.opponent_card_1, _LOWEST_PAIR] - wins[NO_CARD, _LOWEST_PAIR])
     x.he_looks_low = 15 * (wins[v.opponent_card_1, _GOOD_ENVIDO] - wins[NO_CARD, _GOOD_ENVIDO])
     x.looks_low = 15 * (wins[_first_card(v), _GOOD_ENVIDO] - wins[NO_CARD, _GOOD_ENVIDO])
@@ -178,7 +191,8 @@ def _lacking(v: Record) -> tuple[int, int]:
 @inlined
 def _worth(values: np.ndarray, v: Record, won: int, lost: int) -> float:
     """It goes by the points that are lacking, so `values` may be those of another target."""
-    (own, his), end = _lacking(v), len(values) - 1
+    own, his = _lacking(v)
+    end = len(values) - 1
     return values[min(max(end - own, 0) + won, end), min(max(end - his, 0) + lost, end)]
 
 
@@ -211,7 +225,8 @@ def _whose(side: int) -> int:
 
 # The network
 
-_HIDDEN, _ANSWERS = 32, len(Answer)
+_HIDDEN = 32
+_ANSWERS = len(Answer)
 _LEAST_LOGIT = np.float32(-30)  # so that every open answer's chance has a logarithm
 _SCENARIOS = VARIANTS * Question.SHOWDOWN  # the later ones are routine
 _WEIGHTS = _SCENARIOS * _HIDDEN * (FEATURES + _ANSWERS)
@@ -263,8 +278,10 @@ class Network(Agent):
     def gradient(self, views: np.ndarray, pushes: np.ndarray) -> np.ndarray:
         """The change in the weights that most raises the logits by these `pushes`, by view and answer."""
         rows, inputs, parts = self._by_scenario(views)
-        gradient, pushes = np.zeros_like(self.weights), pushes[rows].astype(np.float32)
-        (first, second), (to_first, to_second) = _layers(self.weights), _layers(gradient)
+        gradient = np.zeros_like(self.weights)
+        pushes = pushes[rows].astype(np.float32)
+        first, second = _layers(self.weights)
+        to_first, to_second = _layers(gradient)
         hidden = _rectified(_through(first, inputs, parts))
         back = _through(second.transpose(0, 2, 1), pushes, parts) * (hidden > 0)
         for scenario, part in parts:
@@ -282,7 +299,8 @@ class Network(Agent):
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, rules: Rules, path: PathLike) -> "Network":
-        table, shape = table.reindex(columns=["part", "number"]), values_by_seat(rules.target).shape
+        table = table.reindex(columns=["part", "number"])
+        shape = values_by_seat(rules.target).shape
         weights, values = (table["number"][table["part"] == part].to_numpy(float) for part in ("weight", "value"))
         if (len(weights), len(values)) != (_WEIGHTS, np.prod(shape)) or not np.isfinite(table["number"]).all():
             raise ValueError(f"{path}: not a whole network for matches to {rules.target}")
@@ -308,12 +326,14 @@ def _rectified(sums: np.ndarray) -> np.ndarray:
 @compiled
 def _choices(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have more than one open answer, sorted by scenario, and where each scenario's begin."""
-    groups, starts = np.empty(len(views), np.int64), np.zeros(_SCENARIOS + 2, np.int64)
+    groups = np.empty(len(views), np.int64)
+    starts = np.zeros(_SCENARIOS + 2, np.int64)
     for i, v in enumerate(views):
         groups[i] = v.scenario if count_answers(open_answers(v)) > 1 else _SCENARIOS
         starts[groups[i] + 1] += 1
     starts = starts.cumsum()
-    rows, places = np.empty(len(views), np.int64), starts.copy()
+    rows = np.empty(len(views), np.int64)
+    places = starts.copy()
     for i, group in enumerate(groups):
         rows[places[group]] = i
         places[group] += 1
@@ -326,7 +346,9 @@ def _softmax(views: np.ndarray, rows: np.ndarray, logits: np.ndarray) -> np.ndar
     for i, v in enumerate(views):
         chances[i, most_passive(open_answers(v))] = 1
     for n, i in enumerate(rows):
-        answers, highest, total = open_answers(views[i]), np.float32(-np.inf), np.float32(0)
+        answers = open_answers(views[i])
+        highest = np.float32(-np.inf)
+        total = np.float32(0)
         for place in range(count_answers(answers)):
             highest = max(highest, logits[n, nth_answer(answers, place)])
         for place in range(count_answers(answers)):

@@ -64,7 +64,8 @@ _IMPOSSIBLE = 1000  # more misfits than any hand has moves
 def play_out(states: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rng: np.random.Generator) -> np.ndarray:
     """The final states, once `own` in these `seats` and `other` have ended the hands."""
     states = join(states)
-    live, anyone = np.arange(len(states)), np.full(len(states), NOBODY)
+    live = np.arange(len(states))
+    anyone = np.full(len(states), NOBODY)
     turns = [(own, anyone)] if own is other else [(own, 1 - seats), (other, seats)]
     while len(live := _asked(states, live, anyone)):
         for agent, not_his in turns:
@@ -76,7 +77,8 @@ def play_out(states: np.ndarray, seats: np.ndarray, own: Agent, other: Agent, rn
 @compiled
 def _asked(states: np.ndarray, rows: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     """The rows in which a player is to act, unless he has the `ignored` seat."""
-    asked, count = np.empty_like(rows), 0
+    asked = np.empty_like(rows)
+    count = 0
     for row in rows:
         asked[count] = row
         count += states[row].to_act != NOBODY and states[row].to_act != ignored[row]
@@ -113,15 +115,18 @@ class Course:
         states = _dealt_again(self.states, decisions, rng.random((len(decisions), tries)))
         targets = decisions.repeat(tries)
         places, seats = self.firsts[targets], self.states["to_act"][targets]
-        misfits, most = np.zeros(len(states), np.int64), _IMPOSSIBLE - 1 if lenient else 0
+        misfits = np.zeros(len(states), np.int64)
+        most = _IMPOSSIBLE - 1 if lenient else 0
         while len(rows := np.flatnonzero((misfits <= most) & (places < targets))):
-            answers, asked = np.zeros(len(rows), np.int64), np.flatnonzero(states["to_act"][rows] == 1 - seats[rows])
+            answers = np.zeros(len(rows), np.int64)
+            asked = np.flatnonzero(states["to_act"][rows] == 1 - seats[rows])
             if len(asked):
                 answers[asked] = opponent.checked_answer(views_at(states, rows[asked]), rng)
             misfits[rows] += _retrace(states, rows, seats, answers, self.states, self.moves, places)
             places[rows] += 1
         rows = np.flatnonzero(misfits <= most)
-        seen, real = as_bytes(views_at(states, rows)), as_bytes(views_at(self.states, targets[rows]))
+        seen = as_bytes(views_at(states, rows))
+        real = as_bytes(views_at(self.states, targets[rows]))
         misfits[rows[(seen != real).any(axis=1)]] = _IMPOSSIBLE
         fewest = misfits.reshape(len(decisions), tries).min(axis=1, initial=most)
         rows = np.flatnonzero(misfits == fewest.repeat(tries))
@@ -145,7 +150,9 @@ class Course:
         The reference finishes the hand in the decider's seat. A decision without samples gains nothing.
         """
         states, decisions = samples
-        made, instead, seats = self.made(states, decisions), join(states), states["to_act"].astype(int)
+        made = self.made(states, decisions)
+        instead = join(states)
+        seats = states["to_act"].astype(int)
         respond(instead, np.arange(len(states)), reference.checked_answer(views_of(states), rng))
         rows = np.flatnonzero((as_bytes(made) != as_bytes(instead)).any(axis=1))
         with_it, without = (
@@ -168,7 +175,8 @@ def _dealt_again(states: np.ndarray, decisions: np.ndarray, draws: np.ndarray) -
     dealt = np.empty(draws.size, states.dtype)
     for i, decision in enumerate(decisions):
         s, other = states[decision], 1 - states[decision].to_act
-        shown, envido = np.array([face_up(s, other, trick) for trick in range(3)]), s.envido[other]
+        shown = np.array([face_up(s, other, trick) for trick in range(3)])
+        envido = s.envido[other]
         best_two = s.best_two != 0 and s.flor_calls == 0
         holdings = possible_holdings(shown, s.cards[s.to_act], envido if s.announced[other] else UNKNOWN, best_two)
         for j in range(tries):

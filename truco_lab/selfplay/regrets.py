@@ -39,7 +39,8 @@ class Regrets:
     """For the rows with these `keys`, by answer: the `chances` now, and their `average` over the weighted `visits`."""
 
     def __init__(self) -> None:
-        self.keys, self.visits = pd.Index([], np.int64), np.zeros(0)
+        self.keys = pd.Index([], np.int64)
+        self.visits = np.zeros(0)
         self.chances, self._regrets, self._totals = np.zeros((3, 0, len(Answer)))
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
@@ -47,14 +48,16 @@ class Regrets:
         if ((rows := self.keys.get_indexer(keys)) >= 0).all():
             return rows
         new = np.unique(keys[rows < 0])
-        self.keys, self.visits = self.keys.append(pd.Index(new)), np.append(self.visits, np.zeros(len(new)))
+        self.keys = self.keys.append(pd.Index(new))
+        self.visits = np.append(self.visits, np.zeros(len(new)))
         self.chances = np.vstack([self.chances, evenly(new)])
         self._regrets, self._totals = (np.pad(sums, [(0, len(new)), (0, 0)]) for sums in (self._regrets, self._totals))
         return self.keys.get_indexer(keys)
 
     def update(self, rows: np.ndarray, worth: np.ndarray, t: int) -> None:
         """Learn from the `worth` of each answer at a visit to each of these `rows`, in round `t`."""
-        chances, even = self.chances[rows], evenly(self.keys.to_numpy()[rows])
+        chances = self.chances[rows]
+        even = evenly(self.keys.to_numpy()[rows])
         np.add.at(self._regrets, rows, t * (even > 0) * (worth - (chances * worth).sum(axis=1, keepdims=True)))
         np.add.at(self._totals, rows, t**2 * chances)
         np.add.at(self.visits, rows, t**2)
@@ -100,7 +103,8 @@ class _Learner(Agent):
     salt: int = 0
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        answers, (places, keys) = routine_answers(views), located(views, self.index)
+        answers = routine_answers(views)
+        places, keys = located(views, self.index)
         rows = self.regrets.rows_of(keys)
         chances = self.regrets.chances[rows]
         if self.exploration:
@@ -121,8 +125,11 @@ def solved(
     index: ClusterIndex, default: CBRAgent, opponent: Agent | None, rounds: int, seed: int, progress: bool
 ) -> Solution:
     """Learn against the `opponent`, or without one by self-play. `default` plays where there is no index."""
-    regrets, rng, rules = Regrets(), generator(seed, "revision"), default.base.rules
-    current, matches = _Learner(regrets, index, default), RunningMatches(HANDS_A_ROUND, rules, rng)
+    regrets = Regrets()
+    rng = generator(seed, "revision")
+    rules = default.base.rules
+    current = _Learner(regrets, index, default)
+    matches = RunningMatches(HANDS_A_ROUND, rules, rng)
     values = values_by_seat(rules.target)
     with progress_bar(rounds, "revising", progress) as bar, one_thread():
         for t in range(1, rounds + 1):
@@ -130,10 +137,12 @@ def solved(
             course = Course(matches.next_hands(replace(current, exploration=_EXPLORATION), opponent or current))
             states = take(course.states, np.flatnonzero(course.states["to_act"] == seats[course.hands]))
             places, keys = located(views_of(states), index)
-            rows, salted = regrets.rows_of(keys), replace(current, salt=int(rng.integers(1, 2**62)))
+            rows = regrets.rows_of(keys)
+            salted = replace(current, salt=int(rng.integers(1, 2**62)))
             worth = played_out(take(states, places), evenly(keys) > 0, salted, opponent or salted, values, rng)
             regrets.update(rows, worth, t)
             bar.update()
     met = np.array([row for row in regrets.keys.argsort() if regrets.visits[row]], int)
-    chances, hands = regrets.average(met), HANDS_A_ROUND * (np.arange(1.0, rounds + 1) ** 2).sum()
+    chances = regrets.average(met)
+    hands = HANDS_A_ROUND * (np.arange(1.0, rounds + 1) ** 2).sum()
     return Solution(regrets.keys[met], _shares(chances * (chances >= _RAREST)), regrets.visits[met] / hands)

@@ -91,7 +91,8 @@ class RevisedAgent(CaseAgent):
 
     def answer(self, views: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         views = as_batch(views)
-        answers, (places, rows) = routine_answers(views), self._rows_of(views)
+        answers = routine_answers(views)
+        places, rows = self._rows_of(views)
         answers[places] = drawn_answers(self._solution.chances[rows], take(views, places), 0, rng)
         if len(left := np.flatnonzero(answers == UNDECIDED)):
             note_fallbacks(others := take(views, left), _NO_ROW)
@@ -151,13 +152,15 @@ class RevisedAgent(CaseAgent):
         hands of training. `cases` counts the base's cases in the row, and `case_share` those that gave the answer.
         """
         keys, chances, met = self._solution
-        cases, counts = self.base.records, np.zeros(chances.shape, int)
+        cases = self.base.records
+        counts = np.zeros(chances.shape, int)
         case_rows = keys.get_indexer(row_keys(as_views(cases), self.index_clusters))
         np.add.at(counts, (case_rows[case_rows >= 0], cases["answer"][case_rows >= 0]), 1)
         is_open = evenly(keys.to_numpy()) > 0
         row, answer = np.nonzero(is_open)
         scenario, cluster, stake, _ = np.unravel_index(keys.to_numpy()[row], ROW)
-        labels, totals = cluster_ranges(self), (counts * is_open).sum(axis=1)
+        labels = cluster_ranges(self)
+        totals = (counts * is_open).sum(axis=1)
         columns = {
             "row": row,
             "scenario": words_for("scenario", scenario),

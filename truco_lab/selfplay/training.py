@@ -20,17 +20,21 @@ class RunningMatches:
 
     def __init__(self, count: int, rules: Rules, rng: np.random.Generator) -> None:
         self._rules, self._rng = rules, rng
-        self._scores, self.seats = rng.integers(rules.target, size=(count, 2)), np.arange(count) % 2
+        self._scores = rng.integers(rules.target, size=(count, 2))
+        self.seats = np.arange(count) % 2
 
     def next_hands(self, learner: Agent, opponent: Agent) -> np.ndarray:
         """The final states of one more hand of each."""
-        rng, rules, count = self._rng, self._rules, len(self.seats)
+        rng = self._rng
+        rules = self._rules
+        count = len(self.seats)
         deals = engine.new_states(random_deals(count, int(rng.integers(2**62))), self._scores, rules)
         finals = play_out(deals, self.seats, learner, opponent, rng)
         scores = finals["score"].astype(int) + finals["envido_points"] + finals["truco_points"]
         self._scores = np.where(scores.max(axis=1, keepdims=True) >= rules.target, 0, scores[:, ::-1])
         jumps = rng.random(count) < _FRESH_SCORES
-        self._scores[jumps], self.seats = rng.integers(rules.target, size=(jumps.sum(), 2)), 1 - self.seats
+        self._scores[jumps] = rng.integers(rules.target, size=(jumps.sum(), 2))
+        self.seats = 1 - self.seats
         return finals
 
 
@@ -39,7 +43,8 @@ def played_out(
 ) -> np.ndarray:
     """By state and answer, where it is `tried`: the chance of winning the match once the agents have ended the hand."""
     rows, answers = np.nonzero(tried)
-    after, worth = take(states, rows), np.zeros(tried.shape)
+    after = take(states, rows)
+    worth = np.zeros(tried.shape)
     seats = after["to_act"].astype(int)
     respond(after, np.arange(len(after)), answers)
     worth[rows, answers] = worth_of(play_out(after, seats, own, other, rng), seats, values)
@@ -66,7 +71,8 @@ def drawn_answers(chances: np.ndarray, views: np.ndarray, salt: int, rng: np.ran
 def _draws_by_cards(views: np.ndarray, salt: int) -> np.ndarray:
     draws = np.empty(len(views))
     for i, v in enumerate(views):
-        key, ladder = 0, v.truco_level if is_about_tricks(v.question) else v.envido_calls
+        key = 0
+        ladder = v.truco_level if is_about_tricks(v.question) else v.envido_calls
         for digit in (v.high_card, v.middle_card, v.low_card, v.score, v.scenario, ladder):
             key = key * 128 + digit
         draws[i] = scramble(np.uint64(key ^ salt)) / 2.0**64

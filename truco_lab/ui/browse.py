@@ -31,9 +31,11 @@ class CaseBrowser(widgets.VBox):
     def __init__(self, hands: pd.DataFrame | CaseBase, log: pd.DataFrame | None = None) -> None:
         table = hands.cases if isinstance(hands, CaseBase) else hands
         if not (isinstance(table, pd.DataFrame) and "scenario" in table and "actions" not in table):
-            log, decisions = table, replay(table)
+            log = table
+            decisions = replay(table)
             table = decisions[decisions["is_case"]].reset_index(drop=True)
-        self._table, self._views = table, as_batch(table)
+        self._table = table
+        self._views = as_batch(table)
         self._hands = None if log is None else check_log(log).hands
         self._filters = {
             name: widgets.Dropdown(description=name, options=[_ANY, *sorted(map(str, table[name].dropna().unique()))])
@@ -81,7 +83,8 @@ class CaseBrowser(widgets.VBox):
                 if name == "succeeded" and "deception" in table:  # only a deception can fail
                     passes = passes & table["deception"].notna().to_numpy()
         self._found = np.flatnonzero(passes)
-        self._case.value, self._case.max = 1, max(len(self._found), 1)
+        self._case.value = 1
+        self._case.max = max(len(self._found), 1)
         self._pick()
 
     def _pick(self, _: object = None) -> None:
@@ -122,7 +125,7 @@ class CaseBrowser(widgets.VBox):
         if "deception" in page and "succeeded" in page:  # only a deception succeeds or fails
             page["succeeded"] = page["succeeded"].astype(object).where(page["deception"].notna())
         page = page.replace({"seat": {"mao": "mão", "pe": "pé"}})
-        numbers = [f"{'▶ ' * (first + i == place)}{first + i + 1}" for i in range(len(page))]
+        numbers = [f"{'▶ ' if first + i == place else ''}{first + i + 1}" for i in range(len(page))]
         return page.astype(object).fillna("").set_axis(numbers).to_html()
 
 

@@ -73,7 +73,8 @@ def table_html(
     bottom: int = PE,
 ) -> str:
     """The one hand in `states`. Only the `visible` seats show their unplayed and face-down cards."""
-    s, visible = states[0], tuple(visible)
+    s = states[0]
+    visible = tuple(visible)
     called = [escape(name) or seat for name, seat in zip(names, _SEAT_WORDS, strict=True)]
     rows = [_seat_cells(s, seat, called[seat], seat in visible, doubts) for seat in (1 - bottom, bottom)]
     if s["to_act"] == NOBODY:
@@ -86,7 +87,8 @@ def table_html(
 def view_html(v: np.void, names: tuple[str, str] = ("you", "the opponent")) -> str:
     """A position as the player to act sees it. A view keeps the bets that stand, but not when they were made."""
     dealt, won = [v[f"{place}_card"] for place in ("low", "middle", "high")], (v["winner_1"], v["winner_2"], 0)
-    ranks, count = [v[f"rank_{trick}"] for trick in (1, 2, 3)], opponent_played(v)
+    ranks = [v[f"rank_{trick}"] for trick in (1, 2, 3)]
+    count = opponent_played(v)
     own = [card_svg(dealt[rank - 1], held=True) for rank in (3, 2, 1) if rank not in ranks]
     other = [card_svg(NO_CARD)] * (3 - count)
     own, other = [*own, "", "", ""][:3], [*other, "", "", ""][:3]

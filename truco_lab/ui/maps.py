@@ -126,7 +126,8 @@ def plot_strategy(
     rank = table.groupby(["agent", x, y]).cumcount()
     axes = _draw_cells(table[rank == 0], x, y, ax)
     for own, (_, rows) in zip(axes, table.groupby("agent", observed=False), strict=True):
-        second, side = rows[rank[rows.index] == 1], 1 - rows["share"].shift()[rank[rows.index] == 1]
+        second = rows[rank[rows.index] == 1]
+        side = 1 - rows["share"].shift()[rank[rows.index] == 1]
         bottoms = second[y].cat.codes + 0.5 - side / 2
         own.bar(second[x].cat.codes + 0.5, side, side, bottoms, color=_SHADES(second["shade"].to_numpy()), linewidth=0)
     shades = table[rank < 2].groupby("answer")["shade"].first()
@@ -206,7 +207,8 @@ def _positions_of(agents: Any, given: Any) -> str:
 @lru_cache(maxsize=1)
 def _met_in_play(rules: Rules, seed: int) -> pd.DataFrame:
     """Varied positions: long matches between noisy scripted players, and high bets against the random player."""
-    player, options = ScriptedAgent(bluff=0.25, noise=0.3), {"seed": seed, "rules": rules, "progress": False}
+    player = ScriptedAgent(bluff=0.25, noise=0.3)
+    options = {"seed": seed, "rules": rules, "progress": False}
     return pd.concat(duel(player, other, 1500, **options).decisions for other in (player, RandomAgent()))  # type: ignore[arg-type]
 
 
@@ -262,7 +264,8 @@ def _draw_cells(table: pd.DataFrame, x: str, y: str, ax: Any) -> list[Axes]:
     columns, rows, names = (table[name].cat.categories for name in (x, y, "agent"))
     axes = panels(len(names), 8 + max(len(rows), 8), ax, sharey=True)
     for own, name in zip(axes, names, strict=True):
-        cells, shades = table[table["agent"] == name], np.full((len(rows), len(columns)), np.nan)
+        cells = table[table["agent"] == name]
+        shades = np.full((len(rows), len(columns)), np.nan)
         shades[cells[y].cat.codes, cells[x].cat.codes] = cells["shade"]
         ticks = {"xticklabels": list(map(literal, columns)), "yticklabels": list(map(literal, rows))}
         sns.heatmap(shades, vmin=0, vmax=1, cmap=_SHADES, cbar=False, linewidths=0.4, ax=own, **ticks)
@@ -298,7 +301,8 @@ def plot_cluster_map(
         names = table["scenario"].astype(str) + ": " + table["cluster"].astype(str)
         table["cluster"] = pd.Categorical(names, names[table.sort_values(["scenario", "cluster"]).index].unique())
     space = parts[0][-1]
-    cases, first = join(*(base.records_for(space.similarity) for _, base, *_ in parts)), next(iter(named.values()))
+    cases = join(*(base.records_for(space.similarity) for _, base, *_ in parts))
+    first = next(iter(named.values()))
     plane = {}
     if transformed:
         plane = _plane(table, as_the_clusterer_saw(first, space, cases), scale=False)
@@ -308,7 +312,8 @@ def plot_cluster_map(
     hue = _ranges(_column(table, color), len(table) if color == "cluster" else 6)
     points = pd.DataFrame({"agent": table["agent"], "x": _drawable(across), "y": _drawable(up), "hue": hue})
     points = points.groupby(list(points)).size().reset_index(name="cases").sort_values("hue", kind="stable")
-    axes, entries = dict(zip(named, panels(len(named), 18, ax, sharex=True, sharey=True), strict=True)), {}
+    axes = dict(zip(named, panels(len(named), 18, ax, sharex=True, sharey=True), strict=True))
+    entries = {}
     for own in axes.values():
         for axis, values in ((own.xaxis, points["x"]), (own.yaxis, points["y"])):
             if values.dtype == "category":  # or they would stand in the order in which they are drawn
@@ -348,7 +353,8 @@ def _plane(table: pd.DataFrame, features: pd.DataFrame, scale: bool) -> dict[int
             enumerate((table if words else features)[name] for name, words in zip(names, is_in_words, strict=True))
         )
     scaled = features / features.std(ddof=0) if scale else features
-    components, plane = PCA(2, svd_solver="full").fit(scaled), {}
+    components = PCA(2, svd_solver="full").fit(scaled)
+    plane = {}
     for place, values in enumerate(np.asarray(components.transform(scaled)).T):
         loadings = pd.Series(components.components_[place], list(features)).sort_values(key=abs, ascending=False)
         words = " ".join(f"{loading:+.1f} {name}" for name, loading in loadings[:3].items() if abs(loading) > 0.15)
@@ -368,7 +374,8 @@ def plot_cluster_profile(
     whole = cluster_profile(agent, scenario, role=role)
     profile = whole.nlargest(_MOST_LISTED, "cases").sort_index()
     names = pd.Series([f"{' '.join(map(str, np.atleast_1d(key)))}: {label}" for key, label in profile["label"].items()])
-    (ax,), left = panels(1, lines_for(names), ax), np.zeros(len(profile))
+    (ax,) = panels(1, lines_for(names), ax)
+    left = np.zeros(len(profile))
     for word in profile.filter(ANSWER_WORDS):
         ax.barh(
             range(len(names)), profile[word], 0.7, left, color=_SHADES(_OF_ANSWER.get(word, 1.0)), label=spoken(word)

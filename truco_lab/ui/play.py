@@ -48,7 +48,8 @@ class PlayScreen(Screen):
                 stacklevel=2,
             )
         self._rules = rules or common_rules([self._agent] if self._agent else [])
-        self._log, self._seed = Path(log).expanduser().resolve(), seed
+        self._log = Path(log).expanduser().resolve()
+        self._seed = seed
         self._open()
 
     @property

@@ -73,8 +73,10 @@ def plot_intervals(
     label = in_words(value)
     if not y and "covers" in table:  # of `score_schemes`, whose groups come first
         words = table.loc[:, :"rows"].iloc[:, :-1].drop(columns="cluster", errors="ignore")
-        words = words.drop(columns=["scheme"] * (words.shape[1] > 1 and words["scheme"].nunique() == 1))
-        words = words.join(table[["covers"] * (table["covers"].nunique() > 1)])
+        if words.shape[1] > 1 and words["scheme"].nunique() == 1:
+            words = words.drop(columns="scheme")
+        if table["covers"].nunique() > 1:
+            words = words.join(table["covers"])
         label = "Score" + "".join(f" minus that of {name}" for name in table.get("reference", pd.Series()).unique())
     elif y or "scheme" in table:
         words = table[[y or "scheme"]]
@@ -132,7 +134,8 @@ def plot_bet_curves(
     out. `about`, for the data and seed, is the `caption`. It draws on the axes `ax`, or on new ones.
     """
     require_type("decisions", decisions, Mapping, "a dict of tables by name, as in {'people': replay(hands)}")
-    key, curves = (scenario or question).lower(), {}
+    key = (scenario or question).lower()
+    curves = {}
     scenarios = [SCENARIOS[s] for s in scenarios_in(key, [s for s in SCENARIOS if s < VARIANTS * Question.CARD])]
     for name, given in decisions.items():
         table = getattr(given, "cases", given)
@@ -153,12 +156,15 @@ def plot_estimates(
     table: pd.DataFrame, labels: list[str], x: str | None, title: str, unit: Unit, about: str, ax: Axes | None
 ) -> Axes:
     if not labels:
-        table, labels = table.assign(measure=title), ["measure"]
+        table = table.assign(measure=title)
+        labels = ["measure"]
     varying = [name for name in labels if table[name].nunique(dropna=False) > 1] or labels[-1:]
     numeric = [name for name in varying if table[name].dtype.kind in "iuf" and table[name].nunique() > 1]
     x = x or (numeric[0] if numeric else varying[-1])
-    others, places = [name for name in varying if name != x], table[x].unique().tolist()
-    table, color = table.assign(_series=_joined(table[others])), "_series" if others else None
+    others = [name for name in varying if name != x]
+    places = table[x].unique().tolist()
+    table = table.assign(_series=_joined(table[others]))
+    color = "_series" if others else None
     across = x not in numeric and sum(len(str(place)) for place in places) > 20
     (ax,) = panels(1, lines_for(table[x]) if across else 18, ax)
     if x in numeric:

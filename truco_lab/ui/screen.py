@@ -79,7 +79,9 @@ class Screen(widgets.VBox):
     """A picture, a row of buttons, and details below them. After an error it offers to `_open` its files again."""
 
     def __init__(self) -> None:
-        self._picture, self._problem, self._details = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self._picture = widgets.HTML()
+        self._problem = widgets.HTML()
+        self._details = widgets.HTML()
         self._buttons = widgets.HBox(layout={"flex_flow": "row wrap"}).add_class("truco-choices")
         self._aside = widgets.HBox()
         self._looks = {"layout": widgets.Layout(width="auto"), "style": widgets.ButtonStyle()}
@@ -94,7 +96,8 @@ class Screen(widgets.VBox):
         self, picture: str, choices: Iterable[Choice], details: str = "", take_back: Callable[[], object] | None = None
     ) -> None:
         stale = (*self._buttons.children, *self._aside.children)
-        self._picture.value, self._details.value = styled(picture), styled(details)
+        self._picture.value = styled(picture)
+        self._details.value = styled(details)
         self._buttons.children = [self._button(choice) for choice in choices]
         self._aside.children = (
             [self._button(Choice("Take back my last answer", take_back, key="u"))] if take_back else []

@@ -49,7 +49,8 @@ class Sitting:
         require_own_log(log)
         logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
         self._journal = self._journal_of(names, None if seed is None else int(seed))
-        self.names, saved = self._journal.settings["players"], saved_matches(self._journal)
+        self.names = self._journal.settings["players"]
+        saved = saved_matches(self._journal)
         begun = next((match for match in reversed(saved) if match.is_begun), None)
         if not begun:
             self.notice = self._left_unfinished(logged)
@@ -81,7 +82,8 @@ class Sitting:
 
     def _is_like(self, other: Journal) -> bool:
         """Whether it is this person's against any agent, or that of these two people."""
-        players, has_agent = other.settings["players"], bool(other.settings.get("opponent"))
+        players = other.settings["players"]
+        has_agent = bool(other.settings.get("opponent"))
         if self._agent:
             return has_agent and players[:1] == self.names[:1]
         return not has_agent and players in (self.names, self.names[::-1])
@@ -109,7 +111,9 @@ class Sitting:
         self.next_hand()
 
     def next_hand(self) -> None:
-        self.number, self.mao, self.hand = len(self.match.payouts), self.match.mao, self.match.hand
+        self.number = len(self.match.payouts)
+        self.mao = self.match.mao
+        self.hand = self.match.hand
         self._go_on()
 
     def play(self, action: str) -> None:
@@ -159,7 +163,9 @@ class Sitting:
                 self.match.step(*own["actions"][number].split())
         except (KeyError, ValueError, AttributeError):
             return False
-        self.number, self.mao, self.hand = len(saved.hands) - 1, self.match.mao, self.match.hand
+        self.number = len(saved.hands) - 1
+        self.mao = self.match.mao
+        self.hand = self.match.hand
         with self._journal.reading(saved.entry):
             for action in saved.hands[-1]:
                 self._step(action)

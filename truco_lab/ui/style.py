@@ -155,12 +155,15 @@ def _make_room(ax: Axes, artist: Any) -> None:
 
 def set_caption(axes: Sequence[Axes], text: str) -> None:
     """One caption stands below the figure. If its panels differ in theirs, it says whose each is."""
-    fitting, figure = _fitting(axes[0]), axes[0].figure
+    fitting = _fitting(axes[0])
+    figure = axes[0].figure
     fitting.captions |= dict.fromkeys(axes, text)
     panels_of = defaultdict(list)
     for number, ax in enumerate(figure.axes, 1):
         panels_of[fitting.captions.get(ax, "")].append(str(number))
-    named = [f"Panel{'s' * (len(own) > 1)} {', '.join(own)}: {words}" for words, own in panels_of.items() if words]
+    named = [
+        f"Panel{'s' if len(own) > 1 else ''} {', '.join(own)}: {words}" for words, own in panels_of.items() if words
+    ]
     if named:
         whole = text if len(panels_of) == 1 else "\n".join(named)
         _make_room(
@@ -172,7 +175,8 @@ def set_caption(axes: Sequence[Axes], text: str) -> None:
 def set_legend(axes: Sequence[Axes], title: str = "", entries: Mapping[str, Any] | None = None) -> None:
     """Above a figure's panels if it serves them all, else below its last one, so that it hides no data."""
     entries = entries or {name: mark for ax in axes for mark, name in zip(*ax.get_legend_handles_labels(), strict=True)}
-    fitting, is_shared = _fitting(axes[0]), len(axes) > 1 and len(axes) == len(axes[0].figure.axes)
+    fitting = _fitting(axes[0])
+    is_shared = len(axes) > 1 and len(axes) == len(axes[0].figure.axes)
 
     def make() -> Any:
         room = _letters(axes[0], is_shared)
@@ -183,7 +187,8 @@ def set_legend(axes: Sequence[Axes], title: str = "", entries: Mapping[str, Any]
             legend = axes[0].figure.legend(entries.values(), labels, loc="outside upper center", **options)
         else:
             legend = axes[-1].legend(entries.values(), labels, loc="upper right", bbox_to_anchor=(1, -0.25), **options)
-        fitting.legends[legend], fitting.width = make, axes[0].figure.figure.get_figwidth()
+        fitting.legends[legend] = make
+        fitting.width = axes[0].figure.figure.get_figwidth()
         return legend
 
     if entries:
@@ -203,7 +208,8 @@ def dots(
     ax: Axes, table: pd.DataFrame, by: str, color: str | None = None, across: bool = True, fixed: Mapping = BASES
 ) -> None:
     """A dot and its interval for each row of estimate, low and high. Dots with the same `by` stand side by side."""
-    places, series = pd.Index(table[by].unique()), list(series_of(table, color, fixed))
+    places = pd.Index(table[by].unique())
+    series = list(series_of(table, color, fixed))
     is_there = np.array([places.isin(rows[by]) for rows, _ in series])  # by series and place
     shifts = min(0.25, 0.75 / max(len(series), 1)) * (is_there.cumsum(axis=0) - (is_there.sum(axis=0) + 1) / 2)
     for shift, (rows, look) in zip(shifts, series, strict=True):
@@ -227,7 +233,8 @@ def name_places(axis: Any, places: pd.Index) -> None:
 def _place_name(ax: Axes, places: pd.Index, at: float, _: object) -> str:
     """A long name is broken to leave the panel most of its room, and cut only if its row is too low for it."""
     lines = 72 * ax.bbox.height / ax.figure.dpi / len(places) / (1.25 * plt.rcParams["font.size"])
-    name, letters = str(places[int(np.clip(round(at), 0, len(places) - 1))]), _name_letters(ax)
+    name = str(places[int(np.clip(round(at), 0, len(places) - 1))])
+    letters = _name_letters(ax)
     return literal(textwrap.fill(name, letters, max_lines=max(int(lines), 1), placeholder="…"))
 
 

@@ -31,7 +31,8 @@ class TeachScreen(Screen):
     def __init__(self, base: CaseBase, name: str, journal: PathLike, *, blind: bool = False, **options: Any) -> None:
         super().__init__()
         path = Path(journal).expanduser().resolve()
-        self._new_session, self._blind = partial(Session, base, pseudonym(name), journal=path, **options), blind
+        self._new_session = partial(Session, base, pseudonym(name), journal=path, **options)
+        self._blind = blind
         self._shown = path.with_name(f".{path.name}.shown")  # names the last question that was shown with its advice
         self._open()
 
@@ -45,7 +46,8 @@ class TeachScreen(Screen):
         return session.run()
 
     def _open(self) -> None:
-        self._session, self._is_stale = self._new_session(), False
+        self._session = self._new_session()
+        self._is_stale = False
         self._ask()
 
     def _recover(self, error: BaseException) -> None:
@@ -53,16 +55,15 @@ class TeachScreen(Screen):
         super()._recover(error)
 
     def _ask(self) -> None:
-        asked, take_back = self._session.advance(), self._take_back if self._session.consultations else None
+        asked = self._session.advance()
+        take_back = self._take_back if self._session.consultations else None
         if asked is None:
             summary = f"<p><b>All the matches are done.</b></p><p>{self.run._repr_html_()}</p>"
             self._show(self._news() + summary, [], self._last_hand(), take_back)
             return
-        place, picture, advice = (
-            self._session.place(self._session.asking_table),
-            self._picture_of(asked),
-            self._advice(asked),
-        )
+        place = self._session.place(self._session.asking_table)
+        picture = self._picture_of(asked)
+        advice = self._advice(asked)
         choices = answer_choices(asked.view, partial(self._answer, asked, place, picture, advice))
         if not self._blind:
             self._shown.write_text(_name_of(asked, place))

@@ -125,13 +125,16 @@ class SartreAgent(CBRAgent):
     @cached_property
     def clusters(self) -> np.ndarray:
         """The merged case that each case belongs to."""
-        cases, merged, count = self.base.records_for(self.similarity), np.zeros(len(self.base), np.int64), 0
+        cases = self.base.records_for(self.similarity)
+        merged = np.zeros(len(self.base), np.int64)
+        count = 0
         for scenario in SCENARIOS:
             if len(own := np.flatnonzero(cases["scenario"] == scenario)):
                 rows = cases.take(own)
                 values = [term.attribute.whole_steps(rows) for term in self.similarity.terms(scenario)]
                 distinct, row_of, _ = distinct_rows(np.column_stack(values))
-                merged[own], count = count + row_of, count + len(distinct)
+                merged[own] = count + row_of
+                count = count + len(distinct)
         return merged
 
     @property

@@ -111,7 +111,8 @@ def _against_table(v: Record) -> int:
     """How many of the cards left beat the opponent's on the table, and how many tie with it."""
     if v.table % 2 == 0 or not v.on_turn:
         return 0
-    to_beat, (low, middle, high) = card_to_beat(v), cards_left(v)
+    to_beat = card_to_beat(v)
+    low, middle, high = cards_left(v)
     return 4 * ((low > to_beat) + (middle > to_beat) + (high > to_beat)) + (to_beat in (low, middle, high))
 
 
@@ -178,11 +179,13 @@ class CFRAgent(Agent):
         saved = [
             r for r in range(1, self.rounds + 1) if self._path(r).exists() or self._path(f"{r}-checkpoint").exists()
         ]
-        done, checkpoint = max(saved, default=0), self._path(f"{max(saved, default=0)}-checkpoint")
+        done = max(saved, default=0)
+        checkpoint = self._path(f"{max(saved, default=0)}-checkpoint")
         nodes = _load(self._path(done) if self._path(done).exists() else checkpoint) if done else np.zeros(0, NODE)
         if done == self.rounds:
             return nodes
-        table, everything = np.zeros(_TABLE_SIZE, NODE), np.full(max(SCENARIOS) + 1, -1)
+        table = np.zeros(_TABLE_SIZE, NODE)
+        everything = np.full(max(SCENARIOS) + 1, -1)
         insert(table, nodes)
         with progress_bar(self.rounds - done, "training cfr", self.progress) as bar:
             for number in range(done + 1, self.rounds + 1):
@@ -194,7 +197,8 @@ class CFRAgent(Agent):
                 bar.update()
                 if number == self.rounds or number % _ROUNDS_A_CHECKPOINT == 0:
                     used = np.flatnonzero(table["key"])
-                    nodes, stale = table[used[np.argsort(table["key"][used])]], checkpoint
+                    nodes = table[used[np.argsort(table["key"][used])]]
+                    stale = checkpoint
                     checkpoint = self._path(number if number == self.rounds else f"{number}-checkpoint")
                     _save(nodes, checkpoint)
                     stale.unlink(missing_ok=True)
@@ -222,10 +226,13 @@ def _draw_answers(views: np.ndarray, keys: np.ndarray, weights: np.ndarray, draw
     """Where training never went, the options are equally likely."""
     answers = np.empty(len(views), np.int64)
     for i, v in enumerate(views):
-        count, key = count_answers(options(v)), information_key(v)
-        chosen, row = int(draws[i] * count), np.searchsorted(keys, key) if count > 1 else len(keys)
+        count = count_answers(options(v))
+        key = information_key(v)
+        chosen = int(draws[i] * count)
+        row = np.searchsorted(keys, key) if count > 1 else len(keys)
         if row < len(keys) and keys[row] == key and weights[row].max() > 0:
-            left, chosen = draws[i] * weights[row].sum() - weights[row, 0], 0
+            left = draws[i] * weights[row].sum() - weights[row, 0]
+            chosen = 0
             while left >= 0 and chosen < count - 1:
                 chosen += 1
                 left -= weights[row, chosen]
@@ -298,7 +305,8 @@ def _walk_to_choice(
     while s.to_act != NOBODY:
         look(s, v)
         frame.options = options(v) & allowed[v.scenario]
-        count, answer = count_answers(frame.options), most_passive(frame.options)
+        count = count_answers(frame.options)
+        answer = most_passive(frame.options)
         if count > 1:
             key = information_key(v)
             frame.node = place_of(nodes, key)
@@ -308,7 +316,8 @@ def _walk_to_choice(
             if s.to_act == player:
                 return True
             # One draw for each information set, so that sibling branches face the same opponent.
-            draw, chosen = scramble(noise ^ np.uint64(key)) / 2.0**64, 0
+            draw = scramble(noise ^ np.uint64(key)) / 2.0**64
+            chosen = 0
             for option in range(count):
                 node.played[option] += weight * frame.strategy[option]
                 draw -= frame.strategy[option]

@@ -93,7 +93,8 @@ class ForesightAgent(CaseAgent):
     def _forecasts(self, views: np.ndarray, found: Retrieved) -> np.ndarray:
         forecasts = np.zeros((len(views), len(Answer)), _FORECAST)
         forecasts["merit"] = -np.inf
-        values, opponents = match_values(int(views["target"].max(initial=1))), self._opponents[1].take(found.group)
+        values = match_values(int(views["target"].max(initial=1)))
+        opponents = self._opponents[1].take(found.group)
         starts = np.searchsorted(found.query, np.arange(len(views) + 1))
         _forecast(views, starts, opponents, found.sums[:, 0].copy(), values, forecasts)
         return forecasts
@@ -115,7 +116,8 @@ def _opponents_in(cases: np.ndarray) -> np.ndarray:
     opponents = np.zeros(len(cases), _OPPONENT)
     for i, case in enumerate(cases):
         o, high, middle, low = opponents[i], case.true_opponent_high, case.true_opponent_middle, case.true_opponent_low
-        o.is_known, o.refused = high != UNKNOWN, is_raise(case.answer) and case.reply == Answer.REFUSE
+        o.is_known = high != UNKNOWN
+        o.refused = is_raise(case.answer) and case.reply == Answer.REFUSE
         if is_raise(case.answer):
             o.bet = _bet_of(case.question, case.answer)
         if not is_about_tricks(case.question):

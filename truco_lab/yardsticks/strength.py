@@ -24,7 +24,8 @@ def judge_strength(deals: int = 40_000, seed: int = 0) -> pd.DataFrame:
 
     require_count("deals", deals, least=100)
     cards = engine.new_states(random_deals(deals, derive(seed, "deals")), 0, STANDARD)["cards"]
-    mao_wins, levels = _mao_wins(CODES[cards]), np.unique(CODES, return_inverse=True)[1][cards] / 7 - 1
+    mao_wins = _mao_wins(CODES[cards])
+    levels = np.unique(CODES, return_inverse=True)[1][cards] / 7 - 1
     train, test = slice(deals // 2), slice(deals // 2, None)
     settings = {"hidden_layer_sizes": (32, 32), "early_stopping": True, "random_state": derive(seed, "network") % 2**32}
     with one_thread():

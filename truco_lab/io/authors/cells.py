@@ -63,7 +63,8 @@ def _values(cells: pd.Series, name: str, origin: object) -> list[Any]:
             return cell.replace("\xa0", " ")
         if name in _IDS:
             return whole_number(cell)
-        is_suit, word = name.startswith("naipe"), cell.lower()
+        is_suit = name.startswith("naipe")
+        word = cell.lower()
         if re.fullmatch(EMPTY, word) or (is_suit and word == "0"):
             return "" if is_suit else None if name == "quemContraFlor" else 0
         if (parsed := _SUITS.get(word) if is_suit else whole_number(word)) is None:
@@ -99,7 +100,8 @@ def in_playing_order(records: Records, origin: object) -> Records:
 
 def _misplaced(records: Records) -> int:
     """How many rows are cut off from a row that would go on from them."""
-    ends, starts = [], set()
+    ends = []
+    starts = set()
     for before, after in zip([None, *records.values()], [*records.values(), None], strict=True):
         if before and after and _goes_on(before, after):
             continue
@@ -171,7 +173,8 @@ def parse_dump(text: str, origin: object) -> pd.DataFrame:
         return ValueError(f"{origin}, line {line}, row {len(rows) + 1} of the table maos: {cause}")
 
     while insert := _INSERT.search(text, end):
-        end, listed = insert.end(), re.findall(r"\w+", insert[1] or "")
+        end = insert.end()
+        listed = re.findall(r"\w+", insert[1] or "")
         if insert[2].upper() == "SELECT":
             copies = True
             continue
@@ -187,7 +190,8 @@ def parse_dump(text: str, origin: object) -> pd.DataFrame:
             if len(values) != len(names):
                 raise error(f"{len(values)} values for {len(names)} columns")
             rows.append([value.strip().strip("'") for value in values])
-            end, separator = row.end(), row[2]
+            end = row.end()
+            separator = row[2]
     if copies and not rows:
         raise ValueError(f"{origin}: a script that copies the table maos and holds no rows; dump the table itself")
     if not rows:

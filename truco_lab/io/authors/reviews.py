@@ -165,7 +165,9 @@ def read_reviews(path: PathLike) -> pd.DataFrame:
 
 def read_expert_log(path: PathLike, labelling: Labelling = PAPER) -> ExpertLog:
     hands = parse_transcript(read_text(path), path)
-    found, rows, winners = [np.zeros(0, DECISION)], [], {}
+    found = [np.zeros(0, DECISION)]
+    rows = []
+    winners = {}
     for hand_id, (logged, following) in enumerate(zip(hands, [*hands[1:], None], strict=True)):
         try:
             moves = _with_twins_restored(logged)

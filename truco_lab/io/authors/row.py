@@ -180,7 +180,8 @@ class Row:
         if trick == len(TRICKS):
             return None
         column = f"{TRICKS[trick]}Carta{PLAYERS[player]}"
-        code, suit = self[column], self[f"naipe{column[0].upper()}{column[1:]}"]
+        code = self[column]
+        suit = self[f"naipe{column[0].upper()}{column[1:]}"]
         is_down = code == _FACE_DOWN or self[f"{PLAYERS[player].lower()}CartaVirada"] == trick + 1
         return (code, suit, is_down) if suit or is_down else None
 

@@ -120,7 +120,8 @@ def _in_order(originals: list[Row], mirrors: list[Row]) -> dict[tuple[int, ...],
     """The distinct hands by their deal. One that only the mirrors hold follows the hand that it follows there."""
     hands = {row.codes(): _Dealt(row, row.players) for row in originals}
     swapped = any(row.players != hands[row.codes()].players for row in mirrors if row.codes() in hands)
-    order, cursor = list(hands), 0
+    order = list(hands)
+    cursor = 0
     for row in mirrors:
         if row.codes() not in hands:
             hands[row.codes()] = _Dealt(row, row.players[::-1] if swapped else row.players)
@@ -157,7 +158,8 @@ def _rows(records: Records) -> dict[int, Row]:
     if not any(record["idPartida"] for record in records.values()):
         records = _with_match_ids(records)
     # 0 marks the old recorder, unless an export wrote it for NULL. Only the old one copies this suit hand after hand.
-    has_nulls, copied = any(record["quemContraFlor"] is None for record in records.values()), defaultdict(list)
+    has_nulls = any(record["quemContraFlor"] is None for record in records.values())
+    copied = defaultdict(list)
     for record in records.values():
         is_copy = record["quemContraFlor"] == 1 or record["naipeCartaBaixaHumano"] == record["naipeCartaAltaHumano"]
         copied[record["idPartida"]].append(is_copy)

@@ -85,7 +85,8 @@ class TaughtRow(Row):
 
     def _deals(self) -> Iterator[tuple[str, ...]]:
         for holding in self._their_holdings():
-            own, theirs = self._own_cards(), [NAMES[card] for card in holding]
+            own = self._own_cards()
+            theirs = [NAMES[card] for card in holding]
             yield (*own, *theirs) if self._other_seat else (*theirs, *own)
 
     def _card(self, player: int, trick: int) -> tuple[int, str, bool] | None:
