@@ -66,12 +66,18 @@ def condition(name, least, most):
 
 
 def situations_of(views):
-    return row_keys(views, np.zeros(len(views), np.int64))
+    """A row's key, whose cluster is 1 if the player replies to a bet after his opponent has led this trick.
+
+    So within a situation, each player has always played the same number of cards.
+    """
+    he_led = (views["question"] == Question.TRUCO_REPLY) & (views["table"] % 2 == 1) & (views["on_turn"] == 1)
+    return row_keys(views, he_led.astype(np.int64))
 
 
 def situation(key):
     """Its section, its words there, and the word for each of its answers."""
-    scenario, _, stake, bits = map(int, np.unravel_index(key, ROW))
+    scenario, cluster, stake, bits = map(int, np.unravel_index(key, ROW))
+    he_led = cluster - 1  # a key holds its cluster plus 1
     question, _, variant = SCENARIOS[scenario].partition("/")
     answers = {answer.name.lower().replace("_", " "): answer for answer in Answer if bits >> answer & 1}
     if question == "envido_call":
@@ -82,6 +88,8 @@ def situation(key):
     played = f"{variant} played"
     if question != "card":
         bet = Answer(Answer.TRUCO + stake - (question == "truco_reply")).name.lower()
+        if question == "truco_reply" and int(variant) % 2 and stake > 1:
+            played += ", the last by him" if he_led else ", the last by you"
         return SECTIONS[question], f"{bet}, {played}", answers
     held = [word for word in ("low", "middle", "high") if word in answers]
     by_rank = dict(zip([*["worst card", "middle card"][: len(held) - 1], "best card"], held, strict=True))
@@ -94,7 +102,7 @@ def situation(key):
 
 
 class Reader(tl.Agent):
-    """Plays by the tables of a `page`, and by the rule that the page gives for the last points."""
+    """Plays by the tables of a `page`, and by its two exceptions."""
 
     name = "the page"
 
@@ -121,14 +129,19 @@ class Reader(tl.Agent):
                 for name, least, most in conditions:
                     fits &= (least <= values[name][rows]) & (values[name][rows] <= most)
                 answers[rows[fits]], rows = by_word[word], rows[~fits]
-        return _never_conceding_the_match(views, answers, values["opponent_lacking"])
+        must_play_on = _concedes_the_match(views, answers, values["opponent_lacking"]) | is_surely_won(views)
+        instead = np.select([answers == Answer.REFUSE, answers == Answer.DECK], [Answer.ACCEPT, Answer.HIGH], answers)
+        return np.where(must_play_on & (views["question"] != Question.FLOR_REPLY), instead, answers)
 
 
-def _never_conceding_the_match(views, answers, he_needs):
+def is_surely_won(views):
+    """Whether the open bet is won against every holding that he may have."""
+    return tl.solved_probability(views) == 1
+
+
+def _concedes_the_match(views, answers, he_needs):
     calls = views["envido_calls"][:, None] >> np.arange(4) & 1
     before_the_last = np.where(calls.cumsum(axis=1) < calls.sum(axis=1, keepdims=True), calls * [2, 2, 3, 0], 0)
     is_envido = views["question"] == Question.ENVIDO_REPLY
     paid = np.where(is_envido, before_the_last.sum(axis=1).clip(min=1), views["truco_level"] + (answers == Answer.DECK))
-    loses = (paid >= he_needs) & (views["question"] != Question.FLOR_REPLY)
-    instead = np.select([answers == Answer.REFUSE, answers == Answer.DECK], [Answer.ACCEPT, Answer.HIGH], answers)
-    return np.where(loses, instead, answers)
+    return paid >= he_needs

@@ -21,7 +21,7 @@ from truco_lab._util.statistics import SHARE, interval_text
 from truco_lab.cbr.schemes import feature
 from truco_lab.game.agent import UNDECIDED, routine_answers
 from truco_lab.game.views import as_views
-from truco_lab.selfplay.regrets import HANDS_A_ROUND, ROW
+from truco_lab.selfplay.regrets import HANDS_A_ROUND, ROW, row_keys
 
 ROWS, ROUNDS = 220, 1000
 SEED, MATCHES = 4, 20_000  # nothing was chosen on this seed
@@ -92,7 +92,8 @@ def in_words(rules, by_word):
         parts = []
         for name in filter(bounds.__contains__, FEATURES):
             own = [value for value in values_of(name) if bounds[name][0] < value <= bounds[name][1]]
-            parts += [condition(name, own[0], own[-1])] * (len(own) < len(values_of(name)))
+            if len(own) < len(values_of(name)):
+                parts.append(condition(name, own[0], own[-1]))
         lines.append(f"{', '.join(parts) or (OTHERWISE if lines else ALWAYS)}: **{words[answer]}**")
     return lines
 
@@ -105,10 +106,11 @@ def tables_of(agent):
     views = np.concatenate([as_views(duel.coded_decisions()[0]) for duel in duels])
     views = as_views(views)[routine_answers(as_views(views)) == UNDECIDED]
     keys = situations_of(views)
-    for root, key in enumerate(trees.situations):
+    for key, tree_key in np.unique([keys, row_keys(views, np.zeros(len(views), np.int64))], axis=1).T:
         section, words, by_word = situation(key)
+        root = trees.situations.get_loc(tree_key)
         guess = by_word.get("accept", by_word.get("worst card", tl.Answer.PASS))
-        leaves = joined(trees, root, {}, lambda cluster, key=key: learned.get((key, cluster), (None, 0)))
+        leaves = joined(trees, root, {}, lambda cluster, key=tree_key: learned.get((key, cluster), (None, 0)))
         if sum(visits for *_, visits in leaves) < FEWEST_VISITS:
             tables[section].append((words, [in_words([({}, guess)], by_word)[0] + GUESS]))
         else:

@@ -156,7 +156,7 @@ def share(events: Iterable[float], units: Iterable[object]) -> Estimate:
 
 def holm(p_values: Iterable[float]) -> np.ndarray:
     """Holm's correction. A test that could not be made still counts, and stays NaN."""
-    # statsmodels' collects garbage at every call, which took a fifth of a quick study.
+    # statsmodels' version is slow, because it collects garbage at every call.
     p = np.asarray(p_values, float)
     order = np.argsort(p)  # NaN sorts last
     corrected = np.empty(len(p))

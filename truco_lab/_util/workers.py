@@ -67,6 +67,7 @@ def progress_bar(total: int, label: str, show: bool, delay: float = 1.5) -> tqdm
     """A bar that appears at the first step after `delay` seconds, or with 0 at once, and clears itself."""
     hidden = {} if show else {"disable": True}  # unset, it leaves TQDM_DISABLE in charge
     options = {"leave": False, "delay": delay, "mininterval": 0.5, "smoothing": 0}  # workers finish in bursts
+    options["position"] = 0  # a notebook cannot move up a line, so a bar within another takes its place
     return tqdm(total=total, desc=label, file=notice_stream(), **options, **hidden)
 
 

@@ -22,7 +22,6 @@ from truco_lab.io.earlier import earlier_format, earlier_log
 from truco_lab.io.files import PARQUET_START, checked_path, is_gzip, lock_for, note_files, read_text, replacing
 from truco_lab.io.formats import PARQUET_OPTIONS, format_version, read_parquet, require_same_kind, stamped_table
 from truco_lab.io.merging import merged
-from truco_lab.io.sittings import UNLOGGED, unlogged_matches
 from truco_lab.io.spreadsheet import (
     CSV_ENCODING,
     EMPTY,
@@ -80,8 +79,6 @@ def read_hands(path: PathLike, rules: Rules | None = None) -> pd.DataFrame:
         logger.warning("%s: %s", Path(path).name, found)
     if rules is None and (found.hands["rules"] != str(STANDARD)).any():
         logger.warning("%s was made under other rules than the standard ones: %s", path, found.hands["rules"].iloc[0])
-    if begun := unlogged_matches(Path(path).expanduser().resolve()):
-        found.hands.attrs[UNLOGGED] = begun
     return note_files(found.hands, path)
 
 

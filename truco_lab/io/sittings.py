@@ -10,7 +10,6 @@ from typing import NamedTuple
 from truco_lab.io.journal import Journal, field_of
 
 KIND = "play journal"
-UNLOGGED = "unlogged matches"  # their name among the attrs of a log that was read
 
 
 class SavedMatch(NamedTuple):
@@ -54,13 +53,3 @@ def saved_matches(journal: Journal) -> list[SavedMatch]:
             count = field_of(entry, "count", int)
             found[match] = SavedMatch(match, count, list(hands[match].values()), logged, len(states[match]) > 1, number)
     return sorted(found.values(), key=lambda match: match.entry)
-
-
-def unlogged_matches(log: Path) -> list[list[str]]:
-    """The players and the agent's id, or "human", for each match that a person has begun and that has no whole hand."""
-    return [
-        [*journal.settings["players"], opponent_in(journal) or "human"]
-        for journal in journals_beside(log)
-        for match in saved_matches(journal)
-        if match.is_begun and not match.logged
-    ]

@@ -60,19 +60,28 @@ class LearningRun:
     def _wins(self) -> tuple[float, float, float]:
         return mean_share(self.matches["won"].dropna().to_numpy(float))
 
+    def _wins_in_words(self) -> str:
+        finished = self.matches.dropna(subset="won")
+        if finished.empty:
+            return ""
+        rate, low, high = self._wins()
+        words = f"The reviewed agent won {rate:.1%} (95% interval {low:.1%} to {high:.1%})"
+        if len(finished) < len(self.matches):
+            words += f" of {counted(len(finished), 'finished match')}"
+        taught = (finished["consultations"] > 0).sum()
+        if taught < 0.9 * len(finished):
+            words += f", though the expert was asked in only {taught} of those matches"
+        return f"{words}.\n"
+
     def __repr__(self) -> str:
         total = self.matches.sum(numeric_only=True)
-        rate, low, high = self._wins()
-        wins = "" if pd.isna(rate) else f"The reviewed agent won {rate:.1%} (95% interval {low:.1%} to {high:.1%}).\n"
-        taught = (self.matches["consultations"] > 0).sum()
-        if wins and taught < 0.9 * len(self.matches):
-            wins = f"{wins.rstrip()} That is over all the matches, though the expert was asked in only {taught}.\n"
         return (
             f"{counted(len(self.matches), 'match')}: {counted(total['consultations'], 'consultation')} and "
             f"{counted(total['interventions'], 'intervention')} gave {counted(len(self.learned), 'case')} "
             f"from {counted(total['hands_retained'], 'hand')}. "
             f"The expert reviewed {total['reviewed_cases']:,} of those cases.\n"
-            f"{wins}Data: {self.data}. Expert: {self.expert}. Seed: {self.seed}.{self.learned.rules.note}"
+            f"{self._wins_in_words()}"
+            f"Data: {self.data}. Expert: {self.expert}. Seed: {self.seed}.{self.learned.rules.note}"
         )
 
     def _repr_html_(self) -> str:

@@ -93,6 +93,18 @@ def case_learning(table: pd.DataFrame) -> list[Axes]:
     return axes
 
 
+def marks_in_words(figure: str, table: pd.DataFrame) -> str:
+    """What the bars, the bands and the dashed line are."""
+    wide = "Bands" if figure == "case_learning" else "Thin bars"
+    if table["low"].equals(table.get("deals_low")):
+        intervals = f"{wide} are deal intervals."
+    elif "data_low" in table:
+        intervals = f"{wide} are population intervals, and thick bars are fixed-data intervals."
+    else:
+        intervals = f"{wide} are the intervals."
+    return f"{intervals} The dashed line marks {'no gain' if figure == 'panel' else '50% of the matches'}."
+
+
 FIGURES: dict[str, Callable[[pd.DataFrame], list[Axes]]] = {
     draw.__name__: draw for draw in (fig1, fig2, readings, panel, case_learning)
 }

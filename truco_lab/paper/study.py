@@ -31,7 +31,6 @@ from truco_lab.paper.claims import (
 from truco_lab.paper.data import Dataset
 from truco_lab.paper.experiments import Reading, Sources, paper_experiments
 from truco_lab.paper.logged import file_contrasts, published_curves
-from truco_lab.ui.plots import BOTH_INTERVALS
 from truco_lab.ui.style import set_caption, set_legend
 
 _AUTHORS_RUNS = 4  # the replicates of the smallest experiment
@@ -153,8 +152,7 @@ class Study:
         """
         axes = look_up("figure", name, figures.FIGURES)(table)
         set_legend(axes)
-        is_thick = "data_low" in table and not table["low"].equals(table.get("deals_low"))
-        set_caption(axes, f"{about} {BOTH_INTERVALS}" if about and is_thick else about)
+        set_caption(axes, about and f"{about} {figures.marks_in_words(name, table)}")
         return axes[0].figure.figure
 
     def _caption(self, figure: str, reading: str, expert: str | None) -> str:

@@ -7,7 +7,6 @@ answers against the reference's. W may be as wrong as it likes: that costs preci
 """
 
 import warnings
-from collections import Counter
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -21,23 +20,23 @@ from truco_lab.cases.hands import Log, check_log
 from truco_lab.game import engine
 from truco_lab.game.agent import Agent, agent_id, is_comparable_id, require_agent
 from truco_lab.game.cards import NO_CARD, random_deals
-from truco_lab.game.engine import NOBODY, SEATS, match_winner
+from truco_lab.game.engine import MAO, NOBODY, PE, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
 from truco_lab.game.views import views_of
-from truco_lab.io.sittings import UNLOGGED
 from truco_lab.selfplay.playouts import Course, match_values, play_out, respond, values_by_seat, worth_of
 
 _SAMPLES = 128
 _HANDS_AT_ONCE = 200
 _MOST_UNEXPLAINED = 0.05
 _FEWEST_MATCHES = 5
+_PERSON = "human"
 
 
 class _Played(NamedTuple):
     """One player's whole matches against one opponent, hand by hand."""
 
     name: str
-    agent_id: str  # "human" for a person, and empty if the log does not say which agent it was
+    agent_id: str  # as it was logged: _PERSON for a person, and empty if the log has none
     finals: np.ndarray
     seats: np.ndarray
     units: np.ndarray  # the duplicate pair, or else the match
@@ -53,101 +52,78 @@ def adjusted_win_rate(
     The log must hold both players' cards. Only whole matches count, and the intervals cover other matches of his. The
     luck of the deal is always taken out. Against the agent that is given as `opponent`, its luck is too. `reference`
     finishes hands in his place, and the more alike they play the narrower the interval. `seed` decides the samples.
+
+    Each version of an agent has its own rows, which `agent_id` tells apart. They come in the order of the log.
     """
     reference = ScriptedAgent(bluff=0, slow_play=0) if reference is None else reference
     for agent in (reference, opponent or reference):
         require_agent(agent)
     if opponent and opponent.uses_counters:
         raise ValueError(f"{opponent.name} reads the counters, which single hands lack; leave out the opponent")
-    against = _whole_matches(check_log(hands), player, _unlogged(hands))
-    tables = [
-        _rates(played, opponent if opponent and _was(opponent, played, against, seed) else None, reference, seed)
-        for played in against
-    ]
+    log = check_log(hands)
+    own = _hands_of(player, log)
+    against = [_whole_matches(rows, log) for _, rows in own.groupby(["opponent", "agent_id"], sort=False)]
+    if not any(len(played.finals) for played in against):
+        _require_ids_and_scores(own, log, player)
+    tables = []
+    for played in against:
+        known = opponent if opponent and _was(opponent, played, against, seed) else None
+        tables.append(_rates(played, known, reference, seed))
     table = pd.concat(tables).assign(player=player, seed=seed)
     if (table["matches"].between(1, _FEWEST_MATCHES - 1)).any():
         warnings.warn(f"under {_FEWEST_MATCHES} matches against an opponent are too few to conclude from", stacklevel=2)
     return table
 
 
-def _rates(played: _Played, opponent: Agent | None, reference: Agent, seed: int) -> pd.DataFrame:
-    rng = generator(seed, "luck")
-    won = np.array([match_winner(final) for final in played.finals]) == played.seats
-    parts = [np.zeros(0)]
-    for start in range(0, len(won), _HANDS_AT_ONCE):
-        own = slice(start, start + _HANDS_AT_ONCE)
-        finals, seats = played.finals[own], played.seats[own]
-        expected = _worth(_dealt(finals, rng, again=True), seats, reference, opponent or reference, rng)
-        if opponent:
-            parts.append(expected - _of_score(finals, seats) + _skill(finals, seats, reference, opponent, rng))
-        else:
-            parts.append(
-                won[own] + expected - _worth(_dealt(finals, rng, again=False), seats, reference, reference, rng)
-            )
-    matches = np.bincount(played.units, played.is_last)
-    start_worth = match_values(int(played.finals["target"][0]))[0, 0] if opponent and len(won) else 0
-    adjusted = np.bincount(played.units, np.concatenate(parts)) + start_worth * matches
-    plain = mean_share(linearised(np.bincount(played.units, won), matches))
-    estimate, low, high = SHARE.clip(mean_test(linearised(adjusted, matches), SHARE)[:3])
-    if are_few := matches.sum() < _FEWEST_MATCHES:  # their spread says nothing yet
-        low, high = min(low, plain.low), max(high, plain.high)
-    rows = pd.Index(["plain", "adjusted"], name="win rate")
-    table = pd.DataFrame([tuple(plain), (estimate, low, high)], rows, Estimate._fields)
-    about = {"luck_taken_out": ["none", "the deals' and the opponent's" if opponent else "the deals'"]}
-    table = table.assign(matches=int(matches.sum()), unfinished=played.unfinished, **about)
-    table.insert(0, "opponent", played.name)
-    return table.assign(note=("too few matches" if len(won) else "no finished match") if are_few else "")
-
-
-def _unlogged(hands: pd.DataFrame) -> list[list[str]]:
-    """The matches that the play screen began beside a log, if this table is all of that log."""
-    return hands.attrs.get(UNLOGGED, []) if len(hands) == hands.attrs.get("rows") else []
-
-
-def _whole_matches(log: Log, player: str, unlogged: list[list[str]]) -> list[_Played]:
-    seats = [f"{seat}_{kind}" for kind in ("player", "source") for seat in SEATS]
-    hands = log.hands.reindex(columns=["match", "pair", "hand", "agent_id", *seats])
+def _hands_of(player: str, log: Log) -> pd.DataFrame:
+    """The player's rows of the log, each with his `seat`, his `opponent` and that opponent's `agent_id`."""
     player = normalize("NFC", player)
-    names, sources = (hands.filter(like=kind).astype("string").fillna("unknown") for kind in ("player", "source"))
-    begun = Counter(
-        (second if first == player else first, agent)
-        for first, second, agent in unlogged
-        if player == first or (player, agent) == (second, "human")
-    )
-    if not (sits := (hands.filter(like="player").astype(object) == player).to_numpy(bool)).any() and not begun:
-        known = ", ".join(pd.unique(names.to_numpy().ravel())[:20])
+    names = _by_seat(log.hands, "player")
+    sits = (names == player).to_numpy(bool, na_value=False)
+    if not sits.any():
+        known = ", ".join(names.stack().dropna().unique()[:20]) or "not named"
         raise ValueError(f"{player!r} plays no hand here; the players are {known}")
-    rows = np.arange(len(hands))
-    other = sits[:, 0].astype(int)
-    hands = hands.assign(seat=sits[:, 1].astype(int), opponent=names.to_numpy()[rows, other])
-    ids = hands["agent_id"].astype("string").fillna("").mask(sources.to_numpy()[rows, other] == "human", "human")
-    own = hands.assign(agent_id=ids)[sits.any(axis=1)]
-    if len(unknown := own.index[(log.cards[own.index] == NO_CARD).any(axis=(1, 2))]):
-        raise ValueError(f"row {unknown[0]} has cards that nobody saw, and luck needs both players' cards")
-    against = []
-    namesakes = Counter[str]()
-    groups = dict(list(own.sort_values("hand", kind="stable").groupby(["opponent", "agent_id"], sort=False)))
-    for (name, agent), met in (groups | {key: own[:0] for key in begun if key not in groups}).items():
-        matches = [rows for _, rows in met.groupby("match", sort=False, observed=True)]
-        whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
-        met = pd.concat([met[:0], *whole])
-        namesakes[name] = namesakes[name] + 1
-        units = pd.factorize(met["pair" if met["pair"].notna().all() else "match"])[0]
-        is_last = ~met["match"].duplicated(keep="last").to_numpy()
-        unfinished = len(matches) - len(whole)
-        unfinished += begun[name, agent]
-        label = name if namesakes[name] == 1 else f"{name} ({namesakes[name]})"
-        against.append(
-            _Played(label, _known(agent), log.states[met.index], met["seat"].to_numpy(), units, is_last, unfinished)
+    opposite = np.arange(len(names)), sits[:, MAO].astype(int)
+    is_person = _by_seat(log.hands, "source").fillna("").to_numpy()[opposite] == _PERSON
+    hands = log.hands.reindex(columns=["match", "pair", "hand", "agent_id"])
+    hands = hands.assign(
+        seat=sits[:, PE].astype(int),
+        opponent=names.fillna("unknown").to_numpy()[opposite],
+        agent_id=hands["agent_id"].astype("string").fillna("").mask(is_person, _PERSON),
+    )
+    own = hands[sits.any(axis=1)]
+    has_unseen = (log.cards[own.index] == NO_CARD).any(axis=(1, 2))
+    if has_unseen.any():
+        raise ValueError(
+            f"row {own.index[has_unseen][0]} has cards that nobody saw, and luck needs both players' cards"
         )
+    return own.sort_values("hand", kind="stable")
+
+
+def _by_seat(hands: pd.DataFrame, kind: str) -> pd.DataFrame:
+    return hands.reindex(columns=[f"{seat}_{kind}" for seat in SEATS]).astype("string")
+
+
+def _whole_matches(hands: pd.DataFrame, log: Log) -> _Played:
+    """Among his `hands` against one opponent."""
+    matches = [rows for _, rows in hands.groupby("match", sort=False, observed=True)]
+    whole = [rows for rows in matches if _is_whole(log.states[rows.index], rows["seat"].to_numpy())]
+    kept = pd.concat([hands[:0], *whole])
+    return _Played(
+        name=hands["opponent"].iloc[0],
+        agent_id=hands["agent_id"].iloc[0],
+        finals=log.states[kept.index],
+        seats=kept["seat"].to_numpy(),
+        units=pd.factorize(kept["pair" if kept["pair"].notna().all() else "match"])[0],
+        is_last=~kept["match"].duplicated(keep="last").to_numpy(),
+        unfinished=len(matches) - len(whole),
+    )
+
+
+def _require_ids_and_scores(own: pd.DataFrame, log: Log, player: str) -> None:
     lacks_scores = own["match"].duplicated().any() and not log.states["score"][own.index].any()
-    if (own["match"].isna().any() or lacks_scores) and not any(len(played.finals) for played in against):
+    if own["match"].isna().any() or lacks_scores:
         raise ValueError(f"{player!r} has no whole match here: each needs its id, and every hand and score from 0-0")
-    return against
-
-
-def _known(agent: str) -> str:
-    return agent if agent == "human" or is_comparable_id(agent) else ""
 
 
 def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:
@@ -156,6 +132,46 @@ def _is_whole(finals: np.ndarray, seats: np.ndarray) -> bool:
     before = finals["score"][rows, by_player].astype(int)
     after = before + (finals["envido_points"] + finals["truco_points"])[rows, by_player]
     return not before[0].any() and (before[1:] == after[:-1]).all() and match_winner(finals[-1]) != NOBODY
+
+
+def _rates(played: _Played, opponent: Agent | None, reference: Agent, seed: int) -> pd.DataFrame:
+    won = np.array([match_winner(final) for final in played.finals]) == played.seats
+    matches = np.bincount(played.units, played.is_last)
+    plain = mean_share(linearised(np.bincount(played.units, won), matches))
+    adjusted = np.bincount(played.units, _without_luck(played, won, opponent, reference, seed))
+    if opponent and len(won):  # its sums are changes from the worth of 0-0
+        adjusted += match_values(int(played.finals["target"][0]))[0, 0] * matches
+    estimate, low, high = SHARE.clip(mean_test(linearised(adjusted, matches), SHARE)[:3])
+    note = ""
+    if matches.sum() < _FEWEST_MATCHES:  # their spread says nothing yet
+        low, high = min(low, plain.low), max(high, plain.high)
+        note = "too few matches" if len(won) else "no finished match"
+    rows = pd.Index(["plain", "adjusted"], name="win rate")
+    table = pd.DataFrame([tuple(plain), (estimate, low, high)], rows, Estimate._fields)
+    table.insert(0, "opponent", played.name)
+    return table.assign(
+        matches=int(matches.sum()),
+        unfinished=played.unfinished,
+        luck_taken_out=["none", "the deals' and the opponent's" if opponent else "the deals'"],
+        note=note,
+        agent_id="" if played.agent_id == _PERSON else played.agent_id,
+    )
+
+
+def _without_luck(played: _Played, won: np.ndarray, opponent: Agent | None, reference: Agent, seed: int) -> np.ndarray:
+    """What each hand adds to its match's result, once the luck is taken out."""
+    rng = generator(seed, "luck")
+    found = np.zeros(len(won))
+    for start in range(0, len(won), _HANDS_AT_ONCE):
+        own = slice(start, start + _HANDS_AT_ONCE)
+        finals, seats = played.finals[own], played.seats[own]
+        of_any_deal = _worth(_dealt(finals, rng, again=True), seats, reference, opponent or reference, rng)
+        if opponent:
+            found[own] = of_any_deal - _of_score(finals, seats) + _skill(finals, seats, reference, opponent, rng)
+        else:
+            of_this_deal = _worth(_dealt(finals, rng, again=False), seats, reference, reference, rng)
+            found[own] = won[own] + of_any_deal - of_this_deal
+    return found
 
 
 def _dealt(finals: np.ndarray, rng: np.random.Generator, again: bool) -> np.ndarray:
@@ -196,21 +212,30 @@ def _skill(
 def _was(agent: Agent, played: _Played, against: list[_Played], seed: int) -> bool:
     """Whether this opponent was the agent. Another agent's chances would bias the estimate.
 
-    The play screen records it. In other logs it is the only opponent who is no person, or the one with its name.
+    A room and the play screen log its id. Without that, it is the only opponent without an id, or the only one with
+    its name, and its moves are checked.
     """
-    if played.agent_id or not len(played.finals):
+    if _is_identified(played) or not len(played.finals):
         return played.agent_id == agent_id(agent)
-    if len(names := [other.name for other in against if not other.agent_id]) > 1:
+    if [other.name for other in against].count(played.name) > 1:  # versions of an agent play too much alike to tell
+        return False
+    names = [other.name for other in against if not _is_identified(other)]
+    if len(names) > 1:
         if agent.name not in names:
             raise ValueError(f"{agent.name} could have been {' or '.join(names)}; keep the hands against one of them")
         if played.name != agent.name:
             return False
-    if (moves := _unexplained(played, agent, seed)).sum() > max(_MOST_UNEXPLAINED * len(moves), 3):
+    moves = _unexplained(played, agent, seed)
+    if moves.sum() > max(_MOST_UNEXPLAINED * len(moves), 3):
         raise ValueError(
             f"{agent.name} would not have made {moves.mean():.0%} of the moves of {played.name}; pass the very agent "
             "that was played, with the cases that it had then, or leave out the opponent, as for a person"
         )
     return True
+
+
+def _is_identified(played: _Played) -> bool:
+    return played.agent_id == _PERSON or is_comparable_id(played.agent_id)
 
 
 def _unexplained(played: _Played, agent: Agent, seed: int) -> np.ndarray:

@@ -34,6 +34,7 @@ FEATURES = (
 _MOST_POSITIONS, _FEWEST_IN_A_LEAF = 15_000, 20
 _NODE = np.dtype([("feature", "i8"), ("threshold", "f8"), ("below", "i8"), ("above", "i8"), ("cluster", "i8")])
 _LEAF = -1
+_DECIMALS = 3  # features are fitted at this precision, so that a threshold halfway between two is short and exact
 
 
 def tree_scheme(
@@ -123,7 +124,7 @@ def _fitted(judged: Judged, situations: pd.Index, names: list[str], rows: int, s
         model = DecisionTreeRegressor(max_leaf_nodes=rows, min_samples_leaf=_FEWEST_IN_A_LEAF)
         model.set_params(random_state=derive(seed, "trees") % 2**32)
         columns = np.column_stack([feature(views, name) for name in names])
-        trees.append(model.fit(columns, judged.chances[sample], weights).tree_)
+        trees.append(model.fit(columns.round(_DECIMALS), judged.chances[sample], weights).tree_)
     return trees
 
 
@@ -145,7 +146,7 @@ def _grown(trees: list[Any], rows: int) -> np.ndarray:
         _, place, number, node = heapq.heappop(splits)
         tree = trees[number]
         below = 2 * leaves - len(trees)
-        nodes[place] = tree.feature[node], round(tree.threshold[node], 3), below, below + 1, _LEAF
+        nodes[place] = tree.feature[node], round(tree.threshold[node], _DECIMALS + 1), below, below + 1, _LEAF
         offer(below, number, tree.children_left[node])
         offer(below + 1, number, tree.children_right[node])
         leaves += 1

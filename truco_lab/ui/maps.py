@@ -136,7 +136,11 @@ def plot_strategy(
         entries["mixed"] = Line2D([], [], marker="s", linestyle="", color="#555", markeredgecolor="#bbb", mew=3, ms=8)
     set_legend(axes, f"Commonest answer in {scenario}", entries)
     about = f"{_policies_of(agents)}{_data_of(agents)} {_positions_of(agents, options.get('positions'))}"
-    set_caption(axes, f"{about}Seed: {options.get('seed', 0)}." if caption else "")
+    about += f"Seed: {options.get('seed', 0)}."
+    if rank.any():
+        about += " In a mixed cell, the inner square has the colour of the second commonest answer."
+        about += " Its side is the share of all answers but the first."
+    set_caption(axes, about if caption else "")
     return axes[0].figure.figure
 
 

@@ -62,8 +62,11 @@ class PlayScreen(Screen):
         self._draw(note=self._sitting.notice)
 
     def _then_draw(self, act: Callable[[], None], viewer: int | None = None) -> None:
-        act()
-        self._draw(viewer)
+        if self._sitting.has_its_log():
+            act()
+            self._draw(viewer)
+        else:
+            self._open()
 
     def _draw(self, viewer: int | None = None, note: str = "") -> None:
         """Between two people, `viewer` is the one who has asked to see his cards."""

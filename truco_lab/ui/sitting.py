@@ -36,6 +36,12 @@ def _dealt(journal: Journal, match: str, number: int) -> Match:
     return _Match(deals, number=(number - 1) % 2, rules=Rules.parse(settings["rules"]), names=settings["players"])
 
 
+def _rows_of(match: str, logged: pd.DataFrame) -> pd.DataFrame:
+    """By the number of the hand."""
+    rows = logged.reindex(columns=["match", "hand", "actions", "agent_id"])
+    return rows[rows["match"] == match].set_index("hand")
+
+
 class Sitting:
     """The finished hands are in `log`, and the one being played in a hidden journal beside it.
 
@@ -47,7 +53,8 @@ class Sitting:
         self._agent, self._log, self._rules, self._count = agent, log, rules, 0
         self._opponent = agent_id(agent) if agent else None
         require_own_log(log)
-        logged = read_hands(log, rules) if log.exists() else pd.DataFrame()
+        self._last_read: tuple[tuple, pd.DataFrame] = (), pd.DataFrame()
+        logged = self._logged()
         self._journal = self._journal_of(names, None if seed is None else int(seed))
         self.names = self._journal.settings["players"]
         saved = saved_matches(self._journal)
@@ -119,8 +126,21 @@ class Sitting:
     def play(self, action: str) -> None:
         self._step(action)
         self._go_on()
-        if not self._log.exists():  # so that a match counts as begun before its first hand ends
-            append_hands(self.match.hands[:0].drop(columns=["log_id", "pair"]), self._log)
+
+    def has_its_log(self) -> bool:
+        """Whether the log still holds the finished hands of this match."""
+        finished = set(range(len(self.match.payouts)))
+        return not finished or finished <= set(_rows_of(self._id, self._logged()).index)
+
+    def _logged(self) -> pd.DataFrame:
+        """It is read again only if the file has changed, since a large log takes seconds."""
+        if not self._log.exists():
+            return pd.DataFrame()
+        found = self._log.stat()
+        version = found.st_ino, found.st_size, found.st_mtime_ns
+        if version != self._last_read[0]:
+            self._last_read = version, read_hands(self._log, self._rules)
+        return self._last_read[1]
 
     def _deal(self, match: str, count: int) -> None:
         self._id, self._count, self._agent_id = match, count, self._opponent
@@ -152,8 +172,7 @@ class Sitting:
 
     def _resume(self, logged: pd.DataFrame, saved: SavedMatch) -> bool:
         """False if the log no longer holds the match's finished hands."""
-        rows = logged.reindex(columns=["match", "hand", "actions", "agent_id"])
-        own = rows[rows["match"] == saved.id].set_index("hand")
+        own = _rows_of(saved.id, logged)
         if not set(range(saved.logged)) <= set(own.index):
             return False
         self._deal(saved.id, saved.number)

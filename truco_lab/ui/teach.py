@@ -33,7 +33,7 @@ class TeachScreen(Screen):
         path = Path(journal).expanduser().resolve()
         self._new_session = partial(Session, base, pseudonym(name), journal=path, **options)
         self._blind = blind
-        self._shown = path.with_name(f".{path.name}.shown")  # names the last question that was shown with its advice
+        self._shown = path.with_name(f".{path.name}.shown")  # names each question that was shown with its advice
         self._open()
 
     @property
@@ -66,18 +66,19 @@ class TeachScreen(Screen):
         advice = self._advice(asked)
         choices = answer_choices(asked.view, partial(self._answer, asked, place, picture, advice))
         if not self._blind:
-            self._shown.write_text(_name_of(asked, place))
+            with self._shown.open("a") as shown:
+                print(_name_of(asked, place), file=shown)
             proposal = choices[asked.proposal]
             choices[asked.proposal] = proposal._replace(label=f"Keep: {proposal.label}", highlighted=True)
         details = self._last_hand() + ("" if self._blind else advice)
         self._show(self._heading(*place) + picture, choices.values(), details, take_back)
 
     def _answer(self, asked: Consultation, place: tuple[int, int], picture: str, advice: str, word: str) -> None:
-        was_shown = self._shown.exists() and self._shown.read_text() == _name_of(asked, place)
+        was_shown = self._shown.exists() and _name_of(asked, place) in self._shown.read_text()
         is_blind = self._blind and not (was_shown or self._session.is_asked_again)
         self._session.answer([asked.resolve(word)], blind=is_blind)
         if self._blind:
-            saved = f"{self._heading(*place)}{picture}<p>Saved: <b>{word}</b>.</p>"
+            saved = f"{self._heading(*place)}{picture}<p>Saved: <b>{_label_of(asked, word)}</b>.</p>"
             self._show(saved, [going_on("Next", self._ask)], advice, self._take_back)
         else:
             self._ask()
@@ -125,8 +126,12 @@ class TeachScreen(Screen):
         learner, cases = asked.learner, ""
         if isinstance(learner, CaseAgent):
             cases = learner.explain_step(as_batch(asked, learner.uses_counters), asked.resolve(None))._repr_html_()
-        proposal = f"{escape(learner.name)} proposes <b>{answer_choices(asked.view, str)[asked.proposal].label}</b>."
+        proposal = f"{escape(learner.name)} proposes <b>{_label_of(asked, asked.proposal)}</b>."
         return f"<p>Win probability <b>p = {asked.p:.2f}</b>. You are asked because {why}. {proposal}</p>{cases}"
+
+
+def _label_of(asked: Consultation, word: str) -> str:
+    return answer_choices(asked.view, str)[word].label
 
 
 def _name_of(asked: Consultation, place: tuple[int, int]) -> str:
