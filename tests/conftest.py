@@ -32,15 +32,6 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
-@pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch):
-    """No test sees the user's data or cache unless it asks for them."""
-    monkeypatch.setenv("TRUCO_LAB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.delenv("TRUCO_LAB_DATA", raising=False)
-    monkeypatch.setattr("truco_lab.paper.data.CHECKOUT_DATA", tmp_path / "no checkout")
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="session")
 def authors_file():
     def find(name):

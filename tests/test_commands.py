@@ -20,7 +20,8 @@ def run(*arguments, **environment):
 
 def test_help_loads_no_heavy_library():
     imported = run("--help", PYTHONPROFILEIMPORTTIME="1").stderr
-    assert "typer" in imported and not re.search("numpy|pandas|numba|sklearn|matplotlib", imported)
+    assert "typer" in imported
+    assert not re.search("numpy|pandas|numba|sklearn|matplotlib", imported)
 
 
 @pytest.mark.slow
@@ -36,7 +37,8 @@ def test_a_duel_as_json_and_a_second_start_that_compiles_nothing():
         "simulated",
     ]
     cache_traffic = run(*command, NUMBA_DEBUG_CACHE="1").stdout
-    assert "data loaded" in cache_traffic and "data saved" not in cache_traffic
+    assert "data loaded" in cache_traffic
+    assert "data saved" not in cache_traffic
 
 
 @pytest.mark.slow
@@ -50,7 +52,9 @@ def test_a_duel_as_json_and_a_second_start_that_compiles_nothing():
 )
 def test_an_error_is_one_line(arguments, message):
     failed = run(*arguments)
-    assert failed.returncode == 1 and message in failed.stderr and "Traceback" not in failed.stderr
+    assert failed.returncode == 1
+    assert message in failed.stderr
+    assert "Traceback" not in failed.stderr
 
 
 @pytest.mark.slow
@@ -58,7 +62,9 @@ def test_import_counts_rows_and_never_overwrites_hands(hands):
     Path("table.sql").write_text(dump_of(TABLE))
     tl.write_hands(hands.head(5), "all.csv")
     printed = run("import", "table.sql", "table.sql", "--out", "all.csv").stdout
-    assert "17 rows gave 8 hands" in printed and re.search(r"6  merged", printed) and re.search(r"3  repeats", printed)
+    assert "17 rows gave 8 hands" in printed
+    assert re.search(r"6  merged", printed)
+    assert re.search(r"3  repeats", printed)
     assert len(tl.read_hands("all.csv")) == 8
 
 
@@ -66,6 +72,8 @@ def test_notebooks_are_copied_with_links_that_work_and_without_replacing_the_use
     Path("01_game.ipynb").write_text("mine")
     run("notebooks", ".")
     notebooks, pages = list(Path().rglob("*.ipynb")), list(Path().rglob("*.md"))
-    assert len(notebooks) == 16 and len(pages) > 10 and Path("01_game.ipynb").read_text() == "mine"
+    assert len(notebooks) == 16
+    assert len(pages) > 10
+    assert Path("01_game.ipynb").read_text() == "mine"
     notebooks.remove(Path("01_game.ipynb"))
     assert [link for page in notebooks + pages for link in broken_links(page)] == []

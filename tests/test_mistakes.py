@@ -71,7 +71,8 @@ def test_a_clusterers_sizes_may_be_numpy_integers_and_density_counts_repeated_ca
 
 def test_sorted_series_are_aligned(base):
     cases, by_p = base.cases, base.cases.sort_values("p")
-    assert base[by_p.p > 0.9].cases.p.min() > 0.9 and len(base[[]]) == 0
+    assert base[by_p.p > 0.9].cases.p.min() > 0.9
+    assert len(base[[]]) == 0
     assert tl.share(by_p.p > 0.5, cases.match) == pytest.approx(tl.share(cases.p > 0.5, cases.match))
 
 

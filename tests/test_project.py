@@ -10,11 +10,14 @@ from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import broken_links
 
 import truco_lab as tl
+from truco_lab.game.agent import UNDECIDED, routine_answers
+from truco_lab.game.words import as_batch
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/further/*.ipynb")]
@@ -128,10 +131,47 @@ def test_each_section_of_the_notebook_for_people_needs_only_the_set_up():
         assert names_in(tree, ast.Load) <= names_in(tree, ast.Store) | known | set(dir(builtins))
 
 
-def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(monkeypatch):
+@pytest.mark.slow
+def test_the_notebook_for_people_runs_for_a_second_person_who_has_not_played(monkeypatch, hands):
+    monkeypatch.setattr(tl, "load_data", lambda: SimpleNamespace(hands=hands, kind="simulated"))
+    tl.write_hands(hands[:3], "my_work/games.csv")
+    names = {}
+    for cell in nbformat.read(ROOT / "notebooks/further/08_teach_and_play.ipynb", as_version=4).cells:
+        if cell.cell_type == "code" and re.search(r"^import|\bme\b", cell.source):
+            exec(cell.source.replace('"player-1"', '"player-2"'), names)
+    assert not names["has_played"]
+
+
+@pytest.fixture
+def page(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "figures")
+    return import_module("page")
+
+
+def test_the_printed_strategy_never_speaks_of_an_unplayed_card_or_gives_up_a_won_bet(page):
+    reader = page.Reader((ROOT / "docs/strategy.md").read_text("utf-8"))
+    hand = tl.Hand("3b 12b 10e", "7o 11b 7c").play(
+        "envido", "refuse", "10e", "11b", "7c", "12b", "3b", "truco", "retruco"
+    )
+    assert reader.choose(hand) == "accept"
+    decisions = tl.duel(tl.RandomAgent(), tl.RandomAgent(), 3000).decisions
+    views = as_batch(decisions[decisions.question != "flor_reply"])
+    views = views[routine_answers(views) == UNDECIDED]
+    is_won = tl.solved_probability(views) == 1
+    assert is_won.sum() > 1000
+    assert not np.isin(reader.answer(views[is_won], None), [tl.Answer.REFUSE, tl.Answer.DECK]).any()
+    own = sum(views[f"rank_{trick}"] > 0 for trick in (1, 2, 3))
+    exists = {f"own_{n}": own >= n for n in (1, 2, 3)} | {f"left_{n}": 3 - own >= n for n in (1, 2)}
+    exists |= {f"opponent_{n}": views["table"] - own >= n for n in (1, 2)}
+    keys = page.situations_of(views)
+    for key in np.unique(keys):
+        named = {name for conditions, _ in reader.lines[page.situation(key)[:2]] for name, *_ in conditions}
+        assert [name for name in named & set(exists) if not exists[name][keys == key].all()] == []
+
+
+def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(page):
     text = (ROOT / "docs/strategy.md").read_text("utf-8")
-    reader = import_module("page").Reader(text)
+    reader = page.Reader(text)
     assert sum(map(len, reader.lines.values())) == int(re.search(r"These (\d+) rules", text)[1]) <= 200
     assert tl.duel(reader, tl.RandomAgent(), 2000).win_rate > 0.7
     stated = float(re.search(r"([\d.]+)% [^%]* against `balanced`", text)[1]) / 100

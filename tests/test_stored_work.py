@@ -52,31 +52,35 @@ def test_format_1_hand_logs_open_whole():
 
 def test_format_2_hand_logs_and_case_bases_open_whole():
     parquet, csv = (tl.read_hands(STORED / f"2/hands.{kind}") for kind in ("parquet", "csv"))
-    assert parquet.to_csv() == csv.to_csv() and parquet.pe_cards[0] == "6e ? ?" and parquet.open_order[1] == "pe"
+    assert parquet.to_csv() == csv.to_csv()
+    assert parquet.pe_cards[0] == "6e ? ?"
+    assert parquet.open_order[1] == "pe"
     stored = tl.CaseBase.load(STORED / "2/learning.parquet")
-    assert (
-        stored.cases.to_csv() == tl.CaseBase(csv).cases[stored.cases.columns].to_csv() and stored.cases.uncertain.any()
-    )
+    assert stored.cases.to_csv() == tl.CaseBase(csv).cases[stored.cases.columns].to_csv()
+    assert stored.cases.uncertain.any()
 
 
 def test_a_format_1_journal_resumes_to_the_stored_learning_base():
     shutil.copy(STORED / "journal.jsonl", ".")
     run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 2, seed=1, journal="journal.jsonl")
     stored = tl.CaseBase.load(STORED / "learning.parquet")
-    assert len(stored) > 20 and (stored.records == run.learned.records).all()
+    assert len(stored) > 20
+    assert (stored.records == run.learned.records).all()
 
 
 def test_a_format_2_journal_with_an_answer_taken_back_resumes_to_the_stored_base_with_its_counters():
     shutil.copy(STORED / "2/journal.jsonl", ".")
     run = tl.learn(tl.CaseBase(tl.read_hands(STORED / "hands.csv")), never_asked, 1, seed=1, journal="journal.jsonl")
     stored = tl.CaseBase.load(STORED / "2/counted.parquet")
-    assert stored.cases.to_csv() == run.learned.cases.to_csv() and stored.cases.truco_bluff_successes.max() > 0
+    assert stored.cases.to_csv() == run.learned.cases.to_csv()
+    assert stored.cases.truco_bluff_successes.max() > 0
 
 
 def test_a_stored_survey_opens():
     answers = tl.read_surveys(STORED / "2/survey.jsonl")
     cases = tl.CaseBase(tl.read_hands(STORED / "hands.csv")).cases.iloc[answers.position]
-    assert answers.answer.tolist() == cases.legal.str.split().str[-1].tolist() and len(answers) == 4
+    assert answers.answer.tolist() == cases.legal.str.split().str[-1].tolist()
+    assert len(answers) == 4
     assert answers.high_card.tolist() == cases.high_card.tolist()
 
 
@@ -97,7 +101,8 @@ def test_a_saved_base_reloads_to_the_same_decisions(base):
     active = base + tl.learn(base, tl.ScriptedAgent(), 5).learned
     active.save("active.parquet")
     loaded = tl.CaseBase.load("active.parquet")
-    assert loaded.cases.to_csv() == active.cases.to_csv() and loaded.data == "simulated + expert (scripted)"
+    assert loaded.cases.to_csv() == active.cases.to_csv()
+    assert loaded.data == "simulated + expert (scripted)"
     views = views_from(base)
     assert (tl.CBRAgent(loaded).answer(views, None) == tl.CBRAgent(active).answer(views, None)).all()
 
@@ -154,7 +159,8 @@ def test_a_stored_match_goes_on():
 def test_a_log_that_was_written_from_two_sorted_ones_opens_and_grows(kind):
     shutil.copy(STORED / f"0.3/sorted.{kind}", path := f"log.{kind}")
     raw, hands = pd.read_csv(STORED / "0.3/sorted.csv"), tl.read_hands(path)
-    assert hands.actions.equals(raw.actions) and hands.match.tolist()[:2] == ["0", "log2-0"]
+    assert hands.actions.equals(raw.actions)
+    assert hands.match.tolist()[:2] == ["0", "log2-0"]
     assert tl.CaseBase(hands).cases.match.nunique() == 4
     tl.append_hands(raw[::2], path)
     assert tl.read_hands(path).equals(hands)
@@ -171,7 +177,8 @@ def test_journals_go_on_though_the_labels_of_their_agents_cases_have_changed():
     given_up = log_of(("6b 7b 4c", "1e 3o 2c", "deck"), mao_score=0, pe_score=0, match=9)
     agent = tl.CBRAgent(tl.CaseBase(pd.concat([tl.read_hands(STORED / "hands.csv"), given_up])), "NPS")
     screen = tl.PlayScreen(agent, "ana", "games.csv", seed=1)
-    assert screen._hand.score == (2, 0) and len(screen._hand.actions) == 6
+    assert screen._hand.score == (2, 0)
+    assert len(screen._hand.actions) == 6
     while len(tl.read_hands("games.csv")) < 3:
         screen.children[1].children[0].click()
     assert tl.read_hands("games.csv")[["match", "agent_id"]].nunique().tolist() == [1, 1]
@@ -180,7 +187,9 @@ def test_journals_go_on_though_the_labels_of_their_agents_cases_have_changed():
 
 def test_format_3_opens_whole_and_a_base_keeps_its_keys():
     parquet, csv = (tl.read_hands(STORED / f"3/hands.{kind}") for kind in ("parquet", "csv"))
-    assert parquet.equals(csv) and csv.match.unique().tolist() == ["0", "log2-0"] and "João" in set(csv.mao_player)
+    assert parquet.equals(csv)
+    assert csv.match.unique().tolist() == ["0", "log2-0"]
+    assert "João" in set(csv.mao_player)
     whole, bets = tl.CaseBase(csv), tl.CaseBase.load(STORED / "3/bets.parquet")
     assert bets.cases.to_csv() == whole[whole.cases.question != "card"].cases.to_csv()
     assert (bets + whole).cases.match.nunique() == 2

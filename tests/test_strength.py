@@ -36,4 +36,5 @@ def test_a_win_gives_a_case_more_votes(base):
     row = base.cases.query("scenario == 'envido_reply/envido' and answer == 'accept'").iloc[[0, 0, 0]]
     cases = row.assign(answer=["accept", "accept", "real_envido"], won=[0, 0, 1])
     votes = tl.VotedAgent(tl.CaseBase(cases), KMeans(1)).votes(row[:1]).set_index("answer")
-    assert votes.merit.to_dict() == {"accept": 2, "real_envido": 4} and votes.chosen["real_envido"]
+    assert votes.merit.to_dict() == {"accept": 2, "real_envido": 4}
+    assert votes.chosen["real_envido"]

@@ -24,7 +24,8 @@ def test_each_kind_with_its_success_and_its_failure(kind, mao, pe, success, fail
     decisions = tl.replay(log_of((mao, pe, success), (mao, pe, failure)))
     first = decisions[decisions.deception == kind].drop_duplicates("hand_id")
     assert first.succeeded.tolist() == [True, False]
-    assert first.seat.nunique() == 1 and (first.opportunity == kind).all()
+    assert first.seat.nunique() == 1
+    assert (first.opportunity == kind).all()
 
 
 def kinds(mao, pe, actions, **options):

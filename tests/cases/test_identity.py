@@ -103,7 +103,8 @@ def test_an_id_is_the_same_as_a_number_or_as_text(few, kind):
     base = tl.CaseBase(few)
     asked = base.cases[::9].drop(columns="match_key")
     found = tl.CBRAgent(base, "NPS").neighbours(asked.astype({"match": kind}), leave_out_match=True)
-    assert len(found) and (base.cases.match[found.case].to_numpy() != asked.match[found.decision].to_numpy()).all()
+    assert len(found)
+    assert (base.cases.match[found.case].to_numpy() != asked.match[found.decision].to_numpy()).all()
 
 
 def test_namesakes_are_left_out_together_under_whatever_prefix_they_got(few, others):
@@ -170,4 +171,5 @@ def test_pieces_of_a_match_without_scores_are_left_out_together():
     base = tl.CaseBase(hands.query("hand < 1")) + tl.CaseBase(hands.query("hand >= 1"))
     found = tl.CBRAgent(base, "NPS").neighbours(base.cases, leave_out_match=True)
     matches = base.cases.match.astype(str).str[-1].to_numpy()
-    assert len(found) and not (matches[found.case] == matches[found.decision]).any()
+    assert len(found)
+    assert not (matches[found.case] == matches[found.decision]).any()

@@ -30,7 +30,8 @@ def test_a_match_stepped_by_agents_answers_or_actions_is_the_duels(number):
 
 def test_when_both_pass_the_target_the_envido_decides():
     match = tl.Match(seed=1, rules=tl.Rules(target=1)).step("envido", "refuse", "deck")
-    assert (match.score, match.winner) == ((1, 1), 0) and match.payouts.iloc[0].tolist() == [1, 0, 0, 1]
+    assert (match.score, match.winner) == ((1, 1), 0)
+    assert match.payouts.iloc[0].tolist() == [1, 0, 0, 1]
     with pytest.raises(ValueError, match="the match is over"):
         match.step("pass")
 
@@ -77,7 +78,8 @@ def test_redealing_what_a_player_has_not_seen_changes_none_of_his_counters(odds)
     before, after = (
         tl.replay(log, tl.Labelling(odds=odds)).set_index("player")[list(COUNTERS)] for log in (hands, changed)
     )
-    assert before.loc["scripted"].equals(after.loc["scripted"]) and not before.loc["random"].equals(after.loc["random"])
+    assert before.loc["scripted"].equals(after.loc["scripted"])
+    assert not before.loc["random"].equals(after.loc["random"])
     assert before.loc["scripted"].envido_bluff_detected.max() > 0
 
 
@@ -95,7 +97,8 @@ def test_an_agent_that_asks_gets_the_counters_of_the_log_and_no_other_does():
     seen = pd.DataFrame(np.concatenate(asking.seen))
     columns = ["score", "opponent_score", "high", "envido", *COUNTERS]
     assert sorted(seen[columns].to_numpy().tolist()) == sorted(logged[columns].to_numpy().tolist())
-    assert seen[list(COUNTERS)].max().sum() > 10 and COUNTERS[0] not in other.seen[0].dtype.names
+    assert seen[list(COUNTERS)].max().sum() > 10
+    assert COUNTERS[0] not in other.seen[0].dtype.names
 
 
 @pytest.mark.parametrize("attribute", ["truco_bluff_failures", lambda views: views["truco_bluff_failures"]])
@@ -105,7 +108,8 @@ def test_retrieval_goes_by_counters(base, attribute):
     agent, cases = tl.CBRAgent(tl.CaseBase.load("base.parquet"), "NPS", similarity=similarity), base.cases
     asked = cases.query("question == 'truco_reply' and truco_bluff_failures == 1").head(5)
     found = agent.neighbours(asked).query("similarity == 1")
-    assert len(found) and (cases.truco_bluff_failures[found.case] == 1).all()
+    assert len(found)
+    assert (cases.truco_bluff_failures[found.case] == 1).all()
     duel = tl.duel(tl.MixedAgent(STEADY, {"truco": agent}), STEADY, 10)
     own = duel.decisions[(duel.decisions.player != "scripted") & duel.decisions.question.str.startswith("truco")]
     assert [tl.Answer(a).name.lower() for a in agent.answer(own, None)] == own.answer.tolist()

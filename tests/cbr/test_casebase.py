@@ -29,7 +29,8 @@ def test_an_open_envido_value_makes_no_envido_case():
 def test_bases_filter_and_add(hands, base):
     mixed = hands.assign(mao_source="human", pe_source="agent")
     people, agents = tl.CaseBase(mixed, source="human"), tl.CaseBase(mixed, source=["agent"])
-    assert (people.cases.seat == "mao").all() and len(people + agents) == len(base)
+    assert (people.cases.seat == "mao").all()
+    assert len(people + agents) == len(base)
     assert (people + agents).data == "human + agent"
     with pytest.raises(ValueError, match="different rules"):
         base + tl.CaseBase(log_of(("3c 4c 12o", "1e 5b 6b", "deck"), rules=str(tl.Rules(30))))
@@ -38,7 +39,8 @@ def test_bases_filter_and_add(hands, base):
 def test_an_edited_table_is_a_case_base_again():
     base = tl.CaseBase(tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, rules=tl.Rules(30, flor=False)).hands)
     again = tl.CaseBase(base.cases)
-    assert (again.records == base.records).all() and again.rules == base.rules
+    assert (again.records == base.records).all()
+    assert again.rules == base.rules
     cases = base.cases.query("question == 'truco_call'").assign(answer="pass")
     assert set(tl.CBRAgent(tl.CaseBase(cases)).votes(cases).answer.dropna()) == {"pass"}
     for column, value in {
@@ -65,7 +67,8 @@ def test_a_mask_of_zeros_and_ones_is_a_mask(base):
 def test_a_series_finds_its_own_rows_or_is_refused(base):
     table = base.cases.sort_values("p")
     made, strong = tl.CaseBase(table), table.p > 0.5
-    assert made[strong].cases.p.min() > 0.5 and made[made.cases.p > 0.5].cases.p.min() > 0.5
+    assert made[strong].cases.p.min() > 0.5
+    assert made[made.cases.p > 0.5].cases.p.min() > 0.5
     assert (tl.CBRAgent(made, clusterer=strong).clusters == (made.cases.p > 0.5)).all()
     assert base[table.index.to_numpy()][strong].cases.p.min() > 0.5
     unclear = [
@@ -120,7 +123,8 @@ def test_an_edited_cell_is_refused_with_what_would_do(base, change, accepted):
 
 def test_tables_go_in_wherever_views_do(base):
     cases = base.cases.sample(200, random_state=0)
-    assert (tl.win_probability(cases) == cases.p).all() and tl.allows(cases, cases.answer).all()
+    assert (tl.win_probability(cases) == cases.p).all()
+    assert tl.allows(cases, cases.answer).all()
     assert (tl.allows(cases, "truco") == tl.allows(cases, tl.Answer.TRUCO)).all()
     assert (tl.allows(cases, "deck") == (cases.question == "card")).all()
     derived = tl.with_derived(cases)

@@ -58,7 +58,8 @@ def test_the_papers_features():
 )
 def test_scikit_learn_clusterers_work_as_they_are(base, clusterer):
     agent = tl.CBRAgent(base, clusterer=clusterer, seed=1)
-    assert counts(agent).max() > 2 and agent.clusters.min() == 0
+    assert counts(agent).max() > 2
+    assert agent.clusters.min() == 0
     assert (agent.clusters == tl.CBRAgent(base, clusterer=clusterer, seed=1).clusters).all()
     assert not hasattr(clusterer, "labels_")
     views = views_from(base)
@@ -136,7 +137,8 @@ def test_a_category_that_the_clusterer_takes_weighs_by_its_copies(base):
     own, seen = base[base.cases.scenario == "envido_call/mao"], Prototypes.seen
     scheme = tl.Scheme(Prototypes(), {"p": 1, "score": 0.5, "high_bin": 1.5}, categorical=["score", "high_bin"])
     assert len(tl.CBRAgent(own, "NPS", index=scheme).neighbours(own.cases[:3]))
-    assert seen["categorical"] == [1, 2, 3, 4] and (seen["X"][:, 1] == own.cases.score).all()
+    assert seen["categorical"] == [1, 2, 3, 4]
+    assert (seen["X"][:, 1] == own.cases.score).all()
     assert seen["X"][:, 0].std() == pytest.approx(2)
     uneven = tl.Scheme(Prototypes(), {"score": 2, "high_bin": 3}, categorical=["score", "high_bin"])
     with pytest.raises(ValueError, match="whole multiple of 2"):
@@ -165,11 +167,13 @@ def test_unscaled_and_categorical_features_and_fit_arguments(base):
     own, seen = base[base.cases.scenario == "envido_call/mao"], Prototypes.seen
     scheme = tl.Scheme(Prototypes(), ["envido", "score"], categorical=["score"], fit={"sample_weight": 2})
     tl.CBRAgent(own, clusterer=scheme).prepare()
-    assert (seen["X"][:, 1] == own.cases.score).all() and seen["X"][:, 0].std() == pytest.approx(1)
+    assert (seen["X"][:, 1] == own.cases.score).all()
+    assert seen["X"][:, 0].std() == pytest.approx(1)
     assert (seen["categorical"], seen["sample_weight"]) == ([1], 2)
     scheme = tl.Scheme(KMeans(2), ["envido", "score"], scale=False, categorical=["score"])
     one_hot = Space(scheme, 0, tl.Similarity()).fit(own.records)
-    assert (one_hot[:, 0] == own.cases.envido).all() and (one_hot[:, 1:].sum(axis=1) == 1).all()
+    assert (one_hot[:, 0] == own.cases.envido).all()
+    assert (one_hot[:, 1:].sum(axis=1) == 1).all()
 
 
 def test_a_trees_leaves_and_given_labels_are_clusters(base):
@@ -204,7 +208,8 @@ def clusters(cases, clusterer, *features, **options):
 def test_the_clusterer_runs_unless_it_has_too_few_cases(calls):
     assert clusters(calls[:40], make_pipeline(RBFSampler(), KMeans(4)), CARDS).max() == 3
     few = tl.CBRAgent(calls[:3], clusterer=tl.Scheme(KMeans(4), CARDS))
-    assert sorted(few.clusters) == [0, 1, 2] and "too few cases in truco_call/0" in few.notes[0]
+    assert sorted(few.clusters) == [0, 1, 2]
+    assert "too few cases in truco_call/0" in few.notes[0]
     assert "n_components=9" in tl.CBRAgent(calls[:3], clusterer=make_pipeline(PCA(9), KMeans(2))).notes[0]
     with pytest.raises(ValueError, match=r"n_components=9.*truco_call/0"):
         clusters(calls[:100], make_pipeline(PCA(9), KMeans(2)), CARDS)
@@ -251,7 +256,8 @@ def test_features_and_cases_take_weights(base, calls):
 
     scheme = tl.Scheme(Weighing(), ["p"], scale=False, fit={"sample_weight": base.cases.p})
     tl.experiment(lambda rep: rep.agent(clusterer=scheme).clusters.max(), base, replicates=2)
-    assert len(seen) > 40 and all(seen)
+    assert len(seen) > 40
+    assert all(seen)
     with pytest.raises(ValueError, match="order of the base's cases"):
         tl.Scheme(KMeans(2), fit={"sample_weight": base.cases.p.sort_values()})
 

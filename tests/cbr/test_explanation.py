@@ -77,7 +77,8 @@ def test_votes_tally_the_neighbours_and_choose_the_answer(base, asked, leave_out
     clusters = votes.query("stage == 'cluster'").set_index(["decision", "cluster"]).sort_index()
     expected = found.groupby(["decision", "cluster"]).agg(count=("won", "size"), wins=("counted", "sum"))
     assert (clusters[["count", "wins"]] == expected).all().all()
-    assert (votes.groupby(["decision", "stage"]).chosen.sum() == 1).all() and (votes.chosen == votes.why.notna()).all()
+    assert (votes.groupby(["decision", "stage"]).chosen.sum() == 1).all()
+    assert (votes.chosen == votes.why.notna()).all()
     if not leave_out:
         chosen = votes.query("stage == 'answer' and chosen")
         assert chosen.decision.tolist() == asked.index.tolist()
@@ -115,4 +116,5 @@ def test_agents_take_any_kind_of_position_or_say_what_they_want(base):
         if hasattr(agent, "explain"):
             assert len({agent.explain(position).action for position in positions}) == 1
             assert agent.neighbours(row).case.tolist() == agent.explain(row).cases.index.tolist()
-            assert agent.neighbours(row[:0]).empty and agent.votes(row[:0]).empty
+            assert agent.neighbours(row[:0]).empty
+            assert agent.votes(row[:0]).empty

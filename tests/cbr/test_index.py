@@ -114,7 +114,8 @@ ORDINARY = {
 def test_an_ordinary_clusterer_works_in_both_roles_and_a_case_joins_its_own_cluster(base, scheme):
     own = base[base.cases.scenario.isin(["truco_reply/0", "truco_reply/2"])]
     agent = tl.CBRAgent(own, clusterer=scheme, index=scheme, threshold=0, min_cases=1)
-    assert agent.clusters.max() > 0 and agent.index_clusters.max() > 0
+    assert agent.clusters.max() > 0
+    assert agent.index_clusters.max() > 0
     found = agent.neighbours(own.cases[::3])
     assert (found.index_cluster == agent.index_clusters[found.decision]).all()
     assert found.decision.nunique() == len(own.cases[::3])
@@ -223,7 +224,8 @@ def test_a_duel_names_each_fallback(base):
     agent = tl.CBRAgent(base[base.cases.question != "truco_reply"], "NPS", index={"envido": KMeans(200)})
     notes = " ".join(tl.duel(agent, tl.ScriptedAgent(), 10).notes)
     assert re.search(r"too few cases in envido_reply/real_envido, envido_reply/falta_envido,", notes)
-    assert "of truco_reply, NPS, indexed had no case" in notes and "of card, NPS, indexed had no index" in notes
+    assert "of truco_reply, NPS, indexed had no case" in notes
+    assert "of card, NPS, indexed had no index" in notes
     assert not tl.duel(tl.CBRAgent(base, "NPS", index=KMeans(1)), tl.ScriptedAgent(), 10).notes
 
 
@@ -271,7 +273,8 @@ def test_queries_share_a_matrix_unless_one_changes_it(base):
     fits = [tl.CBRAgent(own[own.cases.score < 22], "NPS", index=scheme).fitted_index for _ in range(2)]
     views, asked = as_views(own.records[:100]), np.ones(100, bool)
     together, calls = fits[0].joined(views, asked), len(sizes)
-    assert calls < 50 and together.tolist() == [fits[1].joined(views[[i]], asked[:1])[0] for i in range(100)]
+    assert calls < 50
+    assert together.tolist() == [fits[1].joined(views[[i]], asked[:1])[0] for i in range(100)]
 
 
 def test_every_label_has_its_features_in_the_schemes_order(base):

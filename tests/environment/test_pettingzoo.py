@@ -36,7 +36,8 @@ def test_a_policy_sees_in_a_duel_what_it_saw_in_the_environment():
     for agent in env.agent_iter():
         seen, rewards[agent], is_over, *_ = env.last()
         waiting = env.observe("player_1" if agent == "player_0" else "player_0")
-        assert not waiting["action_mask"].any() and (waiting["observation"] != seen["observation"]).any()
+        assert not waiting["action_mask"].any()
+        assert (waiting["observation"] != seen["observation"]).any()
         env.step(None if is_over else full(seen))
     duel = tl.duel(Trained(), Trained(), 2, seed=1)
     assert env.match.hands.actions.tolist() == duel.hands.query("match == 0").actions.tolist()

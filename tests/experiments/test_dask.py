@@ -62,4 +62,5 @@ def test_the_command_line_takes_a_scheduler(cluster):
     there, here = (
         CliRunner().invoke(app, command + extra) for extra in (["--scheduler", cluster.scheduler_address], [])
     )
-    assert json.loads(there.stdout) == json.loads(here.stdout) and cluster.scheduler.n_tasks > before
+    assert json.loads(there.stdout) == json.loads(here.stdout)
+    assert cluster.scheduler.n_tasks > before

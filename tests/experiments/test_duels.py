@@ -15,7 +15,8 @@ def test_a_pair_plays_the_same_deals_with_the_seats_swapped(result):
     first, second = (result.hands[result.hands.match % 2 == odd].set_index(["pair", "hand"]) for odd in (0, 1))
     both = first.join(second.add_suffix("_twin"), how="inner")
     assert len(both) > 300
-    assert (both.mao_cards == both.mao_cards_twin).all() and (both.pe_cards == both.pe_cards_twin).all()
+    assert (both.mao_cards == both.mao_cards_twin).all()
+    assert (both.pe_cards == both.pe_cards_twin).all()
     assert (both.mao_player == both.pe_player_twin).all()
 
 
@@ -24,7 +25,8 @@ def test_matches_follow_from_their_hands(result):
         score, winner = dict.fromkeys(result.names, 0), None
         for row in hands.to_dict("records"):
             players = row["mao_player"], row["pe_player"]
-            assert winner is None and (row["mao_score"], row["pe_score"]) == tuple(map(score.get, players))
+            assert winner is None
+            assert (row["mao_score"], row["pe_score"]) == tuple(map(score.get, players))
             state = tl.Hand.from_log(row).state()[0]
             for points in (state["envido_points"], state["truco_points"]):
                 score = {name: score[name] + int(gain) for name, gain in zip(players, points, strict=True)}
@@ -32,14 +34,16 @@ def test_matches_follow_from_their_hands(result):
         assert (hands.mao_player.to_numpy()[1:] == hands.pe_player.to_numpy()[:-1]).all()
         assert (match.winner, match.hands, match.score) == (winner, len(hands), score["PVCNPS"])
         assert not match.by_falta or "falta_envido accept" in row["actions"]
-    assert result.win_rate == result.matches.won.mean() and 0 < result.falta_share < 1
+    assert result.win_rate == result.matches.won.mean()
+    assert 0 < result.falta_share < 1
 
 
 def test_deals_are_uniform():
     hands = tl.duel(tl.ScriptedAgent(), tl.ScriptedAgent(), 2000).hands.query("match % 2 == 0")
     for column in ("mao_cards", "pe_cards"):
         counts = hands[column].str.split().explode().value_counts()
-        assert len(counts) == 40 and ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 72  # chi-squared, 0.1%
+        assert len(counts) == 40
+        assert ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 72
 
 
 @pytest.mark.slow
@@ -56,7 +60,8 @@ def test_the_seed_decides_everything_on_any_number_of_workers(base):
 
 def test_the_interval_takes_the_pair_as_its_unit(base):
     mirror = tl.duel(tl.CBRAgent(base), tl.CBRAgent(base), 1000)
-    assert mirror.win_rate == 0.5 and 0 < mirror.interval[1] - 0.5 < 0.005
+    assert mirror.win_rate == 0.5
+    assert 0 < mirror.interval[1] - 0.5 < 0.005
     assert mirror.names == ("PVCNPS", "PVCNPS (2)")
 
 
@@ -71,7 +76,8 @@ def test_a_round_robin_is_its_duels(base):
     wins = [tl.duel(agents["cases"], agents[other], 400, seed=2).win_rate for other in ("rules", "chance")]
     table = tournament.table
     assert table.loc["cases", "win_rate"] == pytest.approx(np.mean(wins))
-    assert table["elo"].sum() == pytest.approx(0, abs=1e-6) and table.index[-1] == table["elo"].idxmin() == "chance"
+    assert table["elo"].sum() == pytest.approx(0, abs=1e-6)
+    assert table.index[-1] == table["elo"].idxmin() == "chance"
     assert "simulated" in repr(tournament)
 
 

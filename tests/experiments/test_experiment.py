@@ -31,7 +31,8 @@ def test_the_estimate_comes_from_the_data_and_the_wider_interval_from_single_res
     assert (len(as_is), len(bootstraps)) == (5, 10)
     m, wide, narrow = as_is.mean(), t.ppf(0.975, 9) * bootstraps.std(), t.ppf(0.975, 4) * as_is.sem()
     found = results.table.iloc[0][["estimate", "low", "high", "data_low", "data_high"]].tolist()
-    assert found == pytest.approx([m, m - wide, m + wide, m - narrow, m + narrow]) and abs(m) < 5
+    assert found == pytest.approx([m, m - wide, m + wide, m - narrow, m + narrow])
+    assert abs(m) < 5
 
 
 @pytest.mark.parametrize("never", [np.zeros(20, bool), np.zeros(20), 0.0])
@@ -51,7 +52,8 @@ def test_a_match_that_is_held_out_of_the_base_is_held_out_of_every_table(base, h
 
     def check(rep):
         own, rest = rep.base.origin.match.value_counts(), set(rep.held_out.origin.match)
-        assert rest == set(hands.match) - set(own.index) and bool(rest) == rep.is_half_sample
+        assert rest == set(hands.match) - set(own.index)
+        assert bool(rest) == rep.is_half_sample
         assert rep.resample(cases.sort_values("p")).match.value_counts().to_dict() == own.to_dict()
         few = rep.resample(cases[cases.match < 7].astype({"match": float}))
         assert few.match.value_counts().to_dict() == own[own.index < 7].to_dict()
@@ -70,7 +72,8 @@ def test_halves_do_not_depend_on_the_order_of_the_base(base):
     def drawn(base):
         return tl.experiment(lambda rep: rep.base.origin.match.unique().mean(), base, replicates=3).values.value
 
-    assert drawn(base).equals(drawn(base[::-1])) and drawn(base).nunique() == 4
+    assert drawn(base).equals(drawn(base[::-1]))
+    assert drawn(base).nunique() == 4
 
 
 def test_a_totals_interval_does_not_shrink_with_its_half(base):
@@ -83,7 +86,8 @@ def test_a_totals_interval_does_not_shrink_with_its_half(base):
     by_match = pd.crosstab(base.cases.match, base.cases.p >= 0.5)
     errors = [own.std() * len(own) ** 0.5 for own in (by_match.sum(axis=1), by_match[True], by_match[False])]
     found = pd.concat([results.table, results.differences().table]).query("measure == 'cases'")
-    assert found.standard_error.tolist() == pytest.approx(errors, rel=0.15) and "totals: cases." in results.methods()
+    assert found.standard_error.tolist() == pytest.approx(errors, rel=0.15)
+    assert "totals: cases." in results.methods()
     declared = tl.experiment(drawn, base, units={"x": "total"}).table.standard_error
     assert declared.item() == 2 * tl.experiment(drawn, base).table.standard_error.item()
 
@@ -119,7 +123,8 @@ def test_the_wider_interval_covers_the_population():
     for _, found in tables.groupby("measure"):
         truth = found.estimate.mean()
         covered = {k: ((found[f"{k}low"] <= truth) & (truth <= found[f"{k}high"])).mean() for k in ("", "data_")}
-        assert covered[""] >= 0.88 and covered["data_"] < 0.2
+        assert covered[""] >= 0.88
+        assert covered["data_"] < 0.2
         assert 0.9 < (found.high - found.low).mean() / (2 * 1.96 * found.estimate.std()) < 1.5
 
 
@@ -131,7 +136,8 @@ def test_differences_are_paired_and_corrected(base):
     results = tl.experiment(noisy, base, {"shift": [0, 10], "scale": [0, 1]})
     table = results.differences(shift=0).table
     assert table[["scale", "verdict"]].to_numpy().tolist() == [[0, "no difference found"], [1, "higher"]]
-    assert table.p_holm[1] == pytest.approx(2 * table.p[1]) and len(results.differences().table) == 3
+    assert table.p_holm[1] == pytest.approx(2 * table.p[1])
+    assert len(results.differences().table) == 3
     with pytest.raises(ValueError, match="no result has shift=3"):
         results.differences(shift=3)
 
@@ -145,10 +151,13 @@ def test_a_sweep_plots_a_curve_and_gives_latex_on_any_number_of_workers(base):
     pd.testing.assert_frame_equal(one.table, two.table)
     wins = one.table.query("measure == 'win_rate'").sort_values("min_cases")
     assert one.plot().lines[0].get_xydata().tolist() == wins[["min_cases", "estimate"]].to_numpy().tolist()
-    assert "quick run" in plt.gcf().get_supxlabel().replace("\n", " ") and "Data: simulated. Seed: 0" in one.caption
-    assert r"Min cases & Win rate \\" in one.to_latex("win_rate") and r"5 & 50.0\% (" in one.to_latex()
+    assert "quick run" in plt.gcf().get_supxlabel().replace("\n", " ")
+    assert "Data: simulated. Seed: 0" in one.caption
+    assert r"Min cases & Win rate \\" in one.to_latex("win_rate")
+    assert r"5 & 50.0\% (" in one.to_latex()
     shares = one.table[one.table.measure != "hands_per_match"].query("measure != 'successes_per_match'")
-    assert shares.filter(regex="low|high").stack().between(0, 1).all() and (one.table.low >= 0).all()
+    assert shares.filter(regex="low|high").stack().between(0, 1).all()
+    assert (one.table.low >= 0).all()
     assert (wins.high > wins.low).all()  # though an agent against itself wins one match of every pair
     plt.close("all")
 
@@ -156,7 +165,8 @@ def test_a_sweep_plots_a_curve_and_gives_latex_on_any_number_of_workers(base):
 def test_users_text_stays_text(base):
     results = tl.experiment(drawn, base, {"shift": {"$a_b$ <i> 5% & #": 0, "[1] ~^\\": 1}}, **SMALL)
     latex = results.to_latex()
-    assert r"\$a\_b\$ \textless{}i\textgreater{} 5\% \& \# &" in latex and "\n{[}1] " in latex
+    assert r"\$a\_b\$ \textless{}i\textgreater{} 5\% \& \# &" in latex
+    assert "\n{[}1] " in latex
     assert "<i>" not in results._repr_html_()
     results.plot().figure.canvas.draw()
     plt.close("all")
@@ -180,7 +190,8 @@ def test_the_wider_interval_is_never_the_narrower(base):
     table = tl.experiment(drawn, base, {"shift": range(2)}, replicates=4, seed=3).table
     calm = tl.experiment(lambda rep: {"win_rate": 0.6 + rep.seed % 97 / (1e3, 1e5)[rep.is_half_sample]}, base).table
     for found in (table, calm):
-        assert (found.low <= found.data_low).all() and (found.high >= found.data_high).all()
+        assert (found.low <= found.data_low).all()
+        assert (found.high >= found.data_high).all()
     assert calm.p.item() == calm.data_p.item()
 
 
@@ -206,7 +217,8 @@ def test_a_difference_takes_the_value_that_the_grid_listed(base, values):
 
 def test_a_measure_may_have_a_parameters_name(base):
     results = tl.experiment(lambda rep, clusters: {"clusters": 3}, base, {"clusters": [40, 80]}, **SMALL)
-    assert "40 & 3.0" in results.to_latex() and "clusters (measured)" in repr(results)
+    assert "40 & 3.0" in results.to_latex()
+    assert "clusters (measured)" in repr(results)
 
 
 def test_methods_and_captions_say_how_the_results_were_made(hands):
@@ -235,8 +247,10 @@ def test_methods_and_captions_say_how_the_results_were_made(hands):
         "seed was 7",
         tl.__version__,
     ]
-    assert [words for words in said if words not in results.methods()] == [] and "12 matches" in results.caption
-    assert "Holm" in results.differences().methods() and "Holm" not in results.methods()
+    assert [words for words in said if words not in results.methods()] == []
+    assert "12 matches" in results.caption
+    assert "Holm" in results.differences().methods()
+    assert "Holm" not in results.methods()
     whole[:900].save("part.parquet")
     for part in (
         whole[:900],
@@ -244,7 +258,8 @@ def test_methods_and_captions_say_how_the_results_were_made(hands):
         tl.CaseBase(whole.cases.query("p > 0.2")),
         tl.CaseBase.load("part.parquet"),
     ):
-        assert "only part" in (found := results_of(part)).caption and sha in found.methods()
+        assert "only part" in (found := results_of(part)).caption
+        assert sha in found.methods()
     assert "only part" not in results.caption + results_of(tl.CaseBase(whole.cases)).caption
 
 
@@ -253,18 +268,22 @@ def test_labels_and_units_come_from_what_is_returned(base):
         return pd.DataFrame({"hit": [rep.seed % 2, 0.5]}, pd.Index(["a", "b"], name="part"))
 
     table = tl.experiment(frame, base, units={"hit": "share"}).table
-    assert table.part.tolist() == ["a", "b"] and table.low.min() == 0
+    assert table.part.tolist() == ["a", "b"]
+    assert table.low.min() == 0
     agents = [tl.RandomAgent(), tl.ScriptedAgent()]
     table = tl.experiment(lambda rep: rep.round_robin(agents), base, **SMALL).table
     assert table.query("measure == 'win_rate'").estimate.sum() == pytest.approx(1)
     table = tl.experiment(lambda rep: rep.panel(agents[1]), base, **SMALL).table
-    assert table.estimate[0] == pytest.approx(table.estimate[1:].mean()) and len(table) == 4
+    assert table.estimate[0] == pytest.approx(table.estimate[1:].mean())
+    assert len(table) == 4
 
 
 def test_a_failing_point_is_named_and_costs_the_others_nothing(base, caplog):
     results = tl.experiment(lambda rep, n: 1 / n + rep.seed, base, {"n": [1, 0, 2]}, **SMALL)
-    assert results.table.n.tolist() == [1, 2] and "ZeroDivisionError" in results.failures["n=0"]
-    assert "n=0 failed" in caplog.text and "n=0" in repr(results)
+    assert results.table.n.tolist() == [1, 2]
+    assert "ZeroDivisionError" in results.failures["n=0"]
+    assert "n=0 failed" in caplog.text
+    assert "n=0" in repr(results)
     with pytest.raises(RuntimeError, match=r"every grid point failed(?s:.*)not a number"):
         tl.experiment(lambda rep, n: "text", base, {"n": [1, 2]}, **SMALL)
 
@@ -285,17 +304,20 @@ class Counted:
         self.calls, options = 0, {"replicates": 2} | options
         cached, calls = tl.experiment(self, base, {"n": grid}, cache="parts", **options), self.calls
         fresh = tl.experiment(self, base, {"n": grid}, **options)
-        assert cached.table.equals(fresh.table) and cached.methods() == fresh.methods()
+        assert cached.table.equals(fresh.table)
+        assert cached.methods() == fresh.methods()
         return calls
 
 
 def test_a_cached_run_equals_a_fresh_one_and_computes_two_parts_of_each_point(base, caplog):
     function = Counted()
-    assert [function.run(base), function.run(base)] == [4, 2] and "reusing 2 of 4 parts" in caplog.text
+    assert [function.run(base), function.run(base)] == [4, 2]
+    assert "reusing 2 of 4 parts" in caplog.text
     assert [function.run(base, (1, 2)), function.run(base, replicates=3)] == [6, 3]
     assert [function.run(base[1:]), function.run(base, seed=1)] == [4, 4]
     function.helper = lambda n: 7 if n == 2 else n
-    assert function.run(base, (1, 2)) == 6 and "n=2 has changed" in caplog.text
+    assert function.run(base, (1, 2)) == 6
+    assert "n=2 has changed" in caplog.text
     for path in Path("parts").glob("*/data-0.json"):
         path.write_text("damaged")
     assert function.run(base, (1, 2)) == 6
@@ -318,8 +340,10 @@ def test_a_caption_claims_other_matches_only_for_what_was_resampled(base):
     fixed = tl.CBRAgent(base, "PVS")
     alone = tl.experiment(lambda rep: rep.duel(fixed, tl.RandomAgent()), base, **SMALL).caption
     both = tl.experiment(lambda rep: rep.duel(fixed, rep.agent("NPS")), base, **SMALL).caption
-    assert "nothing was resampled" in alone and "other matches" not in alone
-    assert "other matches" in both and "kept all their cases: PVS." in both
+    assert "nothing was resampled" in alone
+    assert "other matches" not in alone
+    assert "other matches" in both
+    assert "kept all their cases: PVS." in both
 
 
 def test_the_cache_tells_agents_apart_that_differ_only_in_their_counters(base):
@@ -356,7 +380,8 @@ def test_a_run_that_is_interrupted_on_two_workers_resumes_to_the_results_of_one(
             time.sleep(0.05)
         os.killpg(first.pid, signal.SIGINT)
     resumed = subprocess.run(command(2, "parts"), capture_output=True, text=True)
-    assert first.returncode and 4 <= int(re.search(r"reusing (\d+) of 24", resumed.stderr)[1]) < 22
+    assert first.returncode
+    assert 4 <= int(re.search(r"reusing (\d+) of 24", resumed.stderr)[1]) < 22
     assert resumed.stdout == subprocess.check_output(command(1, None), text=True)
 
 
@@ -364,8 +389,10 @@ def test_a_latex_table_can_put_a_setting_across_the_columns(base):
     grid = {"min_cases": [1, 5], "policy": ["NPS"]}
     results = tl.experiment(lambda rep, min_cases, policy: {"hands_won": min_cases}, base, grid, replicates=2)
     latex = results.to_latex(across="min_cases", caption="")
-    assert r"Policy & Measure & Min cases: 1 & Min cases: 5 \\" in latex and "NPS & Hands won & 1" in latex
-    assert r"\caption" not in latex and "% Data: simulated" in latex
+    assert r"Policy & Measure & Min cases: 1 & Min cases: 5 \\" in latex
+    assert "NPS & Hands won & 1" in latex
+    assert r"\caption" not in latex
+    assert "% Data: simulated" in latex
 
 
 def test_a_panels_win_rate_is_headed_by_its_opponent(base):

@@ -22,7 +22,8 @@ def test_rates_agree_with_plain_pandas(hands):
         }
         for key, value in plain.items():
             row = rates.loc[(seat, *key)]
-            assert row.low < row.estimate == pytest.approx(value) and row.estimate < row.high
+            assert row.low < row.estimate == pytest.approx(value)
+            assert row.estimate < row.high
 
 
 def test_rates_group_any_way(hands):
@@ -54,4 +55,5 @@ def test_rates_per_match_of_two_duels_joined_are_their_mean(by):
         tl.behaviour(table, by).query("measure == 'successes_per_match' and kind == 'all'").iloc[0]
         for table in (*duels, pd.concat(duels).sample(frac=1, random_state=0))
     )
-    assert both.n == first.n + second.n and both.estimate == pytest.approx((first.estimate + second.estimate) / 2)
+    assert both.n == first.n + second.n
+    assert both.estimate == pytest.approx((first.estimate + second.estimate) / 2)

@@ -79,7 +79,8 @@ def test_an_agent_is_shown_its_own_cards_and_nothing_of_the_unseen_ones(twins):
         return recorder.shown
 
     hands, redealt_hands = zip(*twins, strict=True)
-    assert shown(hands) == shown(redealt_hands) and len(shown(hands)) > 1.5 * len(hands)
+    assert shown(hands) == shown(redealt_hands)
+    assert len(shown(hands)) > 1.5 * len(hands)
     assert shown([tl.Hand("3c 4c 12o", "1e 5b 6b")]) != shown([tl.Hand("3c 4c 12e", "1e 5b 6b")])
 
 

@@ -147,7 +147,9 @@ def test_bad_deals_are_refused(arguments, message):
 @given(st.integers(0, 10**6), st.sampled_from([tl.Rules(), tl.Rules(30, "leader", False)]))
 def test_every_hand_ends_and_refuses_illegal_actions_by_naming_the_legal_ones(seed, rules):
     *positions, end = random_play(seed, rules)
-    assert len(end.actions) < 20 and sum(end.points) >= 1 and end.legal_actions == ()
+    assert len(end.actions) < 20
+    assert sum(end.points) >= 1
+    assert end.legal_actions == ()
     hand = positions[seed % len(positions)]
     for action in {*ACTION_WORDS.values(), "pass", "nonsense"} - set(hand.legal_actions):
         with pytest.raises(ValueError, match=", ".join(hand.legal_actions)):
@@ -157,5 +159,6 @@ def test_every_hand_ends_and_refuses_illegal_actions_by_naming_the_legal_ones(se
 def test_the_recorded_hands_replay_to_their_points(authors_file):
     rows = pd.read_csv(authors_file("replayed_hands.csv")).to_dict("records")
     ends = [tl.Hand.from_log(row) for row in rows]
-    assert len(ends) == 1530 and all(hand.is_over for hand in ends)
+    assert len(ends) == 1530
+    assert all(hand.is_over for hand in ends)
     assert [hand.points for hand in ends] == [(row["mao_points"], row["pe_points"]) for row in rows]

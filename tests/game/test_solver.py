@@ -86,6 +86,7 @@ def test_a_remembered_position_has_the_plain_chance_even_if_all_share_two_slots(
     views = np.concatenate([hand.view for seed in range(40) for hand in random_play(seed, rules) if not hand.is_over])
     views = views[is_about_tricks(views["question"]) & (views["opponent_card_1"] != NO_CARD)]
     expected = [plain_chance(view) for view in views]
-    assert (views["opponent_envido"] >= 0).any() and tl.solved_probability(views).tolist() == expected
+    assert (views["opponent_envido"] >= 0).any()
+    assert tl.solved_probability(views).tolist() == expected
     monkeypatch.setattr("truco_lab.game.solver._SOLVED", np.zeros_like(solver._SOLVED[:2]))
     assert tl.solved_probability(np.tile(views, 2)).tolist() == expected * 2

@@ -50,7 +50,8 @@ def test_a_made_up_table_imports_from_every_export(name):
 )
 def test_an_unusable_row_is_set_aside_with_its_reason(change, reason, caplog):
     path = saved(dump_of(pd.DataFrame([*ROWS[:2], ROWS[2] | change], dtype=object)))
-    assert len(tl.read_hands(path)) == 2 and reason in caplog.text
+    assert len(tl.read_hands(path)) == 2
+    assert reason in caplog.text
     assert reason in tl.import_hands(path).rows.fate.iloc[2]
 
 
@@ -81,7 +82,8 @@ def test_a_copy_without_the_opponents_cards_or_the_scores_is_refused():
 def test_a_copy_without_match_ids_or_face_down_columns_is_read_and_told_so(caplog):
     path = saved(TABLE.drop(columns=["idPartida", "roboCartaVirada"]).to_csv(index=False), "table.csv")
     hands = tl.read_hands(path)
-    assert hands.actions.tolist() == ACTIONS and hands.match.nunique() == 1
+    assert hands.actions.tolist() == ACTIONS
+    assert hands.match.nunique() == 1
     assert all(
         name in text for name in ("idPartida", "roboCartaVirada") for text in (caplog.text, str(tl.import_hands(path)))
     )
@@ -90,7 +92,8 @@ def test_a_copy_without_match_ids_or_face_down_columns_is_read_and_told_so(caplo
 def test_a_hand_that_only_its_mirror_gives_keeps_its_place():
     rows = [ROWS[0] | {"tentosTruco": 9}, *ROWS[1:], *map(mirrored, ROWS)]
     found = tl.import_hands(saved(dump_of(pd.DataFrame(rows, dtype=object))))
-    assert found.hands.actions.tolist() == ACTIONS and found.hands.hand.tolist() == [0, 1, 2]
+    assert found.hands.actions.tolist() == ACTIONS
+    assert found.hands.hand.tolist() == [0, 1, 2]
     assert found.rows.fate.str[:4].tolist() == ["set ", "kept", "kept", "kept", "merg", "merg"]
 
 
@@ -132,7 +135,8 @@ def test_keys_of_every_kind_are_not_columns():
     text = dump_of(TABLE).replace(
         "PRIMARY KEY (`idMao`)\n) ENGINE=InnoDB", f"{keys}\n) ENGINE=InnoDB, DEFAULT CHARSET=utf8"
     )
-    assert "FULLTEXT" in text and tl.read_hands(saved(text)).actions.tolist() == ACTIONS
+    assert "FULLTEXT" in text
+    assert tl.read_hands(saved(text)).actions.tolist() == ACTIONS
 
 
 def test_a_script_without_rows_is_called_that():
@@ -168,7 +172,8 @@ def by_code(hands):
 def test_the_dump_gives_the_known_hands_and_accounts_for_every_row(human, authors_file):
     assert by_code(human.hands) == by_code(pd.read_csv(authors_file("replayed_hands.csv")))
     fates = human.imported.rows.fate
-    assert len(fates) == 3195 and (fates == "kept").sum() == 1530 and fates.str.match("kept|merged: |set aside: ").all()
+    assert fates.str.partition(":")[0].value_counts().to_dict() == {"kept": 1530, "merged": 1473, "set aside": 192}
+    assert (fates == "set aside: two endings at once").sum() == 40
 
 
 @pytest.mark.slow
@@ -183,7 +188,8 @@ def test_the_real_table_imports_without_its_ids_from_other_exports(human, name):
 
 def test_every_answered_consultation_is_accounted_for(human):
     fates = human.expert_log.consultations.fate
-    assert (fates != "never answered").sum() == 2123 and fates.str.match("imported|merged|set aside: |never").all()
+    assert (fates != "never answered").sum() == 2123
+    assert fates.str.match("imported|merged|set aside: |never").all()
     assert (fates == "imported").sum() == len(human.reviews) >= 1900
     assert "set aside: no move followed it" not in set(fates)
     assert human.expert_log.matches.won.agg(["sum", "size"]).tolist() == [40, 44]

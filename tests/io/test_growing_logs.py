@@ -90,7 +90,8 @@ def test_pieces_find_their_match_among_namesakes_and_blank_ids():
     for piece in (first.iloc[:4], first.iloc[4:].convert_dtypes().assign(note="late")):
         tl.append_hands(piece, "numbers.csv")
     grown = tl.read_hands("numbers.csv").iloc[1:]
-    assert shape(grown) == shape(first) and grown.note.iloc[-1] == "late"
+    assert shape(grown) == shape(first)
+    assert grown.note.iloc[-1] == "late"
 
 
 def test_players_who_meet_a_deal_again_keep_both_hands_and_another_id_is_another_match(hands):
@@ -183,7 +184,8 @@ def test_the_words_of_the_table():
 def test_text_is_read_as_written(encoding):
     text = f'mao_player,note,{HEADER}\ndragão,"said ""no"" , left" ,{ROW}\n€uro Muñoz,,{ROW}\nNA,,{ROW}'
     hands = tl.read_hands(saved(text.encode(encoding)))
-    assert hands.mao_player.tolist() == ["dragão", "€uro Muñoz", "NA"] and hands.note[0] == 'said "no" , left'
+    assert hands.mao_player.tolist() == ["dragão", "€uro Muñoz", "NA"]
+    assert hands.note[0] == 'said "no" , left'
 
 
 def test_a_header_is_read_as_meant_or_else_named(caplog):
@@ -232,7 +234,8 @@ def test_ids_of_mixed_types_can_be_written():
 def test_the_argentine_envido_counts_the_best_two_cards():
     rules = tl.Rules(30, "leader", False, envido="best_two")
     hand = tl.Hand("4e 5e 6e", "7c 6c 1b", rules=rules)
-    assert hand.play("envido", "accept", "show", "deck").points == (0, 3) and hand.view["envido"] == 31
+    assert hand.play("envido", "accept", "show", "deck").points == (0, 3)
+    assert hand.view["envido"] == 31
     assert tl.envido_probability("7c 6c 1b", mao=True, rules=rules) == 1 > tl.envido_probability("7c 6c 1b", mao=True)
     assert tl.win_probability(tl.Hand("7c 6c 1b", "4e 5e 6e", rules=rules).view) == 1
     typed = f"{HEADER},rules\n4e 5e 6e,7c 6c 1b,envido accept show deck,target=30 falta=leader flor=off"

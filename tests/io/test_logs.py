@@ -98,14 +98,16 @@ def test_text_stays_text_in_a_spreadsheet(hands):
     hands = hands.head(len(names)).assign(mao_player=names, **{"=note": -1})
     tl.write_hands(hands, "hands.csv")
     raw = pd.read_csv("hands.csv")
-    assert not raw.mao_player.str.match("[=+@-]").any() and raw["'=note"].tolist() == [-1] * len(names)
+    assert not raw.mao_player.str.match("[=+@-]").any()
+    assert raw["'=note"].tolist() == [-1] * len(names)
     pd.testing.assert_frame_equal(tl.read_hands("hands.csv"), hands)
 
 
 def test_other_rules_are_announced_and_never_mixed(hands, caplog):
     other = tl.duel(tl.RandomAgent(), tl.RandomAgent(), 4, rules=tl.Rules(target=30), log="other.csv").hands
     pd.testing.assert_frame_equal(tl.read_hands("other.csv"), other)
-    assert "other rules" in caplog.text and "target=30" in caplog.text
+    assert "other rules" in caplog.text
+    assert "target=30" in caplog.text
     for mix in (
         lambda: tl.read_hands("other.csv", tl.Rules()),
         lambda: tl.append_hands(hands, "other.csv"),
@@ -121,7 +123,8 @@ def test_importing_drops_repeats_and_keeps_matches_apart(hands):
     tl.write_hands(others := tl.simulate_hands(3, seed=2), "c.csv")
     found = tl.import_hands("a.parquet", "b.csv", "c.csv")
     assert len(found.hands) == len(hands) + len(others) == len(found.rows) - 30
-    assert found.hands.match.nunique() == 43 and set(found.rows.query("fate != 'kept'").file) == {"b.csv"}
+    assert found.hands.match.nunique() == 43
+    assert set(found.rows.query("fate != 'kept'").file) == {"b.csv"}
     twins = tl.duel(
         tl.ScriptedAgent(bluff=0, slow_play=0), tl.ScriptedAgent(bluff=0, slow_play=0), 2, log="twins.csv"
     ).hands
@@ -175,7 +178,8 @@ def test_two_programs_appending_to_one_log_lose_nothing(name):
     writers = [subprocess.Popen([sys.executable, "-c", script, who]) for who in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
     count = (tl.simulate_hands(2).match == 0).sum()
-    assert count > 5 and tl.read_hands(name).match.value_counts().to_dict() == {"a": count, "b": count}
+    assert count > 5
+    assert tl.read_hands(name).match.value_counts().to_dict() == {"a": count, "b": count}
 
 
 EDITS = st.lists(

@@ -39,12 +39,14 @@ def test_made_up_learning_rows(learning):
 
 def test_only_the_taught_seat_gives_cases_and_hindsight_guesses_nothing(learning):
     cases = tl.CaseBase(learning).cases
-    assert set(cases.source) == {"expert"} and (cases.uncertain == (cases.hand_id == 1)).all()
+    assert set(cases.source) == {"expert"}
+    assert (cases.uncertain == (cases.hand_id == 1)).all()
     by_hand = cases.groupby("hand_id")[[*HINDSIGHT, "true_opponent_envido"]].first()
     assert by_hand.to_numpy().tolist() == [[-1, -1, -1, 29], [24, 7, 2, 5], [-1, -1, -1, 27]]
     assert set(tl.replay(learning).query("source == 'agent'").hand_id) == {1}
     bare = tl.replay(log_of(("1o 10b 5c", "6e ? ?", "1o 6e truco refuse")))
-    assert bare.is_mao.all() and (bare.true_opponent_envido == -1).all()
+    assert bare.is_mao.all()
+    assert (bare.true_opponent_envido == -1).all()
 
 
 @pytest.mark.parametrize("name", ["hands.csv", "hands.parquet"])
@@ -70,13 +72,16 @@ def test_an_open_hand_that_cannot_be_replayed_is_named(hand, message):
 
 def test_an_unseen_flor_is_told_by_the_actions():
     hands = log_of(("1o 10b 5c", "? ? ?", "envido flor deck"))
-    assert tl.replay(hands).opponent_flor.iloc[-1] == 1 and tl.Hand.from_log(hands.iloc[0]).points == (0, 4)
+    assert tl.replay(hands).opponent_flor.iloc[-1] == 1
+    assert tl.Hand.from_log(hands.iloc[0]).points == (0, 4)
 
 
 def test_a_drawing_marks_what_is_doubtful(learning):
     unseen, unordered = (tl.Hand.from_log(row) for row in learning[:2].itertuples())
-    assert unseen.pe == "6e ? ?" and unseen._repr_html_().count("a hidden card") == 2
-    assert "(a guess)" not in unseen._repr_html_() and unordered._repr_html_().count("(a guess)") == 3
+    assert unseen.pe == "6e ? ?"
+    assert unseen._repr_html_().count("a hidden card") == 2
+    assert "(a guess)" not in unseen._repr_html_()
+    assert unordered._repr_html_().count("(a guess)") == 3
     old_log = log_of(("1o 10b 5c", "6e 3e 4b", "deck"), uncertain=True)
     assert "uncertain" in tl.CaseBrowser(old_log).children[-1].value
 
@@ -96,9 +101,12 @@ def alone(authors_file):
 @pytest.mark.slow
 def test_every_row_of_the_active_base_is_accounted_for(alone, human):
     fates = alone.rows.fate
-    assert len(fates) == 5013 and fates.str.match("kept|merged: |set aside: ").all()
-    assert (fates == "kept").sum() == len(alone.hands) and alone.hands.taught_seat.count() >= 1760
-    assert len(human.imported_learning.rows) == 1818 and len(human.learning) >= alone.hands.taught_seat.count()
+    assert len(fates) == 5013
+    assert fates.str.match("kept|merged: |set aside: ").all()
+    assert (fates == "kept").sum() == len(alone.hands)
+    assert alone.hands.taught_seat.count() >= 1760
+    assert len(human.imported_learning.rows) == 1818
+    assert len(human.learning) >= alone.hands.taught_seat.count()
     assert human.learning.match.nunique() == 148
     assert human.learning_matches[["rows", "finished", "won"]].sum().tolist() == [1818, 138, 117]
 

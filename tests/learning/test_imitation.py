@@ -16,7 +16,8 @@ def test_an_imitation_recovers_a_planted_expert(base):
 
 def test_the_imitation_of_the_real_expert_says_where_it_guesses(human):
     gaps = human.expert.extrapolation(human.reviews).query("extrapolates")
-    assert set(gaps.question) == {"truco_call", "truco_reply", "card"} and set(gaps.p) == {"0.50-0.85"}
+    assert set(gaps.question) == {"truco_call", "truco_reply", "card"}
+    assert set(gaps.p) == {"0.50-0.85"}
 
 
 def test_the_imitations_agreement_leaves_out_forced_last_cards(human):

@@ -42,14 +42,16 @@ def test_in_step_gives_the_same_run_where_nothing_depends_on_the_order(base, age
 def test_an_even_budget_is_spent_whole_over_the_run_on_the_highest_scores(base, agents, in_step):
     options = {"agents": agents, "strategy": lambda batch: batch.p, "budget": 90, "in_step": in_step}
     run = tl.learn(base, EXPERT, 30, evenly=True, **options)
-    assert len(run.reviews) == 90 and run.reviews.p.median() > 0.9
+    assert len(run.reviews) == 90
+    assert run.reviews.p.median() > 0.9
     assert run.matches.consultations.to_numpy().reshape(3, 10).sum(axis=1).min() >= 12
     assert run.reviews.score.max() > 12
 
 
 def test_a_plain_budget_goes_to_the_first_and_the_run_says_so(base, agents):
     run = tl.learn(base, EXPERT, 6, agents=agents, budget=5)
-    assert run.matches.consultations.tolist() == [5, 0, 0, 0, 0, 0] and "asked in only 1" in repr(run)
+    assert run.matches.consultations.tolist() == [5, 0, 0, 0, 0, 0]
+    assert "asked in only 1" in repr(run)
 
 
 def test_a_strategy_sees_the_vote_the_neighbours_and_what_was_learned(base, agents):
@@ -63,7 +65,8 @@ def test_a_strategy_sees_the_vote_the_neighbours_and_what_was_learned(base, agen
         return np.ones(len(batch))
 
     run = tl.learn(base, boldest, 4, agents=agents, strategy=strategy, in_step=4)
-    assert sizes == sorted(sizes) and sizes[0] == 0 < sizes[-1] <= len(run.learned)
+    assert sizes == sorted(sizes)
+    assert sizes[0] == 0 < sizes[-1] <= len(run.learned)
 
 
 def test_the_learner_may_use_its_new_cases(base):
@@ -118,7 +121,8 @@ def test_editing_an_argument_changes_nothing(base, agents):
 
     plain = tl.learn(base, boldest, 3, agents=agents[:1])
     edited = tl.learn(base, boldest, 3, agents=[Vandal()], trigger=trigger, retention=retention)
-    assert edited.matches.equals(plain.matches) and edited.learned.cases.equals(plain.learned.cases)
+    assert edited.matches.equals(plain.matches)
+    assert edited.learned.cases.equals(plain.learned.cases)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +201,8 @@ def test_a_journal_with_a_stale_click_opens_up_to_its_last_good_answer(base, age
         for _ in range(2):
             caplog.clear()
             assert tl.learn(base, boldest, 1, agents=agents, journal="damaged.jsonl").reviews.equals(whole.reviews)
-            assert "left out" in caplog.text and (_ or f"the {count} answers" in caplog.text)
+            assert "left out" in caplog.text
+            assert _ or f"the {count} answers" in caplog.text
         assert Path("damaged.jsonl").read_text().startswith(damaged)
     Path("whole.jsonl").write_text(json.dumps(header) + '\n{"match": 0, "hand": 0, "answers": "accept pass"}\n')
     with pytest.raises(ValueError, match="entry 1: match 0, hand 0 holds an illegal answer"):

@@ -33,7 +33,8 @@ def test_the_coverage_trigger(weight, gap, counter_decides):
     memory.add(tl.Hand("4e 5b 6o", "1b 2o 12c").view, NO_COUNTS)
     assert [covers(), covers(gap), covers(gap + 1)] == [True, True, False]
     envido, truco = np.eye(24, dtype=np.int16)[[[0], [12]]]
-    assert covers(counters=truco) and covers(counters=envido) != counter_decides
+    assert covers(counters=truco)
+    assert covers(counters=envido) != counter_decides
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,8 @@ def run(base):
 
 def test_the_expert_is_asked_at_opportunities_and_his_answers_are_played(run):
     reviews = run.reviews
-    assert len(reviews) > 50 and not reviews.p.between(0.5, 0.85).any()
+    assert len(reviews) > 50
+    assert not reviews.p.between(0.5, 0.85).any()
     assert (reviews.answer == reviews.legal.str.split().str[-1]).all()
     assert (reviews.changed == (reviews.answer != reviews.proposal)).all()
     assert run.matches[["consultations", "interventions", "cases"]].sum().tolist() == [
@@ -68,7 +70,8 @@ def test_the_trigger_sees_the_counters_that_the_log_gives(base):
         logged[list(COUNTERS[:12])],
         logged[list(COUNTERS[12:])],
     )
-    assert counters.tolist() == seen and counters.max() > 1
+    assert counters.tolist() == seen
+    assert counters.max() > 1
 
 
 def test_retention_rules(base):
@@ -85,7 +88,8 @@ def test_retention_rules(base):
 
 def test_a_budget_and_random_consultation(base):
     run = tl.learn(base, boldest, 12, trigger=tl.AtRandom(0.5), budget=40)
-    assert len(run.reviews) == 40 and run.reviews.p.between(0.5, 0.85).any()
+    assert len(run.reviews) == 40
+    assert run.reviews.p.between(0.5, 0.85).any()
 
 
 def test_an_illegal_answer_is_named(base):

@@ -111,7 +111,8 @@ def test_without_the_files_it_says_how_to_get_them(tmp_path):
 @pytest.mark.slow
 def test_it_gives_nine_in_ten_of_the_logged_proposals(human):
     found = agreement_with_log(human).query("question == 'all'").set_index("predictor")
-    assert set(found.n) == {1801} and found.estimate.idxmax() == "the authors' agent, crossed"
+    assert set(found.n) == {1801}
+    assert found.estimate.idxmax() == "the authors' agent, crossed"
     assert found.estimate.max() >= 0.9 > found.estimate["the authors' agent, not crossed"]
 
 
@@ -119,7 +120,9 @@ def test_it_gives_nine_in_ten_of_the_logged_proposals(human):
 def test_it_plays_whole_matches_alike_on_any_number_of_workers(human):
     agents = tl.AuthorsAgent(human, "PVCS", active=True), tl.AuthorsAgent(human, "PVCS")
     one, two = (tl.duel(*agents, 400, seed=3, n_jobs=jobs) for jobs in (1, 2))
-    assert one.matches.equals(two.matches) and one.interval[0] > 0.5 and "human" in one.data
+    assert one.matches.equals(two.matches)
+    assert one.interval[0] > 0.5
+    assert "human" in one.data
 
 
 @pytest.mark.slow
@@ -138,4 +141,5 @@ def test_it_gives_the_answers_of_the_authors_running_program(human, authors_file
         answers = tl.AuthorsAgent(human, policy, active=base == "ACTIVE").answer(rows, np.random.default_rng(0))
         asked, words = list(rows.itertuples()), [ANSWER_WORDS[answer] for answer in answers]
         is_same += map(eq, meaning(words, asked), meaning(rows.answer, asked))
-    assert len(is_same) > 10_000 and np.mean(is_same) >= 0.96
+    assert len(is_same) > 10_000
+    assert np.mean(is_same) >= 0.96

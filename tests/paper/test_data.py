@@ -54,23 +54,29 @@ def server(tmp_path, monkeypatch):
 @pytest.mark.parametrize("damage", [lambda path: path.write_text("other"), Path.unlink])
 def test_the_active_base_comes_from_the_first_address_that_has_it_or_is_done_without(server, damage, caplog):
     damage(server / data.ACTIVE)
-    assert len(tl.load_data("mine", download=True).learning) == len(LEARNING) and "Going on" not in caplog.text
+    assert len(tl.load_data("mine", download=True).learning) == len(LEARNING)
+    assert "Going on" not in caplog.text
     damage(server / "mirror" / data.ACTIVE)
     found = tl.load_data("other", download=True)
-    assert found.learning is None and found.hands.actions.tolist() == ACTIONS and "Going on without" in caplog.text
+    assert found.learning is None
+    assert found.hands.actions.tolist() == ACTIONS
+    assert "Going on without" in caplog.text
     assert sorted(path.name for path in Path("other").iterdir()) == sorted([data.DUMP, data.LOG])
 
 
 def test_a_folder_without_the_active_base_is_told_what_it_would_add(server, caplog):
     (server / data.ACTIVE).unlink()
     found = tl.load_data(server)
-    assert found.learning is None and list(found.checksums) == [data.DUMP, data.LOG]
-    assert "the paper's own LEARNING" in caplog.text and data.ACTIVE in repr(found)
+    assert found.learning is None
+    assert list(found.checksums) == [data.DUMP, data.LOG]
+    assert "the paper's own LEARNING" in caplog.text
+    assert data.ACTIVE in repr(found)
 
 
 def test_files_are_downloaded_only_on_request_and_then_found(server):
     offline = tl.load_data()
-    assert offline.kind == "simulated" and "--download" in repr(offline)
+    assert offline.kind == "simulated"
+    assert "--download" in repr(offline)
     assert tl.load_data(download=True).hands.actions.tolist() == ACTIONS
     assert tl.load_data().kind == "human"
 

@@ -30,7 +30,8 @@ def out(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("reproduce")
     command = [Path(sys.executable).with_name("truco-lab"), "reproduce", "--quick", "--out", out]
     done = subprocess.run(command + (["--data", data.folder] if data.folder else []), capture_output=True, text=True)
-    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "Warning" not in done.stderr
     return out
 
 
@@ -38,7 +39,8 @@ def out(data, tmp_path_factory):
 def test_a_quick_reproduction_names_its_data_and_embeds_no_type_3_font(out, data):
     for name in ("fig1", "fig2", "panel", "case_learning"):
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-        assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes()) and b"/Font" in pdf
+        assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes())
+        assert b"/Font" in pdf
         assert pd.read_csv(out / f"{name}.csv").query("expert != 'none'").expert.iloc[0] == first_source(data)
     for path in out.glob("*.csv"):
         assert pd.read_csv(path)[["data", "seed"]].drop_duplicates().to_numpy().tolist() == [[data.kind, 0]]
@@ -66,7 +68,8 @@ def test_it_judges_each_reading_and_marks_the_authors_as_over_the_deals(out, dat
     wins = table.query(f"id == 'C6' and expert == '{first_source(data)}'")
     assert wins.main_line.equals(wins.reading != "loss")
     wins = wins.pivot(index="policy", columns="reading", values="estimate")
-    assert wins.loss["NPS"] == wins.half["NPS"] and (wins.loss != wins.half).any()
+    assert wins.loss["NPS"] == wins.half["NPS"]
+    assert (wins.loss != wins.half).any()
 
 
 @pytest.mark.slow
@@ -74,7 +77,8 @@ def test_it_reads_the_published_run_from_its_file(human, out):
     read = pd.read_csv(out / "claims.csv").query("reading == 'half' and expert == 'published' and id in ['C10', 'C11']")
     wilson = [117 / 148, *binomtest(117, 148).proportion_ci(method="wilson")]
     assert (read[["estimate", "low", "high"]].iloc[0] + 0.5).tolist() == pytest.approx(wilson, abs=1e-5)
-    assert read.estimate.iloc[1] == 1818 and "10 unfinished" in read.contrast.iloc[0]
+    assert read.estimate.iloc[1] == 1818
+    assert "10 unfinished" in read.contrast.iloc[0]
 
 
 @pytest.mark.slow
@@ -83,17 +87,20 @@ def test_none_of_its_intervals_is_impossible_or_without_width(out):
         table = pd.read_csv(out / f"{name}.csv").dropna(subset=["low", "high"])
         assert ((table.low <= table.estimate) & (table.estimate <= table.high) & (table.low < table.high)).all(), name
         shares = table[table.measure.str.contains("(?:rate|share|ness|success|opportunity|way|significantly)$")]
-        assert shares.low.min() >= 0 and shares.high.max() <= 1
+        assert shares.low.min() >= 0
+        assert shares.high.max() <= 1
         assert (table.low[table.measure == "hands_per_match"] >= 1).all()
 
 
 @pytest.mark.slow
 def test_its_report_stands_alone(out, data):
     page = (out / "report.html").read_text()
-    assert "20 matches for each pair of agents" in page and "make reproduce" in page
+    assert "20 matches for each pair of agents" in page
+    assert "make reproduce" in page
     gains = pd.read_csv(out / "claims.csv").query("id == 'C6' and main_line and reading == 'half'").estimate
     assert f"ACTIVE wins {0.5 + gains.min():.0%} to {0.5 + gains.max():.0%}" in page[: page.index("Fig. 1.")]
-    assert page.count("data:image/png") >= 6 and not re.search('(src|href)="(?!data:)', page)
+    assert page.count("data:image/png") >= 6
+    assert not re.search('(src|href)="(?!data:)', page)
     assert all(checksum in page for checksum in data.checksums.values())
     places = [
         page.index(words) for words in ("What was found", "Fig. 1.", "Fig. 2.", "its size", "Terms", "The detail")
@@ -154,7 +161,8 @@ def test_a_study_resumes_from_finished_parts_and_its_figure_can_be_saved(out, da
     parts = {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")}
     study = tl.Study(data, quick=True, cache=out / "parts")
     np.testing.assert_allclose(study.claims.estimate, pd.read_csv(out / "claims.csv").estimate, atol=1e-6)
-    assert parts and {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")} == parts
+    assert parts
+    assert {path: path.stat().st_mtime_ns for path in (out / "parts").glob("*/*")} == parts
     figure = study.figure("fig1")
     assert plt.gcf() is figure
     plt.close(figure)
@@ -165,5 +173,8 @@ def test_a_report_on_the_stand_in_says_so_and_how_to_get_the_human_data(monkeypa
     monkeypatch.setattr("truco_lab.paper.data.simulate_hands", lambda **options: hands[hands.match < 3])
     study = tl.Study(tl.load_data(), quick=True, matches=2, learning_matches=2, n_jobs=1)
     page = Report(study, ".").write().read_text()
-    assert "Data: simulated" in page and "--download" in page and set(study.claims.expert) == {"none", "scripted"}
-    assert set(study.claims.reading) == {"loss", "half"} and "left out" in page
+    assert "Data: simulated" in page
+    assert "--download" in page
+    assert set(study.claims.expert) == {"none", "scripted"}
+    assert set(study.claims.reading) == {"loss", "half"}
+    assert "left out" in page

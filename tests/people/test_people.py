@@ -31,7 +31,8 @@ def test_a_survey_is_blind_seeded_timed_and_resumed(base):
     answers = tl.read_surveys("ana.jsonl")
     asked = positions.iloc[answers.position]
     assert sorted(answers.position) == list(range(12)) != answers.position.tolist()
-    assert answers.seconds.isna().tolist() == [True] * 11 + [False] and answers.seconds.iloc[-1] >= 0
+    assert answers.seconds.isna().tolist() == [True] * 11 + [False]
+    assert answers.seconds.iloc[-1] >= 0
     lowest = [
         next(card for card in ("low", "middle", "high", legal.split()[-1]) if card in legal) for legal in asked.legal
     ]
@@ -45,7 +46,8 @@ def test_a_survey_is_blind_seeded_timed_and_resumed(base):
             case.opponent_card_2,
             case.opponent_card_3,
         }
-        assert set() < faces(picture) <= known and "p = " not in picture
+        assert set() < faces(picture) <= known
+        assert "p = " not in picture
     hidden = positions.assign(answer="pass", won=0, true_opponent_envido=0)
     assert tl.SurveyScreen(hidden, "ana", "again.jsonl", seed=1).children[0].value == pictures[0]
     tl.SurveyScreen(positions.head(3), "bia", "bia.jsonl")
@@ -60,7 +62,8 @@ def test_kappa_finds_who_answers_alike_and_answers_become_cases(base):
     answers = tl.read_surveys("a.jsonl", "b.jsonl", "c.jsonl")
     table = tl.kappa(answers, [STEADY]).query("question == 'all'").set_index(["first", "second"])
     wide = answers.pivot(index="position", columns="player", values="answer").astype(str)
-    assert table.kappa["a", "b"] == table.kappa["a", "scripted"] == 1 and set(answers.source) == {"agent"}
+    assert table.kappa["a", "b"] == table.kappa["a", "scripted"] == 1
+    assert set(answers.source) == {"agent"}
     assert table.kappa["a", "c"] == pytest.approx(cohen_kappa_score(wide.a, wide.c))
     assert table.low["a", "c"] < 0.1 < table.low["everyone", "everyone"] < table.high["everyone", "everyone"] < 0.6
     assert set(tl.kappa(answers.query("player == 'a' and position < 9 or player == 'b' and position > 9")).n) == {0}
@@ -77,7 +80,8 @@ def test_redealt_cards_fit_all_that_the_decider_saw_and_how_the_opponent_plays()
     states, _ = course.redealt(asked, 3000, STEADY, np.random.default_rng(0))
     assert (views_of(states) == views_of(course.states[asked])).all()
     values = [envido_value(*cards) for cards in states["cards"][:, 1]]
-    assert min(values) > 30 and len(np.unique(states["cards"][:, 1], axis=0)) > 10
+    assert min(values) > 30
+    assert len(np.unique(states["cards"][:, 1], axis=0)) > 10
     assert not len(course.redealt(last, 300, STEADY, np.random.default_rng(0))[0])  # it never plays face down
 
 
@@ -89,7 +93,8 @@ def test_the_adjusted_win_rate_is_unbiased_and_narrower(is_known, narrowing):
     table = tl.adjusted_win_rate(hands.iloc[:-1], "scripted", opponent if is_known else None)
     plain, adjusted = table.itertuples()
     three_errors = 3 * (adjusted.high - adjusted.low) / 4
-    assert abs(adjusted.estimate - truth) < three_errors and (adjusted.matches, adjusted.unfinished) == (59, 1)
+    assert abs(adjusted.estimate - truth) < three_errors
+    assert (adjusted.matches, adjusted.unfinished) == (59, 1)
     assert adjusted.high - adjusted.low < narrowing * (plain.high - plain.low)
 
 
@@ -138,7 +143,8 @@ def test_kappas_interval_holds_for_few_answers(raters, positions):
 
 def test_two_answers_that_agree_leave_kappa_in_doubt():
     estimate, low, high, _ = kappa_of(np.array([[0, 0], [1, 1]]), 0)
-    assert estimate == high == 1 and low < 0
+    assert estimate == high == 1
+    assert low < 0
 
 
 def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():
@@ -151,9 +157,11 @@ def test_each_opponent_has_its_own_rate_and_few_matches_are_called_so():
     with pytest.warns(UserWarning, match="too few"):
         table = tl.adjusted_win_rate(pd.concat([played(STEADY, "agent", 8), against_bia]), "ana", STEADY)
     adjusted = table.loc["adjusted"].set_index("opponent")
-    assert adjusted.matches.to_dict() == {"agent": 8, "bia": 1} and adjusted.note.tolist() == ["", "too few matches"]
+    assert adjusted.matches.to_dict() == {"agent": 8, "bia": 1}
+    assert adjusted.note.tolist() == ["", "too few matches"]
     assert adjusted.luck_taken_out.tolist() == ["the deals' and the opponent's", "the deals'"]
-    assert (table.low >= 0).all() and table.estimate.between(table.low, table.high).all()
+    assert (table.low >= 0).all()
+    assert table.estimate.between(table.low, table.high).all()
 
 
 def test_an_erratic_agent_is_not_taken_for_every_opponent():
@@ -175,4 +183,5 @@ def test_kappa_names_who_has_not_answered_and_explains_what_it_cannot_compute(ba
     for screen in screens[:2]:
         screen.stand_in(STEADY)
     table = tl.kappa(tl.read_surveys("ana.jsonl", "bia.jsonl", "cris.jsonl")).query("question == 'all'")
-    assert table.kappa.isna().all() and table.note.str[:20].tolist() == ["every answer was the", "cris has not answere"]
+    assert table.kappa.isna().all()
+    assert table.note.str[:20].tolist() == ["every answer was the", "cris has not answere"]

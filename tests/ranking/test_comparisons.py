@@ -48,7 +48,9 @@ def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
     schemes, policy = {"planted": planted, "reseeded": ElbowKMeans()}, tl.Policy("majority", "majority")
     found = tl.compare_clusterings(base + false + false, schemes, policy, replicates=6, matches=40, min_cases=30)
     assert found.table.verdict[:2].tolist() == ["higher", "no difference found"]
-    assert found.table.differs[1] > 0 and found.best == "planted" and found.confirmation.low > 0.5
+    assert found.table.differs[1] > 0
+    assert found.best == "planted"
+    assert found.confirmation.low > 0.5
 
 
 def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
@@ -60,8 +62,10 @@ def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
 
     monkeypatch.setattr(Replicate, "duel", noted)
     found = tl.compare_clusterings(base[base.cases.scenario == "card/0"], {"two": KMeans(2)}, replicates=2, matches=2)
-    assert [len(of_replicate) for of_replicate in seeds.values()] == [2] * 4 and found.best == "two"
-    assert "best" not in repr(found) and "same matches, two won" in repr(found)
+    assert [len(of_replicate) for of_replicate in seeds.values()] == [2] * 4
+    assert found.best == "two"
+    assert "won most" not in repr(found)  # it had no other scheme to beat
+    assert f"same matches, two won {found.confirmation.estimate:.1%}" in repr(found)
 
 
 def test_a_schemes_name_stays_text(comparison):
@@ -83,7 +87,8 @@ def test_plain_python_plug_ins_give_the_same_table_on_two_workers(base):
     one, two = (
         tl.compare_clusterings(*arguments, similarity=similarity, n_jobs=n, **SMALL | {"matches": 10}) for n in (1, 2)
     )
-    assert one.table.equals(two.table) and one.confirmation == two.confirmation
+    assert one.table.equals(two.table)
+    assert one.confirmation == two.confirmation
 
 
 @pytest.mark.parametrize(
@@ -120,8 +125,10 @@ def test_experts_are_compared_with_the_first(base):
     table = tl.compare_experts(
         base, {"gives up": gives_up, "search": tl.SearchAgent()}, replicates=2, matches=40, learning_matches=20
     )
-    assert table.gain["gives up"] == 0 and table.gain["search"] == pytest.approx(table.win_rate.diff().iloc[1])
-    assert table.gain_high["search"] <= 1 and table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]
+    assert table.gain["gives up"] == 0
+    assert table.gain["search"] == pytest.approx(table.win_rate.diff().iloc[1])
+    assert table.gain_high["search"] <= 1
+    assert table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]
 
 
 def test_only_the_users_schemes_are_corrected_for(comparison):
@@ -141,7 +148,8 @@ def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, cap
     options = {"similarity": similarity, "replicates": 2, "matches": 2, "cache": "parts"}
     first, again = (tl.compare_clusterings(own, {"tree": scheme}, **options).table for _ in range(2))
     assert first.clusters[0] == len(set(agent.clusters)) > 1
-    assert first.equals(again) and "reusing 10 of 20 parts" in caplog.text
+    assert first.equals(again)
+    assert "reusing 10 of 20 parts" in caplog.text
 
 
 @pytest.mark.slow
@@ -154,5 +162,8 @@ def test_by_family_a_scheme_plays_one_family_at_a_time(base):
 
 def test_a_comparison_makes_a_latex_table(comparison):
     latex = comparison.to_latex(caption="Schemes & controls", label="tab:schemes")
-    assert r"Scheme & Win rate & Verdict & Panel win rate \\" in latex and r"\$p\$" in latex
-    assert r"\caption{Schemes \& controls}" in latex and r"\label{tab:schemes}" in latex and "Data: simulated" in latex
+    assert r"Scheme & Win rate & Verdict & Panel win rate \\" in latex
+    assert r"\$p\$" in latex
+    assert r"\caption{Schemes \& controls}" in latex
+    assert r"\label{tab:schemes}" in latex
+    assert "Data: simulated" in latex

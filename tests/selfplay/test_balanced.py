@@ -35,11 +35,8 @@ def test_features_stay_small_under_any_rules(rules):
     views = views_of(Course(play_out(deals, np.zeros(3000, int), tl.RandomAgent(), tl.ScriptedAgent(), rng)).states)
     for learned_target in (rules.target, 24):
         found = np.abs(features(views, learned_target))
-        assert found.mean() < 1.2 and np.quantile(found, 0.99) < 4, (
-            found.mean(),
-            np.quantile(found, 0.99),
-            found.max(),
-        )
+        assert found.mean() < 1.2
+        assert np.quantile(found, 0.99) < 4
 
 
 def test_the_gradient_is_that_of_the_answers_logarithms(base):
@@ -67,7 +64,8 @@ def test_a_network_draws_its_answers_by_their_chances():
 
 def test_the_seed_alone_decides_the_training():
     first, again, other = (tl.BalancedAgent(4, seed=seed, cache=f"{n}").network for n, seed in enumerate((1, 1, 2)))
-    assert (first.weights == again.weights).all() and (first.weights != other.weights).any()
+    assert (first.weights == again.weights).all()
+    assert (first.weights != other.weights).any()
 
 
 def test_a_network_that_does_not_fit_its_file_is_refused(balanced):
@@ -108,7 +106,8 @@ def test_the_strongest_exploiter_finds_a_weakness_that_cfrs_abstraction_hides():
     victim = FearsHiddenCards()
     strongest, tiles = (tl.Exploiter.train(victim, 3000, method=method) for method in (None, "tiles"))
     results = [tl.duel(exploiter, victim, 1000) for exploiter in (strongest, tiles)]
-    assert strongest.method == "network" and results[0].interval[0] > results[1].interval[1]
+    assert strongest.method == "network"
+    assert results[0].interval[0] > results[1].interval[1]
     assert (results[0].decisions.query("player == 'exploiter' and scenario == 'card/0'").answer == "face_down").any()
     strongest.save("exploiter.parquet")
     assert tl.duel(tl.Exploiter.load("exploiter.parquet"), victim, 1000).win_rate == results[0].win_rate
@@ -140,20 +139,23 @@ def test_the_costs_of_an_agents_decisions_add_up_to_its_result(balanced, agent):
     own = tl.replay(hands).query("player != 'balanced'")
     total = tl.decision_costs(hands, own, judge=balanced, samples=16).cost.sum() / 1500
     win_rate = tl.duel(agent, balanced, 20_000, seed=2).win_rate
-    assert win_rate < 0.44 and total == pytest.approx(win_rate - 0.5, abs=0.025)
+    assert win_rate < 0.44
+    assert total == pytest.approx(win_rate - 0.5, abs=0.025)
 
 
 def test_giving_up_a_certain_win_costs_the_match(balanced):
     hands = log_of(("1e 1b 4c", "3o 3b 6e", "1e 6e deck")).assign(mao_score=5, pe_score=5, rules=str(SHORT))
     hands = hands.drop(columns=["mao_points", "pe_points"], errors="ignore")
     costs = tl.decision_costs(hands, judge=balanced)
-    assert costs.cost.iloc[-1] == pytest.approx(-1, abs=0.2) and costs.answer.iloc[-1] == "deck"
+    assert costs.cost.iloc[-1] == pytest.approx(-1, abs=0.2)
+    assert costs.answer.iloc[-1] == "deck"
 
 
 def test_costs_do_not_depend_on_the_opponents_hidden_cards(balanced):
     logs = [log_of(("3e 12c 6o", pe, "3e 4b truco refuse")).assign(rules=str(SHORT)) for pe in ("4b 5o 6c", "4b 1e 1b")]
     weak, strong = (tl.decision_costs(log, tl.replay(log).query("seat == 'mao'"), judge=balanced).cost for log in logs)
-    assert weak.tolist() == strong.tolist() and weak.any()
+    assert weak.tolist() == strong.tolist()
+    assert weak.any()
 
 
 def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
@@ -167,7 +169,8 @@ def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
 
 def test_the_default_is_shipped_and_no_file_in_the_cache_takes_its_place(tmp_path):
     shipped = tl.BalancedAgent(cache=tmp_path)
-    assert tl.duel(shipped, tl.ScriptedAgent(), 600).win_rate > 0.68 and not list(tmp_path.iterdir())
+    assert tl.duel(shipped, tl.ScriptedAgent(), 600).win_rate > 0.68
+    assert not list(tmp_path.iterdir())
     own = Network.untrained(tl.Rules(), np.random.default_rng(0))
     write_parquet(
         own.table(), tmp_path / "balanced-24-loser-flor-seed0-7000.parquet", "balanced agent", rules=str(own.rules)

@@ -45,18 +45,22 @@ def test_against_a_player_who_always_refuses_it_bets_every_hand(base):
     agent = tl.RevisedAgent(base, INDEX, rounds=6, opponent=Refuses())
     played = tl.duel(agent, Refuses(), 200)
     own = played.decisions.query("player == 'revised'")
-    assert (own.answer[own.question == "envido_call"] != "pass").mean() > 0.99 and played.win_rate == 1
+    assert (own.answer[own.question == "envido_call"] != "pass").mean() > 0.99
+    assert played.win_rate == 1
     assert own.groupby("hand_id").answer.agg(lambda answers: "truco" in set(answers)).mean() > 0.9
 
 
 def test_it_plays_the_shares_of_its_table_which_counts_the_bases_cases(agent, base):
     table = agent.table
-    assert np.allclose(table.groupby("row").share.sum(), 1) and not table.share.between(0, 0.1, "neither").any()
+    assert np.allclose(table.groupby("row").share.sum(), 1)
+    assert not table.share.between(0, 0.1, "neither").any()
     opening = table.query("scenario == 'truco_call/0' and stake == '' and answer == 'truco'")
     cases = base.cases.assign(cluster=agent.index_clusters).query("scenario == 'truco_call/0' and truco_level == 0")
     calls = cases.answer.eq("truco").groupby(cases.cluster)
-    assert opening.cases.tolist() == calls.size().tolist() and np.allclose(opening.case_share, calls.mean())
-    assert opening.label.str.match(r"solved_p \S+ to \S+$").all() and 20 < opening.met.sum() < 60
+    assert opening.cases.tolist() == calls.size().tolist()
+    assert np.allclose(opening.case_share, calls.mean())
+    assert opening.label.str.match(r"solved_p \S+ to \S+$").all()
+    assert 20 < opening.met.sum() < 60
     mixed = table.query("0.3 < share < 0.7").sort_values("cases").iloc[-1]
     asked = base.cases.loc[[agent.votes(base.cases).query("row == @mixed.row").decision.iloc[0]] * 2000]
     given = agent.answer(asked, np.random.default_rng(0)) == tl.Answer[mixed.answer.upper()]
@@ -65,7 +69,9 @@ def test_it_plays_the_shares_of_its_table_which_counts_the_bases_cases(agent, ba
 
 def test_it_is_explained_and_drawn(agent):
     step = agent.explain(HAND).steps[0]
-    assert step.answer_vote.share[step.answer] > 0 and "the row of cluster" in repr(step) and len(step.cases)
+    assert step.answer_vote.share[step.answer] > 0
+    assert "the row of cluster" in repr(step)
+    assert len(step.cases)
     assert len(tl.cluster_profile(agent, "card/0")) == len(tl.plot_cluster_map(agent, "card/0").collections) == 3
     assert tl.plot_strategy(agent, "truco_call", "solved_p", "table").axes[0].get_title("left") == "revised"
 

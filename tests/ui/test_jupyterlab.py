@@ -134,7 +134,8 @@ def test_the_screens_by_mouse_and_key_on_a_narrow_page_and_after_a_restart(lab):
         boxes = page.locator(".truco-screen svg:visible").evaluate_all(
             "cards => cards.map(card => card.getBoundingClientRect().toJSON())"
         )
-        assert len(boxes) >= 18 and min(box["width"] for box in boxes) > 25
+        assert len(boxes) >= 18
+        assert min(box["width"] for box in boxes) > 25
         assert not any(overlap(*pair) for pair in combinations(boxes, 2))
 
         click_until(play, "Hand 2.")

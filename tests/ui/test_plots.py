@@ -25,7 +25,8 @@ def test_plots_draw_their_numbers_on_labelled_axes(base, hands):
     assert len(tl.plot_cluster_map(agent, "card/2").collections) > 1  # a single feature
     assert sum(bar.get_width() for bar in tl.plot_cluster_profile(agent, "truco_call/1").patches) == profile.cases.sum()
     ax = tl.plot_bet_curves({r"_$\bad$": tl.replay(hands)}, "envido_call")
-    assert len(ax.get_legend().get_texts()) == 1 and ax.lines[0].get_ydata()[-1] > ax.lines[0].get_ydata()[0]
+    assert len(ax.get_legend().get_texts()) == 1
+    assert ax.lines[0].get_ydata()[-1] > ax.lines[0].get_ydata()[0]
     table = tl.round_robin([agent, tl.RandomAgent()], 100).table
     assert tl.plot_intervals(table).lines[0].get_xdata().tolist() == table.win_rate.tolist()
 
@@ -58,7 +59,8 @@ def test_a_strategy_has_its_known_answers_on_the_same_positions(base):
     agents = {"by value": ByValue(), "recorded": base, "random": RANDOM}
     table = tl.strategy_table(agents, "envido_call/mao", "score", "envido", bins=40)
     sizes = table.pivot_table("count", ["score", "envido"], "agent", "sum")
-    assert (sizes.nunique(axis="columns") == 1).all() and sizes.notna().all(axis=None)
+    assert (sizes.nunique(axis="columns") == 1).all()
+    assert sizes.notna().all(axis=None)
     own = table[table.agent == "by value"].astype({"score": int, "envido": int})
     assert ((own.answer == "envido") == (own.envido >= 20))[own.score > 0].all()
     assert set(own.score[own.share < 1]) == {0}
@@ -78,17 +80,21 @@ def test_a_strategy_takes_derived_values_and_words(base, scenario, x, y):
 def test_coverage_marks_the_holes(base):
     bases = {"all": base, "strong": base[base.cases.p > 0.5]}
     whole, strong = (ax.lines[0].get_xdata() for ax in tl.plot_coverage(bases, "truco_call/0", "p", "is_mao").axes)
-    assert len(whole) < 3 and sorted(np.unique(strong[strong < 5])) == [0.5, 1.5, 2.5, 3.5, 4.5]
+    assert len(whole) < 3
+    assert sorted(np.unique(strong[strong < 5])) == [0.5, 1.5, 2.5, 3.5, 4.5]
 
 
 def test_a_map_shows_two_features_as_they_are_and_more_in_one_centred_projection(base):
     two = tl.CBRAgent(base, clusterer={"card": tl.Scheme(KMeans(3), ["high", "middle"])})
     ax = tl.plot_cluster_map(two, "card/0", color="source")
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("high", "middle") and ax.collections[0].get_offsets().max() == 52
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("high", "middle")
+    assert ax.collections[0].get_offsets().max() == 52
     agents = {"whole": tl.CBRAgent(base), "part": tl.CBRAgent(base[:3000])}
     axes = tl.plot_cluster_map(agents, "truco_call/1").axes
     whole, part = ({tuple(xy) for marks in ax.collections for xy in marks.get_offsets().tolist()} for ax in axes)
-    assert part < whole and min(whole)[0] < 0 < max(whole)[0] and "middle bin" in axes[0].get_xlabel()
+    assert part < whole
+    assert min(whole)[0] < 0 < max(whole)[0]
+    assert "middle bin" in axes[0].get_xlabel()
 
 
 def test_a_profile_covers_every_scenario_in_words_for_any_agent_with_cases(base):
@@ -101,7 +107,8 @@ def test_a_profile_covers_every_scenario_in_words_for_any_agent_with_cases(base)
     profile = tl.cluster_profile(tl.CBRAgent(active, clusterer={"envido": scheme}))
     row, cases = profile.loc["envido_call/mao", 2], active.cases
     own = cases[(cases.scenario == "envido_call/mao") & (cases.answer != "pass") & (cases.envido <= 7)]
-    assert row.label.startswith(f"bets, envido {own.envido.min()} to 7") and row.deception_share == 1
+    assert row.label.startswith(f"bets, envido {own.envido.min()} to 7")
+    assert row.deception_share == 1
     assert (row.cases, row.expert_share) == (len(own), (own.source == "expert").mean())
     assert row.mean_lacking == pytest.approx(24 - own.score.mean())
     assert tl.cluster_profile(tl.TunedAgent(active)).cases.sum() == profile.cases.sum()
@@ -116,14 +123,16 @@ def test_intervals_are_grouped_and_named_without_tuples_and_differences_are_poin
     gains = pd.DataFrame({"gain": [-0.15], "low": [-0.2], "high": [0.1]})
     assert tl.plot_intervals(gains, "gain").get_xlabel() == "Gain, with its 95% interval"
     ax = tl.plot_intervals(gains, "gain", unit="difference of shares")
-    assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15" and "in percentage points" in ax.get_xlabel()
+    assert ax.xaxis.get_major_formatter()(-0.15, 0) == "-15"
+    assert "in percentage points" in ax.get_xlabel()
 
 
 def test_each_panel_is_captioned_with_its_own_data(base):
     figure, axes = plt.subplots(1, 3)
     for ax, data in zip(axes, ["Data: a.", "Data: b.", "Data: a."], strict=True):
         tl.plot_bet_curves({"people": base}, scenario="truco_call/2", bins=4, about=data, ax=ax)
-    assert figure.get_supxlabel() == "Panels 1, 3: Data: a.\nPanel 2: Data: b." and len(ax.lines[0].get_xdata()) == 4
+    assert figure.get_supxlabel() == "Panels 1, 3: Data: a.\nPanel 2: Data: b."
+    assert len(ax.lines[0].get_xdata()) == 4
 
 
 LONG = "agglomerative clustering on the agent's own distances"
@@ -157,10 +166,12 @@ def test_a_plot_is_whole_in_one_column_and_follows_the_font(base, name):
     for figure in (made_narrow, narrowed):
         figure.canvas.draw()
         whole = figure.get_tightbbox()
-        assert min(whole.p0) > -0.01 and (whole.p1 < figure.get_size_inches() + 0.01).all()
+        assert min(whole.p0) > -0.01
+        assert (whole.p1 < figure.get_size_inches() + 0.01).all()
         for ax in figure.axes:
             boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
-            assert ax.bbox.width > 0.25 * figure.bbox.width and not any(a.overlaps(b) for a, b in pairwise(boxes))
+            assert ax.bbox.width > 0.25 * figure.bbox.width
+            assert not any(a.overlaps(b) for a, b in pairwise(boxes))
             assert not any(legend.get_window_extent().overlaps(ax.bbox) for legend in figure.findobj(Legend))
 
 
@@ -177,7 +188,8 @@ def test_a_cluster_map_draws_any_number_of_points_and_a_profile_says_what_it_lea
 def test_differences_are_drawn_in_points_under_their_grid_values(base):
     results = tl.experiment(lambda rep, k: {"win_rate": k / 100}, base, {"k": [10, 30, 50]}, replicates=2, n_jobs=1)
     ax = tl.plot_intervals(results.differences().table)
-    assert "in percentage points" in ax.get_xlabel() and [tick.get_text() for tick in ax.get_yticklabels()] == [
+    assert "in percentage points" in ax.get_xlabel()
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [
         "30",
         "50",
     ]
@@ -190,7 +202,8 @@ def test_two_plots_in_one_figure_keep_their_legends_apart(base):
     tl.plot_strategy([RANDOM, tl.ScriptedAgent()], "envido_call", "envido", "score", positions=base, ax=lower)
     figure.canvas.draw()
     first, second = (legend.get_window_extent() for legend in figure.findobj(Legend))
-    assert not first.overlaps(second) and "positions: simulated" in figure.get_supxlabel()
+    assert not first.overlaps(second)
+    assert "positions: simulated" in figure.get_supxlabel()
 
 
 def test_a_missing_value_has_a_cell_of_its_own(base):
@@ -209,13 +222,15 @@ def test_categories_stand_in_their_own_order_on_a_cluster_map(base):
 def test_a_plot_leaves_the_users_settings_alone(base):
     before = dict(plt.rcParams)
     tl.plot_bet_curves({"people": base.cases}).figure.savefig("curves.pdf")
-    assert dict(plt.rcParams) == before and b"/Type3" not in Path("curves.pdf").read_bytes()
+    assert dict(plt.rcParams) == before
+    assert b"/Type3" not in Path("curves.pdf").read_bytes()
 
 
 def test_a_strategy_plot_names_each_agents_policy(base):
     agents = {"first": tl.CBRAgent(base, "NPS"), "second": tl.CBRAgent(base, "PVS"), "people": base}
     caption = tl.plot_strategy(agents, "envido_call", "envido", "score").get_supxlabel()
     assert caption.startswith("Policy: NPS for first; PVS for second. Data: simulated.")
+    assert "inner square" in caption
 
 
 def test_a_dot_that_is_alone_in_its_row_stands_on_the_rows_line():

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import ipywidgets
@@ -8,6 +9,7 @@ import pytest
 from helpers import faces
 
 import truco_lab as tl
+from truco_lab.game.agent import agent_id
 from truco_lab.game.cards import NAMES
 
 NAME = "<img src=x> $a$"
@@ -35,17 +37,18 @@ def test_the_expert_sees_only_what_the_player_may_know_and_resumes_where_he_was(
             *(NAMES[c] for i in (1, 2, 3) if (c := view[f"opponent_card_{i}"]) >= 0),
         }
         assert faces(screen.children[0].value) == known
-        assert all(
-            words in text(screen) for words in ("p = ", "You are asked because", "proposes")
-        ) and "<img" not in text(screen)
+        assert all(words in text(screen) for words in ("p = ", "You are asked because", "proposes"))
+        assert "<img" not in text(screen)
         assert sum(label.startswith("Keep: ") for label in buttons(screen)) == 1
         button = list(buttons(screen).values())[-1]
         button.click()
         button.click()
     assert len(entries("answers.jsonl")) == 25
     again = tl.TeachScreen(base, NAME, "answers.jsonl", seed=1)
-    assert text(again) == text(screen) and again.run.reviews.equals(screen.run.reviews)
-    assert again.run.expert == NAME and len(again.run.learned) > 0
+    assert text(again) == text(screen)
+    assert again.run.reviews.equals(screen.run.reviews)
+    assert again.run.expert == NAME
+    assert len(again.run.learned) > 0
 
 
 def test_blind_mode_takes_the_answer_first(base):
@@ -53,7 +56,9 @@ def test_blind_mode_takes_the_answer_first(base):
     assert not re.search("p = |proposes|Nearest|because", text(screen))
     assert not any(button.button_style or "Keep" in label for label, button in buttons(screen).items())
     next(iter(buttons(screen).values())).click()
-    assert entries("answers.jsonl")[0]["blind"] and "proposes" in text(screen) and list(buttons(screen)) == ["Next"]
+    assert entries("answers.jsonl")[0]["blind"]
+    assert "proposes" in text(screen)
+    assert list(buttons(screen)) == ["Next"]
     assert "Answers saved: 1." in text(screen)
 
 
@@ -61,14 +66,16 @@ def test_a_second_screen_on_one_journal_is_told_instead_of_overwriting(base):
     first, second = (tl.TeachScreen(base, "ana", "answers.jsonl") for _ in range(2))
     for screen in (first, second):
         next(iter(buttons(screen).values())).click()
-    assert "changed from elsewhere" in text(second) and len(entries("answers.jsonl")) == 1
+    assert "changed from elsewhere" in text(second)
+    assert len(entries("answers.jsonl")) == 1
 
 
 def test_teaching_can_be_finished(base):
     screen = tl.TeachScreen(base, "ana", "answers.jsonl", matches=1)
     while buttons(screen):
         next(iter(buttons(screen).values())).click()
-    assert "All the matches are done" in text(screen) and screen.run.matches.won.notna().all()
+    assert "All the matches are done" in text(screen)
+    assert screen.run.matches.won.notna().all()
 
 
 @pytest.mark.slow
@@ -85,7 +92,8 @@ def test_a_match_is_played_and_every_hand_logged(opponent):
         assert "<img" not in text(screen)
         next(iter(buttons(screen).values())).click()
     hands = tl.read_hands("games.csv")
-    assert hands.hand.tolist() == list(range(len(hands))) and hands.match.nunique() == 1
+    assert hands.hand.tolist() == list(range(len(hands)))
+    assert hands.match.nunique() == 1
     assert (hands.mao_score + hands.mao_points).tolist()[:-1] == hands.pe_score.tolist()[1:]
     people = set(tl.CaseBase(hands, source="human").cases.player)
     assert people == ({NAME, "bia"} if opponent == "bia" else {NAME})
@@ -107,7 +115,8 @@ def test_the_browser_filters_and_steps(hands):
     (question, _, deception, *_), (case, _, _, step, *_) = (row.children for row in browser.children[:2])
     deception.value, case.value = "truco_bluff", 2
     assert f"Case 2 of {(tl.CaseBase(hands).cases.deception == 'truco_bluff').sum()}" in text(browser)
-    assert "truco_bluff" in text(browser) and "<img" not in text(browser)
+    assert "truco_bluff" in text(browser)
+    assert "<img" not in text(browser)
     step.value = step.max
     assert "The hand is over" in text(browser)
     question.value = "card"
@@ -118,12 +127,14 @@ def test_the_browser_takes_a_base_or_a_table_and_gives_back_its_selection(hands,
     long = hands.assign(match="x" * 36 + hands.match.astype(str))
     cases = tl.CaseBase(long).cases
     for browser in (tl.CaseBrowser(long), tl.CaseBrowser(tl.CaseBase(long)), tl.CaseBrowser(cases, long)):
-        assert len(browser.selection) == len(base) and "x" * 20 not in text(browser)
+        assert len(browser.selection) == len(base)
+        assert "x" * 20 not in text(browser)
         browser.children[0].children[3].value = "False"
         failed = cases[cases.deception.notna() & ~cases.succeeded]
         assert browser.selection.index.equals(failed.index)
         browser.children[1].children[2].click()
-        assert f"Case 2 of {len(failed)}" in text(browser) and failed.high_card.iloc[1] in faces(text(browser))
+        assert f"Case 2 of {len(failed)}" in text(browser)
+        assert failed.high_card.iloc[1] in faces(text(browser))
     assert tl.CaseBrowser(cases.query("p > 0.9")).selection.equals(cases.query("p > 0.9"))
 
 
@@ -151,7 +162,9 @@ def test_running_the_cell_again_goes_on_with_the_match(opponent):
         next(iter(buttons(screen).values())).click()
         assert tl.PlayScreen(opponent, "ana", "games.csv")._hand == screen._hand
     hands = tl.read_hands("games.csv")
-    assert hands.match.nunique() == 1 and hands.hand.tolist() == list(range(len(hands))) and len(hands) > 2
+    assert hands.match.nunique() == 1
+    assert hands.hand.tolist() == list(range(len(hands)))
+    assert len(hands) > 2
     assert tl.PlayScreen(opponent, "cris", "games.csv")._hand.score == (0, 0)
     assert tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv")._hand.score == (0, 0)
 
@@ -164,7 +177,8 @@ def test_a_match_that_cannot_go_on_says_so():
     assert "unfinished at 0 to 1" in text(tl.PlayScreen(tl.ScriptedAgent(bluff=1), "ana", "games.csv", seed=1))
     assert "new match" not in text(tl.PlayScreen("bia", "ana", "games.csv"))
     Path("games.csv").rename("pilot.csv")
-    assert "log was moved" in text(tl.PlayScreen(agent, "ana", "games.csv", seed=1)) and not Path("games.csv").exists()
+    assert "log was moved" in text(tl.PlayScreen(agent, "ana", "games.csv", seed=1))
+    assert not Path("games.csv").exists()
     assert "unfinished at 0 to 1" in text(tl.PlayScreen(agent, "ana", "pilot.csv", seed=1))
 
 
@@ -191,9 +205,12 @@ def test_card_buttons_lie_as_the_cards_do(base):
 def test_the_browser_names_seats_and_steps_only_through_a_logged_hand(hands, base):
     browser = tl.CaseBrowser(base + tl.learn(base, tl.ScriptedAgent(), 1).learned, hands)
     next_action = browser.children[1].children[-1]
-    assert "simulated-" not in text(browser) and "mão" in text(browser) and next_action.layout.display is None
+    assert "simulated-" not in text(browser)
+    assert "mão" in text(browser)
+    assert next_action.layout.display is None
     browser.children[0].children[4].value = "expert"
-    assert next_action.description == "Next action" and next_action.layout.display == "none"
+    assert next_action.description == "Next action"
+    assert next_action.layout.display == "none"
 
 
 def test_an_answer_given_again_after_the_advice_is_not_blind(base):
@@ -226,7 +243,8 @@ def test_redrawing_leaks_no_widgets_and_a_relative_journal_survives_a_change_of_
     for _ in range(5):
         next(iter(buttons(screen).values())).click()
         others.append(len(ipywidgets.widgets.widget._instances) - len(buttons(screen)))
-    assert len(set(others)) == 1 and len(entries(journal)) == 5
+    assert len(set(others)) == 1
+    assert len(entries(journal)) == 5
     assert len(screen.run.matches) == screen.run.hands.match.nunique()
 
 
@@ -235,7 +253,8 @@ def test_two_people_may_swap_their_names():
     for label in ("Show my cards", "truco"):
         buttons(first)[label].click()
     swapped = tl.PlayScreen("ana", "bia", "games.csv")
-    assert swapped._hand == first._hand and "Going on" in text(swapped)
+    assert swapped._hand == first._hand
+    assert "Going on" in text(swapped)
 
 
 def test_what_nobody_has_touched_may_change_without_a_word(base):
@@ -244,7 +263,8 @@ def test_what_nobody_has_touched_may_change_without_a_word(base):
     first, second = (tl.SurveyScreen(base[n : n + 3], "ana", "ana.jsonl") for n in (0, 3))
     for screen in (first, second):
         next(iter(buttons(screen).values())).click()
-    assert "changed from elsewhere" in text(first) and len(tl.read_surveys("ana.jsonl")) == 1
+    assert "changed from elsewhere" in text(first)
+    assert len(tl.read_surveys("ana.jsonl")) == 1
     with pytest.raises(ValueError, match="positions"):
         tl.SurveyScreen(base[:3], "ana", "ana.jsonl")
 
@@ -257,16 +277,58 @@ def test_a_match_that_was_left_in_its_first_hand_is_unfinished_with_its_points()
     screen = tl.PlayScreen(Accepts(), "ana", "games.csv", seed=1)
     buttons(screen)["real envido"].click()
     own, other = screen._hand.points
-    assert own + other == 3 and f"unfinished at {own} to {other}" in text(
-        tl.PlayScreen(tl.RandomAgent(), "ana", "games.csv")
-    )
-    table = tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana", tl.RandomAgent())
-    assert (
-        table[["opponent", "matches", "unfinished", "note"]].to_numpy().tolist()
-        == [["scripted", 0, 1, "no finished match"]] * 2
-    )
+    assert own + other == 3
+    assert f"unfinished at {own} to {other}" in text(tl.PlayScreen(tl.RandomAgent(), "ana", "games.csv"))
+    assert not Path("games.csv").exists()
+
+
+def test_unfinished_matches_are_counted_from_the_log_alone():
+    buttons(tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=1))["deck"].click()
+    buttons(tl.PlayScreen(tl.SearchAgent(), "ana", "games.csv", seed=1))["envido"].click()
+    shutil.copy("games.csv", "copy.csv")
+    for log in ("games.csv", "copy.csv"):
+        table = tl.adjusted_win_rate(tl.read_hands(log), "ana").loc[["plain"]]
+        found = table[["opponent", "matches", "unfinished", "note"]].to_numpy().tolist()
+        assert found == [["scripted", 0, 1, "no finished match"]]
+
+
+@pytest.mark.parametrize("clicks", [["deck"], ["deck", "Next hand"]])
+def test_an_open_screen_whose_log_is_renamed_says_so_and_splits_no_match(clicks):
+    screen = tl.PlayScreen(tl.ScriptedAgent(), "ana", "games.csv", seed=1)
+    for label in clicks:
+        buttons(screen)[label].click()
+    Path("games.csv").rename("away.csv")
+    next(iter(buttons(screen).values())).click()
+    assert "log was moved" in text(screen)
     buttons(screen)["deck"].click()
-    assert tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana").unfinished.tolist() == [1, 1]
+    away, games = tl.read_hands("away.csv"), tl.read_hands("games.csv")
+    assert games.hand.tolist() == [0]
+    assert games.match[0] != away.match[0]
+
+
+def test_advice_that_was_seen_before_a_take_back_is_not_blind_later(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl")
+    screen.children[1].children[0].click()
+    screen.children[3].children[0].click()
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True)
+    for _ in range(5):
+        screen.children[1].children[0].click()
+    assert [entry["blind"] for entry in entries("answers.jsonl")] == [False, False, False, True]
+
+
+def test_the_blind_screen_confirms_a_card_by_its_name(base):
+    screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True, trigger=lambda asked: asked.question == "card")
+    label = list(buttons(screen))[-1]
+    buttons(screen)[label].click()
+    assert re.fullmatch(r"play \d+[eboc]", label)
+    assert f"Saved: <b>{label}</b>" in text(screen)
+
+
+def test_a_run_with_an_unfinished_match_says_what_its_rate_covers(base):
+    run = tl.learn(base, tl.ScriptedAgent(), 3)
+    assert "finished" not in repr(run)
+    run.matches.loc[2, ["won", "consultations"]] = None, 0
+    assert ") of 2 finished matches.\n" in repr(run)
 
 
 def test_a_match_goes_on_when_its_log_is_back():
@@ -279,7 +341,8 @@ def test_a_match_goes_on_when_its_log_is_back():
     Path("games.csv").rename("away.csv")
     assert all("log was moved" in text(opened()) for _ in range(2))
     Path("away.csv").rename("games.csv")
-    assert "Going on" in text(opened()) and opened()._hand == screen._hand
+    assert "Going on" in text(opened())
+    assert opened()._hand == screen._hand
 
 
 def test_an_answer_is_not_blind_if_another_screen_showed_its_advice(base):
@@ -308,6 +371,7 @@ def test_the_log_says_whom_a_person_played_and_unfinished_matches_are_counted():
     play(tl.PlayScreen(other := tl.ScriptedAgent(bluff=0.11), "ana", "games.csv", rules=rules, seed=1))
     with pytest.warns(UserWarning, match="too few"):
         table = tl.adjusted_win_rate(tl.read_hands("games.csv"), "ana", other).loc["adjusted"]
-    assert table.iloc[:, 0].tolist() == ["scripted", "bia", "scripted (2)"]
+    assert table.iloc[:, 0].tolist() == ["scripted", "bia", "scripted"]
+    assert table.agent_id.tolist() == [agent_id(agent), "", agent_id(other)]
     assert table[["matches", "unfinished"]].to_numpy().tolist() == [[0, 1], [1, 0], [1, 0]]
     assert table.luck_taken_out.str.contains("opponent").tolist() == [False, False, True]

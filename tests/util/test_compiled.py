@@ -28,7 +28,8 @@ def test_a_change_in_any_file_shows_at_the_next_start_and_a_damaged_file_is_made
     assert [start(), start()] == [(0b11100000, 0, True), (0b11100000, 1, False)]
     path = Path("truco_lab/game/questions.py")
     path.write_text(path.read_text("utf-8").replace("return 1 << answer", "return 4 << answer"), "utf-8")
-    assert start() == (0b1110000000, 0, True) and len(list(Path("compiled").glob("*/*"))) == 1
+    assert start() == (0b1110000000, 0, True)
+    assert len(list(Path("compiled").glob("*/*"))) == 1
     for code in Path("compiled").rglob("*.nbc"):
         code.write_bytes(b"")
     assert start()[:2] == (0b1110000000, 0)

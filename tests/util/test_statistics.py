@@ -54,9 +54,12 @@ def test_tiny_duels_give_possible_intervals_with_some_width():
     for seed in range(12):
         result = tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, seed=seed)
         hands, differences = result.summary.loc["hands_per_match"], result.differences
-        assert hands.low >= 1 and hands.low != hands.high
-        assert (differences.low < differences.high).all() and differences.loc["win_rate"].high <= 0.5
-        assert differences[["low", "high"]].abs().max().max() <= 1 and (differences.p > 0).all()
+        assert hands.low >= 1
+        assert hands.low != hands.high
+        assert (differences.low < differences.high).all()
+        assert differences.loc["win_rate"].high <= 0.5
+        assert differences[["low", "high"]].abs().max().max() <= 1
+        assert (differences.p > 0).all()
         assert (result.behaviour.query("measure == 'successes_per_match'").low >= 0).all()
 
 
@@ -65,7 +68,8 @@ def test_a_rate_counts_only_the_units_that_had_a_chance(hands):
     failed = decisions.index[decisions.deception.notna() & ~decisions.succeeded][[0, -1]]
     rates = tl.behaviour(decisions[decisions.deception.isna() | decisions.index.isin(failed)])
     rate = rates.query("measure == 'bluff_success' and kind == 'all'").iloc[0]
-    assert (rate.n, rate.estimate, rate.low) == (2, 0, 0) and 0.6 < rate.high < 0.9
+    assert (rate.n, rate.estimate, rate.low) == (2, 0, 0)
+    assert 0.6 < rate.high < 0.9
 
 
 @pytest.mark.parametrize(("difference", "spread", "power", "alpha"), [(0.1, 0.05, 0.95, 0.001), (-0.3, 0.3, 0.5, 0.05)])

@@ -27,4 +27,13 @@ def test_a_bar_in_a_notebook_leaves_the_error_stream_alone(monkeypatch, capsys):
     with progress_bar(1, "matches", show=True) as bar:
         bar.refresh()
     printed = capsys.readouterr()
-    assert "matches" in printed.out and printed.err == ""
+    assert "matches" in printed.out
+    assert printed.err == ""
+
+
+def test_a_bar_within_another_leaves_no_lines_behind(capsys):
+    with progress_bar(2, "outer", True, delay=0), progress_bar(25, "inner", True, delay=0) as inner:
+        inner.update()
+    printed = "".join(capsys.readouterr())
+    assert "inner" in printed
+    assert "\n" not in printed

@@ -34,11 +34,13 @@ def test_tuned_beats_the_papers_agent_and_shows_the_cases_behind_every_vote(huma
     people = tl.CaseBase(human.hands)
     tuned = tl.TunedAgent(people + tl.CaseBase(human.learning))
     result = tl.duel(tuned, tl.CBRAgent(people), 400, seed=5)
-    assert result.interval[0] > 0.62 and tuned.data == "human + expert (published)"
+    assert result.interval[0] > 0.62
+    assert tuned.data == "human + expert (published)"
     own = result.decisions.query("player == 'tuned' and match < 20 and table < 4 and question != 'showdown'")
     own = own[~own.legal.str.contains("flor") & (own.question != "flor_reply")]
     chosen = tuned.votes(own).query("chosen")
-    assert chosen.answer.tolist() == own.answer.tolist() and (chosen["count"] > 0).all()
+    assert chosen.answer.tolist() == own.answer.tolist()
+    assert (chosen["count"] > 0).all()
     assert len(tuned.explain(HAND).cases) >= 30
 
 
@@ -61,7 +63,8 @@ def test_foresight_is_not_fooled_by_a_rare_bet_of_a_strong_hand():
     base, hand = tl.CaseBase(log_of(*hands)), tl.Hand("3c 4c 12o", "1e 5b 6b")
     assert tl.CBRAgent(base, "NPS", min_cases=10).choose(hand) == "falta_envido"
     step = tl.ForesightAgent(base).explain(hand).steps[0]
-    assert step.answer == step.answer_vote["merit"].idxmax() == "pass" and len(step.cases) == 10
+    assert step.answer == step.answer_vote["merit"].idxmax() == "pass"
+    assert len(step.cases) == 10
 
 
 def test_foresight_beats_the_papers_policies_on_the_human_base(human):

@@ -76,8 +76,10 @@ def test_cfr_resumes_to_the_same_agent_and_then_trains_no_more(base, monkeypatch
         tl.CFRAgent(3, cache="resumed").prepare()
     agents = [tl.CFRAgent(3, cache=folder) for folder in ("resumed", "resumed", "at once")]
     resumed, cached, at_once = (agent.answer(views_from(base), np.random.default_rng(0)) for agent in agents)
-    assert (resumed == at_once).all() and (cached == at_once).all()
-    assert rounds == [1, 2, 3, 3, 1, 2, 3] and len(list(Path("resumed").glob("*.parquet"))) == 1
+    assert (resumed == at_once).all()
+    assert (cached == at_once).all()
+    assert rounds == [1, 2, 3, 3, 1, 2, 3]
+    assert len(list(Path("resumed").glob("*.parquet"))) == 1
 
 
 @pytest.mark.parametrize("kind", [tl.CFRAgent, tl.BalancedAgent])
@@ -115,5 +117,6 @@ def test_tiles_find_a_planted_weakness():
     ]
     raises = "player == 'exploiter' and scenario == 'envido_reply/envido' and answer != 'flor' and p < 0.5"
     planted, sound = ((result.decisions.query(raises).answer == "real_envido").mean() for result in results)
-    assert planted > 0.8 and sound < 0.5
+    assert planted > 0.8
+    assert sound < 0.5
     assert results[0].interval[0] > results[1].interval[1]

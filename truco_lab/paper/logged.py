@@ -91,7 +91,8 @@ def agreement_with_log(data: Dataset) -> pd.DataFrame:
 
     Each is the mean of the four policies on ACTIVE, since the log does not say which one played.
     """
-    assert data.reviews is not None and data.learning is not None
+    assert data.reviews is not None
+    assert data.learning is not None
     reviews = data.reviews[routine_answers(as_batch(data.reviews)) == UNDECIDED]
     views = as_batch(reviews)
     logged = numbers_for("answer", reviews["proposal"]).to_numpy(int)
