@@ -210,7 +210,8 @@ def _claimed(contrasts: Iterable[Contrast], contests: Contests) -> Iterator[Meas
 
 
 def learning_blocks(matches: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(matches), min(_LEARNING_BLOCKS, matches))
+    """A block has three matches or more, if the run has."""
+    return np.array_split(np.arange(matches), np.clip(matches // 3, 1, _LEARNING_BLOCKS))
 
 
 def _learning_curves(run: LearningRun) -> Iterator[Measurement]:

@@ -58,13 +58,16 @@ def _learning(expert: str, won: pd.Series, how: str, hands: int, cases: int) -> 
         yield about | {"name": "C11", "measure": f"{measure}, counted in the file"} | _exactly(count)
 
 
-def published_curves(data: Dataset, published: CaseBase | None) -> pd.DataFrame:
-    """The growth of the paper's LEARNING, and its learner's wins. The file does not say when the expert was asked."""
+def published_curves(data: Dataset, published: CaseBase | None, most: int) -> pd.DataFrame:
+    """The growth of the paper's LEARNING, and its learner's wins, over at `most` so many matches.
+
+    The file does not say when the expert was asked.
+    """
     if not published or (matches := data.learning_matches) is None:
         return pd.DataFrame()
     cases = published.origin["match"].astype(str).value_counts()
     rows = []
-    for block in learning_blocks(len(matches)):
+    for block in learning_blocks(min(len(matches), most)):
         so_far = matches.iloc[: block[-1] + 1]
         found = {
             "cases": _exactly(cases.reindex(so_far["match"]).sum()),

@@ -188,7 +188,8 @@ class Study:
         return table[table["expert"].isin([NO_EXPERT, expert]) & table["measure"].isin([*MATCH_MEASURES, *PAPER_RATES])]
 
     def _case_learning(self) -> pd.DataFrame:
-        table = pd.concat([self._select("case learning"), published_curves(self.data, self._sources.published)])
+        published = published_curves(self.data, self._sources.published, self.settings["learning_matches"])
+        table = pd.concat([self._select("case learning"), published])
         return self._in_order(table).rename(columns={"name": "matches"}).astype({"matches": int}).assign(reading=HALF)
 
     @cached_property
