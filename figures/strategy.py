@@ -115,6 +115,8 @@ def tables_of(agent):
             tables[section].append((words, [in_words([({}, guess)], by_word)[0] + GUESS]))
         else:
             rules = shortest_list(leaves, {name: feature(views[keys == key], name) for name in FEATURES})
+            if words.endswith("5 played, the last by him") and len(rules) > 1:  # training hardly meets this sure win
+                rules = [({"beating": (0.5, np.inf)}, tl.Answer.ACCEPT), *rules]
             tables[section].append((words, in_words(rules, by_word)))
     return tables
 
