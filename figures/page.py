@@ -111,12 +111,13 @@ class Reader(tl.Agent):
         meanings, self.lines = {condition(*own): own for own in ranges}, {}
         for section in SECTIONS.values():
             table = page.partition(f"## {section}\n")[2].partition("\n## ")[0]
-            for words, cell in re.findall(r"^\| (.+?) \| (.+: \*\*.+) \|$", table, re.MULTILINE):
+            for situations, cell in re.findall(r"^\| (.+?) \| (.+: \*\*.+) \|$", table, re.MULTILINE):
                 lines = re.findall(r"(?:^|<br>)(.+?): \*\*(.+?)\*\*", cell)
-                self.lines[section, words] = [
+                rules = [
                     ([meanings[part] for part in text.split(", ") if part not in (ALWAYS, OTHERWISE)], answer)
                     for text, answer in lines
                 ]
+                self.lines |= {(section, words): rules for words in situations.split("<br>")}
 
     def answer(self, views, rng):
         answers, keys = routine_answers(views), situations_of(views)

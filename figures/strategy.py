@@ -1,5 +1,7 @@
 """Revise a scheme of trees on what a person sees, reduce it to short rules, and write them as docs/strategy.md."""
 
+from itertools import groupby
+
 import numpy as np
 from page import (
     ALWAYS,
@@ -126,14 +128,16 @@ def printed(tables):
     for section, rows in tables.items():
         lines += [f"\n## {section}\n", "| situation | what to do |", "|---|---|"]
         by_bet = sorted(rows, key=lambda row: (row[0].startswith("vale4"), row[0].startswith("retruco")))
-        lines += [f"| {words} | {'<br>'.join(own)} |" for words, own in by_bet]
+        for rules, alike in groupby(by_bet, key=lambda row: row[1]):
+            lines.append(f"| {'<br>'.join(words for words, _ in alike)} | {'<br>'.join(rules)} |")
     return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
     base = tl.CaseBase(tl.load_data().hands)
     tables = tables_of(tl.RevisedAgent(base, tl.tree_scheme(ROWS, FEATURES, seed=SEED), rounds=ROUNDS, seed=SEED))
-    rules, text = sum(len(lines) for rows in tables.values() for _, lines in rows), printed(tables)
+    text = printed(tables)
+    rules = text.count(": **")
     assert rules <= MOST_RULES, f"{rules} rules are too many for a page"
     rivals = {"`balanced`": tl.BalancedAgent(), "`cfr`": tl.CFRAgent(), "PVCNPS": tl.CBRAgent(base)}
     duels = {name: tl.duel(Reader(text), rival, MATCHES, seed=SEED) for name, rival in rivals.items()}

@@ -28,7 +28,7 @@ class Phone:
         self.status, self.headers, self.page = reply.status, dict(reply.headers), reply.read().decode()
         connection.close()
         self.place = place
-        return self.open(self.headers["Location"]) if self.status == 303 else self
+        return self.open(urljoin(address.geturl(), self.headers["Location"])) if self.status == 303 else self
 
     @property
     def position(self):

@@ -78,7 +78,7 @@ def test_no_committed_cell_shows_single_hands_or_an_error():
 @pytest.mark.parametrize("page", ["README.md", "docs/extending.md", "docs/data.md", "docs/people.md", "docs/method.md"])
 def test_the_examples_run(page, hands, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
-    code = code.replace("n_jobs=2", "n_jobs=1")
+    code = code.replace("n_jobs=2", "n_jobs=1").replace("port=8000", "port=0")
     for name in ("compare_clusterings", "experiment"):
         monkeypatch.setattr(tl, name, partial(getattr(tl, name), replicates=2, matches=2))
     for name in ("score_schemes", "tree_scheme"):
@@ -172,7 +172,8 @@ def test_the_printed_strategy_never_speaks_of_an_unplayed_card_or_gives_up_a_won
 def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(page):
     text = (ROOT / "docs/strategy.md").read_text("utf-8")
     reader = page.Reader(text)
-    assert sum(map(len, reader.lines.values())) == int(re.search(r"These (\d+) rules", text)[1]) <= 200
+    printed_rules = {id(rules): len(rules) for rules in reader.lines.values()}
+    assert sum(printed_rules.values()) == int(re.search(r"These (\d+) rules", text)[1]) <= 200
     assert tl.duel(reader, tl.RandomAgent(), 2000).win_rate > 0.7
     stated = float(re.search(r"([\d.]+)% [^%]* against `balanced`", text)[1]) / 100
     assert tl.duel(reader, tl.BalancedAgent(), 2000).win_rate == pytest.approx(stated, abs=0.04)

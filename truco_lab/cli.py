@@ -171,7 +171,7 @@ def serve(
         if sheet:
             print(f"Wrote {room.sheet(sheet)}")
         for name, agent in agents.items():
-            print(f"The agent {name} has {f'the data: {agent.data}' if agent.data else 'no cases'}.")
+            print(f"Agent: {name}. Data: {agent.data or 'none'}.")
         print(f"{room.links!r}\nEvery move is saved in {path}. Press Ctrl+C to stop.", flush=True)
         with suppress(KeyboardInterrupt):
             while True:

@@ -177,6 +177,8 @@ def test_after_an_error_at_any_step_the_journal_holds_exactly_the_answers_given(
             assert "All the matches are done" not in screen.children[0].value
             if "broke" in screen.children[2].value:
                 errors = len(given_answers)
+                if part == "disk":  # an answer that could not be saved is asked again
+                    del given_answers[screen._session.consultations :]
                 assert len(screen.run.reviews) <= len(given_answers)
     options["trigger"] = lambda asked: False
     reopened = tl.learn(base, type("ana", (), {"__call__": None})(), 3, journal=path, **options)

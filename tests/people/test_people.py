@@ -10,6 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import truco_lab as tl
+from truco_lab.game.agent import agent_id
 from truco_lab.game.cards import envido_value
 from truco_lab.game.views import views_of
 from truco_lab.people.kappa import kappa_of
@@ -108,6 +109,12 @@ def test_luck_needs_the_player_and_the_very_opponent():
         tl.adjusted_win_rate(
             hands[hands.hand < 1].assign(actions="deck", mao_points=0, pe_points=1, match=None), "random"
         )
+
+
+def test_an_agent_that_the_log_does_not_have_is_not_passed_over_in_silence():
+    hands = tl.duel(STEADY, tl.RandomAgent(), 6).hands.assign(agent_id=agent_id(tl.RandomAgent()))
+    with pytest.warns(UserWarning, match="played none of these hands"):
+        tl.adjusted_win_rate(hands, "scripted", tl.SearchAgent())
 
 
 def test_a_position_whose_line_was_deleted_is_asked_again(base):

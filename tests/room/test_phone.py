@@ -2,11 +2,12 @@
 
 import os
 import time
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from helpers import BROWSER, OFFLINE
-from phones import links_of
+from phones import Phone, links_of
 
 import truco_lab as tl
 
@@ -44,9 +45,9 @@ def tap_to_the_end(pages, rng):
             if buttons:
                 assert page.evaluate(SIZE) == [360, 640]
                 assert min(button.bounding_box()["height"] for button in buttons) >= 44
-                time.sleep(0.3)  # the page ignores taps for a moment
-                with page.expect_navigation():
-                    buttons[rng.integers(len(buttons))].tap()
+                position = page.locator("[name=at]").input_value()
+                buttons[rng.integers(len(buttons))].tap()
+                page.wait_for_selector(f"[name=at]:not([value='{position}'])", state="attached")
         pages = [page for page in pages if not page.locator(".status.done").all()]
 
 
@@ -58,3 +59,17 @@ def test_two_people_and_an_agent_finish_by_taps_alone(browser, started, language
     pages = [opened(browser, link, 0, has_script) for link in links_of(room).values()]
     tap_to_the_end(pages, np.random.default_rng(1))
     assert room.status.finished.tolist() == [1, 1]
+
+
+def test_a_tap_while_the_room_is_down_counts_once_it_is_back(browser, started):
+    room = started(consent="?")
+    link = links_of(room)["ana"]
+    Phone(links_of(room)["bia"]).open("", {})
+    page = opened(browser, link, 0, has_script=True)
+    page.wait_for_selector(".go")
+    room.stop()
+    page.tap(".go")
+    page.wait_for_selector(".is-offline")
+    room.start(urlsplit(link).port)
+    page.wait_for_selector(".hand .card")
+    assert room.status.step[0] == "move"

@@ -81,8 +81,8 @@ def test_pairs_and_matches_are_added_later_and_the_links_stay(started):
     room = started([("bia", "ana"), ("ana", "caio")], matches=2)
     assert tokens(room).items() > before.items()
     assert room.status[["opponent", "matches"]].to_numpy().tolist() == [["bia", 2], ["caio", 2]]
-    with pytest.raises(ValueError, match="can only grow; write matches=2"):
-        tl.Room("study.jsonl", [("ana", "bia")])
+    room.stop()
+    assert tl.Room("study.jsonl", [("ana", "bia"), ("bia", "caio")]).status.matches.tolist() == [2, 2, 1]
 
 
 def test_a_person_may_have_the_name_of_an_agent():
@@ -105,6 +105,7 @@ def test_a_person_may_have_the_name_of_an_agent():
         ([("ana", tl.BalancedAgent())], {"rules": SHORT}, "different rules"),
         ([("ana", "bia")], {"language": "fr"}, "choose from en, pt, es"),
         ([("ana", "bia")], {"matches": 0}, "matches must be"),
+        ([("ana", "bia")], {"consent": __file__}, "the text itself; write Path"),
         ([("ana", "bia")], {"consent": Path("consent.txt")}, "the text itself"),
     ],
 )
@@ -183,3 +184,16 @@ def test_every_sentence_has_its_translations():
     files = [*folder.glob("room/*.py"), *folder.glob("room/templates/*"), folder / "ui/stakes.py"]
     source = "".join(path.read_text("utf-8") for path in files)
     assert set(re.findall(r'(?:say|\b_)\("([^"]+)"', source)) - set(table.en) == set()
+
+
+def test_a_deleted_pair_does_not_give_its_number_to_another():
+    path = tl.Room("study.jsonl", [("ana", "bia"), ("caio", "duda")]).path
+    path.write_text(re.sub(r'.*\["ana", "bia"\].*\n', "", path.read_text()))
+    with pytest.raises(ValueError, match="was a line deleted"):
+        _ = tl.Room(path).status
+
+
+def test_a_player_who_has_reached_the_target_is_told_to_finish_the_hand(seated):
+    _, ana, bia = seated(rules=tl.Rules(target=1))
+    bia.tap("envido")
+    assert "ends only with this hand" in ana.open("1").tap("refuse").text

@@ -114,6 +114,7 @@ def test_an_unknown_link_or_anothers_game_is_not_found(started):
         assert ana.open(place, {"at": "start", "move": "0"}).status == 404
     assert room.path.read_bytes() == before
     assert re.search("/[0-9a-f]{32}/$", ana.link)
+    assert "Hello, ana" in ana.open(ana.link.rstrip("/")).text
     assert ana.open().headers["Referrer-Policy"] == "no-referrer"
     assert [path.stat().st_mode & 0o077 for path in (room.path, room.sheet("links.html"))] == [0, 0]
 
@@ -137,7 +138,7 @@ def test_the_end_of_a_hand_stays_until_each_player_goes_on(seated):
     ana.open("1").tap("next", "deck")
     assert "The hand is over Tricks: 1 point to ana." in bia.open("1").text
     assert "The hand is over Tricks: 1 point to you." in bia.tap("next").text
-    assert "Last hand · Tricks: 1 point to you." in bia.tap("next").text
+    assert "Previous hand · Tricks: 1 point to you." in bia.tap("next").text
 
 
 def test_a_waiting_page_gets_the_others_move(seated):

@@ -4,8 +4,8 @@
     population interval:  m ± t(b - 1) * sd(the b half-samples)
 
 The standard deviation between half-samples estimates the standard error of the full sample, so it needs no scaling.
-For a total it is doubled. Retrieval depends on how dense a base is, so half-samples give the estimate only for a
-measure that needs held-out matches.
+For a total it is doubled. An agent with half of the cases plays differently, so half-samples give the estimate only
+for a measure that the other replicates lack, such as one of held-out matches.
 
 A standard deviation is never taken to be less than the known noise of the deals. It is 0 only if all the replicates
 agree, which `_if_all_agree` treats. The population interval always contains the fixed-data interval, and both stay
@@ -60,6 +60,7 @@ def summarise(values: pd.DataFrame, labels: list[str], units: Mapping[str, Unit]
 
 
 def _summary(full: _Moments, halves: _Moments, unit: Unit) -> dict[str, float]:
+    """A kind of replicate that has no value gives an interval of NaN, which does not widen the other one."""
     estimate = halves.mean if math.isnan(full.mean) else full.mean
     if halves.sd == 0:
         population = _if_all_agree(estimate, halves.n, unit)

@@ -42,7 +42,8 @@ class Journal:
             is_unknown = name == "agent" and not (is_comparable_id(stored) and value)  # a function has no id
             if stored != value and not is_unknown:
                 found = f"another value of {name}" if secrets else f"{name} {stored!r}, not {value!r}"
-                raise ValueError(f"{self.path} was started with {found}; use the same settings, or another journal")
+                way_on = "use the same settings, or another journal; if nobody has used this one, delete it"
+                raise ValueError(f"{self.path} was started with {found}; {way_on}")
 
     @classmethod
     def existing(cls, path: PathLike, kind: str) -> "Journal":

@@ -243,7 +243,7 @@ def typed(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def append_hands(hands: pd.DataFrame, path: PathLike, *, clash: str | None = None) -> None:
-    """Add `hands` to the log at `path`, or start it. A match may come in pieces, and a repeated hand is left out.
+    """Add `hands` to the log at `path`, or start it. A match may come in pieces. A repeated hand only fills gaps.
 
     A match is its `match` and its `log_id`. If a hand is stored already and differs in a cell, nothing is written. Pass
     `clash="replace"` for a correction, or give the hands another `log_id` if they are other matches.

@@ -74,7 +74,7 @@ class _Rows:
         self.deal = numbers_of(*self.holdings)
         self.has_log_id = ids_in(self.table, "log_id").notna().to_numpy()
         self.first_copy = first_rows(self.hand)
-        self.is_in_new_match = self.log == self.log[first_rows(self.match)]
+        self.is_in_new_match = self.log == self.log[first_rows(self.match)]  # no earlier log has its match
         self.is_first_copy = self.first_copy == np.arange(len(self.table))
 
     def copies(self) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +96,7 @@ class _Rows:
             has_column = np.array([name in log for log in self._logs])[self.log]
             givers = np.flatnonzero(has_column if is_overwritten else cells.notna())
             givers = givers[~pd.Index(self.hand[givers]).duplicated("last" if is_overwritten else "first")]
-            sources = np.flatnonzero(self.is_first_copy)
+            sources = np.flatnonzero(self.is_first_copy)  # by hand, since hands are numbered as they first appear
             sources[self.hand[givers]] = givers
             columns[name] = cells.array.take(sources)
         return pd.DataFrame(columns)

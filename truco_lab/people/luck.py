@@ -65,10 +65,10 @@ def adjusted_win_rate(
     against = [_whole_matches(rows, log) for _, rows in own.groupby(["opponent", "agent_id"], sort=False)]
     if not any(len(played.finals) for played in against):
         _require_ids_and_scores(own, log, player)
-    tables = []
-    for played in against:
-        known = opponent if opponent and _was(opponent, played, against, seed) else None
-        tables.append(_rates(played, known, reference, seed))
+    known = [opponent if opponent and _was(opponent, played, against, seed) else None for played in against]
+    if opponent and not any(known):
+        warnings.warn(f"this {opponent.name} played none of these hands, so its luck stays in", stacklevel=2)
+    tables = [_rates(played, agent, reference, seed) for played, agent in zip(against, known, strict=True)]
     table = pd.concat(tables).assign(player=player, seed=seed)
     if (table["matches"].between(1, _FEWEST_MATCHES - 1)).any():
         warnings.warn(f"under {_FEWEST_MATCHES} matches against an opponent are too few to conclude from", stacklevel=2)

@@ -2,8 +2,8 @@
 
 An agent is asked at every position, and gains A(x, a) for its answer a. Nothing is fitted.
 
-A scheme gives one answer in all the positions of a row. The matches are split into five folds. For each fold and each
-row r, the other four folds choose
+A scheme gives one answer in all the positions of a row: those with the same scenario, cluster, stake and open answers.
+The matches are split into five folds. For each fold and each row r, the other four folds choose
 
     a(r) = the answer with the highest sum of A(x, a) over their positions x in r,
 
@@ -92,7 +92,7 @@ class Entry:
                 own: Any = clusters[row] == cluster if by_cluster else slice(None)
                 rows = (clusters == cluster).sum() if by_cluster else len(clusters)
                 lines.append((scenario, cluster, rows, len(gained[own])))
-                by_match.append(np.bincount(matches[own], gained[own], judged.count(half)) / 2)
+                by_match.append(np.bincount(matches[own], gained[own], judged.count(half)) / 2)  # for each player
         parts = pd.DataFrame(lines, columns=["number", "cluster", "rows", "positions"])
         if by_cluster:
             labels = cluster_ranges(agent)
@@ -131,7 +131,7 @@ def _columns_of(views: np.ndarray, places: np.ndarray, answers: np.ndarray) -> n
     for i, place in enumerate(places):
         judged = open_answers(views[place])
         answer = bit(answers[i]) if judged & bit(answers[i]) else judged & GIVING_UP
-        columns[i] = count_answers(judged & (answer - 1))
+        columns[i] = count_answers(judged & (answer - 1))  # those below it
     return columns
 
 

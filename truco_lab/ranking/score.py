@@ -35,9 +35,9 @@ def score_schemes(
 ) -> pd.DataFrame:
     """Score clustering schemes and agents in seconds each, without play.
 
-    A score is the probability of winning a match that is lost, as `balanced` judges it: by an agent's answers, or by
-    giving one answer in each cluster of a scheme. 0 is as good as `balanced`. A scheme's score ranks its revised agent,
-    and not its voted one. No score says how easily a strategy is exploited.
+    A score is a change in the probability of winning a match, as `balanced` judges it. It comes from an agent's
+    answers, or from giving one answer in each cluster of a scheme. 0 is as good as `balanced`, and lower is worse.
+    A scheme's score ranks its revised agent, and not its voted one. No score says how easily a strategy is exploited.
 
     Parameters
     ----------
@@ -164,10 +164,11 @@ def _repeated(name: Hashable, times: int) -> np.ndarray:
     return np.fromiter([name] * times, object)
 
 
-def _rank(lines: pd.DataFrame) -> tuple[bool, str, float]:
+def _rank(lines: pd.DataFrame) -> tuple[bool, bool, str, float]:
     """Those for the whole game come first, and those that failed last."""
     has_failed = lines["estimate"].isna().all()
-    return has_failed, lines["covers"].iloc[0].removeprefix(WHOLE_GAME), -lines["estimate"].sum()
+    covers = lines["covers"].iloc[0]
+    return has_failed, covers != WHOLE_GAME, covers, -lines["estimate"].sum()
 
 
 class Scores(Printed, pd.DataFrame):

@@ -79,17 +79,17 @@ class Game:
     def waits_for_agent(self) -> bool:
         return self.has_agent and self.to_act == AGENT
 
-    def before(self, player: int) -> Dealt | None:
+    def seen_by(self, player: int) -> Dealt | None:
         """The hand that this player sees."""
         return None if self.places[player] < 0 else self.hands[self.places[player]]
 
     def position(self, player: int) -> str:
         """A move names this, so that it cannot count twice."""
-        dealt = self.before(player)
+        dealt = self.seen_by(player)
         return "start" if dealt is None else f"{self.places[player]}.{dealt.step}"
 
     def open_moves(self, player: int) -> tuple[str, ...]:
-        dealt = self.before(player)
+        dealt = self.seen_by(player)
         if dealt is not None and not dealt.hand.is_over:
             return dealt.hand.legal_actions if dealt.to_act == player else ()
         has_ended = self.is_over and dealt is self.hands[-1]

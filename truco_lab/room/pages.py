@@ -78,7 +78,7 @@ class Pages:
         return self._page("error", status=status)
 
     def _about(self, game: Game, player: int) -> dict[str, Any]:
-        dealt = game.before(player)
+        dealt = game.seen_by(player)
         return {
             "number": game.number,
             "opponent": self._opponent(game, player),
@@ -101,13 +101,13 @@ class Pages:
     def _turn(self, game: Game, player: int) -> Turn:
         moves = self._record.open_moves(game, player)
         if moves == (GO_ON,):
-            return Turn("own", self._say("Ready to go on" if game.before(player) else "Ready to start"))
+            return Turn("own", self._say("Ready to go on" if game.seen_by(player) else "Ready to start"))
         if moves:
             return Turn("own", self._say("Your turn"))
         if game.is_over:
             return Turn("done", self._say("Finished"))
-        if game.has_agent:
-            return Turn("waiting", self._say("The computer's turn"))
+        if game.has_agent:  # it moves when its table is opened
+            return Turn("own", self._say("Ready to go on"))
         sentence = "Waiting for {}" if game.hands else "Waiting for {} to join"
         return Turn("waiting", self._say(sentence, game.people[1 - player]))
 

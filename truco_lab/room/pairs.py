@@ -1,5 +1,6 @@
 """Who plays whom: the pairs that a researcher states, in Python or in a file."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from truco_lab.room.game import Player
 from truco_lab.room.record import Pair
 from truco_lab.ui import AGENT_NAMES
 
+logger = logging.getLogger("truco_lab")
 LONGEST_NAME = 40
 _MOST_PAIRS = 10_000
 _COLUMNS = ("player", "opponent", "agent")
@@ -39,6 +41,8 @@ def pairing(given: Iterable[Sequence[Any]]) -> Pairing:
                 agents[second] = opponent
             else:
                 second = _person(opponent)
+                if second.name in AGENT_NAMES:
+                    logger.warning("Pair %d: %r is taken as a person, and not as that agent.", number, second.name)
             _add((_person(person), second), pairs)
         except ValueError as error:
             raise ValueError(f"pair {number}: {error}") from None

@@ -2,16 +2,17 @@
 
 After the settings, each entry has a `time`, and one of these forms:
 
-    {"person": "ana", "token": ...}                             her link
-    {"pair": ["ana", "bia"], "agent_id": null, "matches": 3}    a game, or more matches for it
+    {"person": "ana", "token": ...}                                       her link
+    {"game": 1, "pair": ["ana", "bia"], "agent_id": null, "matches": 3}   a new game, or more matches for it
     {"consent": "ana"}
-    {"game": 1, "by": 0, "at": "4.2", "move": "truco"}          with the "deal", if the move begins a hand
+    {"game": 1, "by": 0, "at": "4.2", "move": "truco"}                    with the "deal", if it begins a hand
 """
 
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from truco_lab.io.journal import Journal, field_of
 from truco_lab.room.game import GO_ON, Game, Player
 
 KIND = "room"
+_DELETED = "was a line deleted?"
 Pair = tuple[Player, Player]
 
 
@@ -42,7 +44,6 @@ class Record:
         self.people: dict[str, str] = {}  # by token
         self.games: list[Game] = []
         self.changes = Counter[str]()  # by person, the entries that may have changed his pages
-        self._games_by_pair: dict[frozenset[Player], Game] = {}
         self._consented: set[str] = set()
         for number, entry in enumerate(journal.entries, 1):
             if with_moves or "move" not in entry:
@@ -76,21 +77,24 @@ class Record:
     # Writing
 
     def lacking(self, pairs: Iterable[Pair], matches: int) -> Iterator[dict[str, Any]]:
-        """The entries that these pairs still need."""
+        """The entries that these pairs still need, to have at least so many matches."""
         people = set(self.people.values())
+        new_numbers = count(len(self.games) + 1)
+        games = {frozenset(game.players): game for game in self.games}
         for first, second in pairs:
             for player in (first, second):
                 if not player.agent_id and player.name not in people:
                     people.add(player.name)
                     yield {"person": player.name, "token": secrets.token_hex(16)}
-            game = self._games_by_pair.get(frozenset((first, second)))
-            if game and game.matches > matches:
-                raise ValueError(
-                    f"{self.journal.path} gives {first.name} and {second.name} {game.matches} matches, "
-                    f"and that number can only grow; write matches={game.matches}"
-                )
+            game = games.get(frozenset((first, second)))
             if not game or game.matches < matches:
-                yield {"pair": [first.name, second.name], "agent_id": second.agent_id, "matches": matches}
+                number = game.number if game else next(new_numbers)
+                yield {
+                    "game": number,
+                    "pair": [first.name, second.name],
+                    "agent_id": second.agent_id,
+                    "matches": matches,
+                }
 
     def join(self, person: str) -> None:
         if not self.has_joined(person):
@@ -132,28 +136,31 @@ class Record:
         first, second = field_of(entry, "pair", list)
         players = Player(first), Player(second, entry.get("agent_id"))
         matches = field_of(entry, "matches", int)
-        if frozenset(players) not in self._games_by_pair:
-            self.games.append(Game(len(self.games) + 1, players, matches, self.rules, since=""))
-            self._games_by_pair[frozenset(players)] = self.games[-1]
-        game = self._games_by_pair[frozenset(players)]
+        if field_of(entry, "game", int) == len(self.games) + 1:
+            self.games.append(Game(entry["game"], players, matches, self.rules, since=""))
+        game = self._game_of(entry)
         game.matches = matches
         self._touch(game, entry)
 
     def _apply_move(self, entry: dict[str, Any]) -> None:
-        number = field_of(entry, "game", int)
+        game = self._game_of(entry)
         player = field_of(entry, "by", int)
-        if not 1 <= number <= len(self.games) or player not in (0, 1):
-            raise ValueError(f"there is no player {player} of game {number}; was a line deleted?")
-        game = self.games[number - 1]
         move = field_of(entry, "move", str)
-        is_his = move in game.open_moves(player) if move == GO_ON else game.to_act == player
-        if entry.get("at") != game.position(player) or not is_his:
-            raise ValueError(f"its move does not follow from the earlier ones of game {number}; was a line deleted?")
+        # The hand checks an action itself, more quickly than it lists the open ones.
+        is_his = player in (0, 1) and (move in game.open_moves(player) if move == GO_ON else game.to_act == player)
+        if not is_his or entry.get("at") != game.position(player):
+            raise ValueError(f"its move does not follow from the earlier ones of game {game.number}; {_DELETED}")
         if move == GO_ON and game.needs_deal(player):
             mao_cards, pe_cards = field_of(entry, "deal", list)
             game.deal(mao_cards, pe_cards)
         game.make(player, move)
         self._touch(game, entry)
+
+    def _game_of(self, entry: dict[str, Any]) -> Game:
+        number = field_of(entry, "game", int)
+        if not 1 <= number <= len(self.games):
+            raise ValueError(f"game {number} comes after only {len(self.games)} others; {_DELETED}")
+        return self.games[number - 1]
 
     def _touch(self, game: Game, entry: dict[str, Any]) -> None:
         game.since = field_of(entry, "time", str)

@@ -1,5 +1,6 @@
 """The researcher's side of a room."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,7 +23,7 @@ from truco_lab.room.record import KIND, Record
 from truco_lab.room.server import address_of, listening, serving
 
 _LONGEST_CONSENT = 50_000
-_RUNNING: dict[Path, ExitStack] = {}  # by journal, so that a cell that is run again can stop its earlier server
+_RUNNING: dict[Path, ExitStack] = {}  # by journal, so that `stop` works after a cell has made the Room anew
 
 
 class Room:
@@ -36,7 +37,7 @@ class Room:
         Who plays whom: two pseudonyms, or a pseudonym and an agent. A third item names the agent in the log. Pairs that
         the journal lacks are added to it. Without `pairs`, an existing journal is opened as it is.
     matches : int
-        How many matches each of these pairs plays. A later call may raise it.
+        How many matches each of these pairs plays. A pair that the journal gives more keeps its number.
     language : str
         "en", "pt" (Brazilian Portuguese) or "es" (Rioplatense Spanish).
     consent : str, optional
@@ -110,7 +111,7 @@ class Room:
         """Each `player` with his private `link`. Whoever has a link plays as that person."""
         if not self._links:
             raise ValueError("the links need the room's address, so call start() first")
-        return _Links(self._links.items(), columns=["player", "link"])
+        return _Unabridged(self._links.items(), columns=["player", "link"])
 
     def sheet(self, path: PathLike) -> Path:
         """Write a page to print and cut, with each person's link and its QR code."""
@@ -125,7 +126,7 @@ class Room:
     @property
     def status(self) -> pd.DataFrame:
         """A row for each pair: its `finished` matches, the score, whose `turn` it is, for which `step`, and `since`."""
-        return Record.read(self.path).status()
+        return _Unabridged(Record.read(self.path).status())
 
     @property
     def hands(self) -> pd.DataFrame:
@@ -140,7 +141,7 @@ class Room:
         try:
             held = lock_for(f"{self.path}.server").acquire(blocking=False)
         except Timeout:
-            way_out = "call stop()" if self.path in _RUNNING else "stop the other program"
+            way_out = "call room.stop()" if self.path in _RUNNING else "stop the other program"
             raise OSError(f"{self.path} is in use by a server that is already running; {way_out} first") from None
         with held:
             yield
@@ -162,6 +163,8 @@ def _settings(
     require_same_rules(agents, rules, "build it under the rules of the room")
     if consent is not None and not (isinstance(consent, str) and 0 < len(consent.strip()) <= _LONGEST_CONSENT):
         raise ValueError(f"consent must be the text itself, of 1 to {_LONGEST_CONSENT:,} characters, or None")
+    if consent and os.path.isfile(consent):
+        raise ValueError(f"consent must be the text itself; write Path({consent!r}).read_text('utf-8')")
     if seed is not None:
         require_count("seed", seed, least=0, most=2**128)
     return {
@@ -172,8 +175,8 @@ def _settings(
     }
 
 
-class _Links(Printed, pd.DataFrame):
-    """A DataFrame that prints its links whole."""
+class _Unabridged(Printed, pd.DataFrame):
+    """A DataFrame that prints all its rows and columns, and its links whole."""
 
     def _wide(self) -> pd.DataFrame:
         return pd.DataFrame(self)

@@ -77,8 +77,8 @@ class _Dealer:
             except Exception as error:
                 logger.warning("The agent %s failed in pair %d: %r", game.players[AGENT].name, game.number, error)
                 return _AGENT_FAILED
-            if notice := self.move(game, AGENT, position, move):
-                return notice
+            if self.move(game, AGENT, position, move):  # it was not saved
+                return _AGENT_FAILED
         return ""
 
     async def _agents_move(self, game: Game, position: str) -> str:
@@ -127,6 +127,11 @@ class _Handler(web.RequestHandler):
         """Tornado's own message has the link."""
         if not isinstance(error, web.HTTPError):
             logger.error("A page of the room failed", exc_info=error)
+
+
+class _WithoutSlash(_Handler):
+    def get(self, token: str) -> None:
+        self.redirect(f"{token}/", status=303)
 
 
 class _Home(_Handler):
@@ -186,6 +191,7 @@ class _AnonymousServer(HTTPServer):
 async def _serve(dealer: _Dealer, sockets: list[socket.socket], stopped: Future) -> None:
     routes: list[Any] = [
         (r"/(room\.css|room\.js)", web.StaticFileHandler, {"path": Path(__file__).with_name("static")}),
+        (r"/([0-9a-f]{32})", _WithoutSlash),
         (r"/([0-9a-f]{32})/", _Home),
         (r"/([0-9a-f]{32})/rules", _Rules),
         (r"/([0-9a-f]{32})/([1-9][0-9]{0,5})", _Table),

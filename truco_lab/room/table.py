@@ -17,7 +17,7 @@ _CALLS = {  # in the order of their buttons
     Answer.ACCEPT: "Accept",
     Answer.REFUSE: "Refuse",
     Answer.SHOW: "I have {}",
-    Answer.HIDE: "Yours is good",
+    Answer.HIDE: "You win",
     Answer.TRUCO: "Truco",
     Answer.RETRUCO: "Retruco",
     Answer.VALE4: "Vale quatro",
@@ -77,7 +77,7 @@ class Table:
 
 
 def table_for(game: Game, player: int, moves: tuple[str, ...], say: Say) -> Table:
-    dealt = game.before(player)
+    dealt = game.seen_by(player)
     if dealt is None:
         return Table(buttons=[Button(move, say("Deal the cards"), style="go") for move in moves])
     names = [say("you"), say("the computer") if game.has_agent else game.people[1 - player]]
@@ -92,6 +92,8 @@ def table_for(game: Game, player: int, moves: tuple[str, ...], say: Say) -> Tabl
         table.last_paid = _paid(game.hands[game.places[player] - 1], player, names, say)
     view = dealt.hand.view[0]
     table.stake = at_stake(view, say, is_actor=dealt.to_act == player)
+    if max(dealt.score_of(0), dealt.score_of(1)) >= game.rules.target:
+        table.stake += " " + say("The match ends only with this hand.")
     actions = [ACTION_NUMBERS[move] for move in moves]
     table.buttons = [_button(call, view, say) for call in _CALLS if call in actions]
     table.may_play_card = any(action >= PLAY for action in actions)
@@ -112,7 +114,8 @@ def _cards_and_calls(dealt: Dealt, player: int, say: Say) -> Table:
     for actor, action in actions:
         table.speaker = sides[actor] if action < PLAY else None
         if action < PLAY:
-            sides[actor].said.append(say(_CALLS[Answer(action)], sides[actor].envido))
+            words = "I give up" if action == Answer.DECK else _CALLS[Answer(action)]
+            sides[actor].said.append(say(words, sides[actor].envido))
     return table
 
 

@@ -65,7 +65,7 @@ def at_stake(view: np.void, say: Say = str.format, is_actor: bool = True) -> str
         if question == Question.SHOWDOWN:
             return say("The envido is worth {}.", worth)
         return say("Accepted, the envido is worth {}; refused, {}.", worth, refused_envido_pays(calls))
-    if view["on_turn"] and question != Question.TRUCO_REPLY:
+    if view["on_turn"] and question != Question.TRUCO_REPLY:  # a player off turn is asked only after a bet
         return say("The tricks are worth {}.", points(level + 1, say))
     return say("Accepted, the tricks are worth {}; refused, {}.", points(level + 1, say), level)
 
