@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import truco_lab as tl
 from truco_lab.game.cards import NAMES
@@ -26,6 +27,11 @@ def random_play(seed, rules=STANDARD):
         )
         hand = hand.play(rng.choice(hand.legal_actions, p=weights / weights.sum()))
         yield hand
+
+
+def mostly_slow(cases, every):
+    """Parameters of a costly property test. The quick tests get one in `every`, and the slow tests the others."""
+    return [pytest.param(*case, marks=pytest.mark.slow if place % every else ()) for place, case in enumerate(cases)]
 
 
 def log_of(*hands, **columns):

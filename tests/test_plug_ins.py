@@ -45,6 +45,7 @@ def test_a_function_that_is_called_like_a_field_gets_a_functions_measure():
     assert tl.Similarity(attributes=lambda scenario: [score]).distances(early, late).item() == 0.5
 
 
+@pytest.mark.slow
 def test_any_key_names_an_entry_of_a_board_or_a_comparison(base):
     names = [None, ("k-means", 2), 3]
     board = tl.leaderboard(base, dict.fromkeys(names, tl.ScriptedAgent()), opponents=[tl.RandomAgent()], **TINY)
@@ -113,6 +114,7 @@ def test_routine_decisions_cost_exactly_nothing():
     assert table.low["card"] < table.high["card"]
 
 
+@pytest.mark.slow
 def test_the_text_for_a_paper_has_the_default_size_the_settings_of_a_function_and_the_rival(base):
     policy = tl.Policy("PV", partial(shrunk, doubt=3))
     comparison = tl.compare_clusterings(base[:1800], {"mine": {"card/0": KMeans(8)}}, policy, **TINY)

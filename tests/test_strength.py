@@ -25,6 +25,7 @@ FLOORS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FLOORS)
 def test_it_beats_the_random_player(base, name):
     make, floor = FLOORS[name]

@@ -56,7 +56,7 @@ def plain_members(model, cases, asked):
     return [cases[labels == cluster] for cluster in joined]
 
 
-@pytest.mark.parametrize("threshold", [0, 0.98])
+@pytest.mark.parametrize("threshold", [pytest.param(0, marks=pytest.mark.slow), 0.98])
 @pytest.mark.parametrize(
     "model",
     [Thirds(), KMeans(3, init=np.array([[-1, 0], [1, -1], [1, 1]])), AgglomerativeClustering(9)],

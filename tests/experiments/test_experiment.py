@@ -76,6 +76,7 @@ def test_halves_do_not_depend_on_the_order_of_the_base(base):
     assert drawn(base).nunique() == 4
 
 
+@pytest.mark.slow
 def test_a_totals_interval_does_not_shrink_with_its_half(base):
     def counts(rep, least):
         return {"cases": np.count_nonzero(rep.base.records["p"] >= least), "mean": rep.base.records["p"].mean()}

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import log_of
+from helpers import log_of, mostly_slow
 from samples import TABLE
 
 import truco_lab as tl
@@ -43,7 +43,7 @@ def shape(hands):
     return sorted(matches.groupby(level=0).agg(lambda own: tuple(sorted(own))))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", mostly_slow(zip(range(6)), 3))
 def test_a_log_cut_into_pieces_comes_back_whole_from_several_writers(seed):
     rng, path = np.random.default_rng(seed), Path(["all.csv", "all.parquet"][seed % 2])
     whole, earlier = (tl.duel(STEADY, rival, 4, seed=1).hands for rival in (STEADY, tl.RandomAgent()))

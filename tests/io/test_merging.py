@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import log_of
+from helpers import log_of, mostly_slow
 
 import truco_lab as tl
 from truco_lab.io.logs import import_into
@@ -14,6 +14,7 @@ from truco_lab.io.logs import import_into
 NAMES, SCORES, POINTS = (["mao_" + name, "pe_" + name] for name in ("player", "score", "points"))
 PLAY = ["mao_cards", "pe_cards", "actions"]
 OPTIONAL = [["log_id"], ["match", "pair"], ["hand"], NAMES, SCORES]
+LACKS = list(product([False, True], repeat=len(OPTIONAL)))
 HAND = ("3c 4c 12o", "1e 5b 6b", "truco refuse")
 
 
@@ -54,7 +55,7 @@ def some_rows(hands, rng):
     return selections[rng.integers(len(selections))]
 
 
-@pytest.mark.parametrize(("seed", "is_lacking"), list(enumerate(product([False, True], repeat=len(OPTIONAL)))))
+@pytest.mark.parametrize(("seed", "is_lacking"), mostly_slow(enumerate(LACKS), 5))
 def test_a_join_keeps_every_row_and_adds_every_hand_once_or_changes_nothing(seed, is_lacking):
     rng, path = np.random.default_rng(seed), Path(["log.csv", "log.parquet"][seed % 2])
     lacking = [name for names, lacks in zip(OPTIONAL, is_lacking, strict=True) if lacks for name in names]

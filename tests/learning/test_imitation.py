@@ -3,6 +3,7 @@ import pytest
 import truco_lab as tl
 
 
+@pytest.mark.slow
 def test_an_imitation_recovers_a_planted_expert(base):
     teacher = tl.ScriptedAgent(bluff=0.3, slow_play=0)
     imitation = tl.ImitationExpert(tl.learn(base, teacher, 100, trigger=tl.AtRandom(1)).reviews)

@@ -53,6 +53,7 @@ def test_a_planted_better_scheme_is_better_and_a_reseeded_one_is_not(base):
     assert found.confirmation.low > 0.5
 
 
+@pytest.mark.slow
 def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
     seeds, play = defaultdict(set), Replicate.duel
 
@@ -140,6 +141,7 @@ def test_only_the_users_schemes_are_corrected_for(comparison):
     assert comparison.power.scheme.tolist() == ["four", "$p$ <b>"]
 
 
+@pytest.mark.slow
 def test_a_scheme_is_compared_on_the_counters_that_its_agent_would_see(base, caplog):
     similarity = tl.Similarity(attributes=lambda scenario: ["is_mao", "truco_bluff_failures"])
     scheme = {"truco_call/0": tl.Scheme(DecisionTreeClassifier(max_leaf_nodes=3), target="answer")}

@@ -18,7 +18,7 @@ from truco_lab.cases.deception import PAPER, Labelling, follow_answers
 from truco_lab.cases.decisions import DECISION
 from truco_lab.cases.hands import ABSENT_DATA, SOURCES, check_log
 from truco_lab.cases.identity import id_text
-from truco_lab.cases.keys import KEY, apart_by_key, with_keys
+from truco_lab.cases.keys import KEY, apart_by_key, match_groups, with_keys
 from truco_lab.cases.replay import log_decisions, origins, rules_in, with_rules
 from truco_lab.cbr.similarity import Similarity
 from truco_lab.game.engine import STANDARD, Rules, rules_of
@@ -138,6 +138,11 @@ class CaseBase:
         cases = pd.concat([self.origin, readable(self.records).drop(columns="is_case"), counters], axis="columns")
         cases.attrs = {"rows": len(self), **self.provenance._asdict()}
         return with_rules(cases, self.rules)
+
+    @cached_property
+    def match_groups(self) -> pd.Series:
+        """Internal: for each case, a name that it shares with all the cases that must be left out with it."""
+        return match_groups(self.origin)
 
     @cached_property
     def checksum(self) -> str:

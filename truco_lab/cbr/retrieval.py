@@ -96,7 +96,7 @@ class Retriever:
     @cached_property
     def _matches(self) -> tuple[np.ndarray, pd.Index]:
         """Each case's match as a number, and their ids."""
-        return pd.factorize(match_groups(self._base.origin))
+        return pd.factorize(self._base.match_groups)
 
     @cached_property
     def _by_group_and_match(self) -> _search.Index:

@@ -53,7 +53,7 @@ class Replicate:
     @cached_property
     def rows(self) -> np.ndarray:
         """Internal: the positions of its cases in the whole base."""
-        return self._drawn_rows(match_groups(self.whole_base.origin))
+        return self._drawn_rows(self.whole_base.match_groups)
 
     @property
     def held_out(self) -> CaseBase:
@@ -93,8 +93,8 @@ class Replicate:
     def _drawn_rows(self, ids: pd.Series) -> np.ndarray:
         if not self.is_half_sample:
             return np.arange(len(ids))
-        in_base = set(match_groups(self.whole_base.origin))
-        return np.flatnonzero(ids.isin(self._half_of(in_base) + self._half_of(set(ids) - in_base)))
+        in_base = set(self.whole_base.match_groups.unique())
+        return np.flatnonzero(ids.isin(self._half_of(in_base) + self._half_of(set(ids.unique()) - in_base)))
 
     def _half_of(self, matches: set[str]) -> list[str]:
         ids = sorted(matches, key=lambda name: (len(name), name))
