@@ -3,7 +3,8 @@ BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact --quiet
 READY := .venv/ready
 SHIPPED := truco_lab/selfplay/balanced-24-loser-flor-seed0-7000.parquet
-PYTEST := TRUCO_LAB_QUICK=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Idle threads must sleep, and not spin on the other worker's core.
+PYTEST := TRUCO_LAB_QUICK=1 OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # tests/paper/test_study.py runs notebooks 4 to 6, and compares their numbers with those of reproduce.
 NOTEBOOKS := $(wildcard notebooks/further/*.ipynb notebooks/0[1237]_*.ipynb)
 # Notebooks and tests change folder, so a relative path would lose its meaning.

@@ -36,7 +36,7 @@ def test_each_entry_is_played_voted_and_revised_and_a_function_as_it_is(base):
     assert table.cases.dropna().to_dict() == {
         ("$mine$", "voted"): 2000,
         ("$mine$", "revised"): 2000,
-        ("twice", "voted"): 4000,
+        ("twice", "with cases"): 4000,
     }
     assert table.rows.dropna().index.tolist() == [("$mine$", "revised")]
     assert "reference results do not apply" in repr(board)
@@ -101,7 +101,7 @@ def test_reference_results_are_shown_only_where_they_apply(human):
 
     base = tl.CaseBase(human.hands)
     assert len(references(base)) == len(pd.read_csv(module.REFERENCES))
-    assert set(references(base, rounds=30).use) == {"voted", "no cases"}
+    assert set(references(base, rounds=30).use) == {"voted", "with cases", "no cases"}
     assert set(references(base, opponents={"best": BALANCED, "PVCNPS": tl.RandomAgent()}).opponent) == {"best"}
     assert references(base[1:]).empty
     assert references(base, opponents={"balanced": tl.RandomAgent()}).empty
@@ -115,8 +115,8 @@ def test_a_shipped_reference_result_is_what_the_code_gives(human):
     index = eval(shipped.entry.item(), {"tl": tl, "KMeans": KMeans})
 
     def voted(rep):
-        """The estimate is from the whole base, so the half-samples may be tiny."""
-        return tl.VotedAgent(rep.base[: 50 if rep.is_half_sample else None], index, seed=rep.seed)
+        """The estimate is from the whole base, so the half-samples may have a cheaper scheme."""
+        return tl.VotedAgent(rep.base, {"card/0": KMeans(1)} if rep.is_half_sample else index, seed=rep.seed)
 
     entry = {"again": voted}
     board = tl.leaderboard(tl.CaseBase(human.hands), entry, opponents=[BALANCED], seed=shipped.seed.item())

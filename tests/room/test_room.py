@@ -147,7 +147,7 @@ def test_a_journal_that_lost_a_line_names_the_place(seated):
 @pytest.mark.parametrize(
     "raw",
     [
-        "player,opponent,agent\nJoão,007,\nscripted,,pvcnps\nNA,,scripted\n".encode(),
+        "player,opponent,agent,note\nJoão,007,,late\nscripted,,pvcnps\nNA,,scripted\n".encode(),
         "\ufeffsep=;\r\nAgent;Player; Opponent;\r\n;João ;007;\r\nPVCNPS;scripted;;\r\nScripted;NA\r\n;;\r\n".encode(),
         "player\topponent\tagent\rJoão\t007\t\rscripted\t\tPVCNPS\rNA\t\tscripted".encode("cp1252"),
         'player,opponent,agent\n"João","007",""\n"scripted","","PVCNPS"\nNA,,scripted'.encode("utf-16"),

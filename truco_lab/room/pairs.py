@@ -14,7 +14,7 @@ from truco_lab.room.record import Pair
 from truco_lab.ui import AGENT_NAMES
 
 logger = logging.getLogger("truco_lab")
-LONGEST_NAME = 40
+_LONGEST_NAME = 40
 _MOST_PAIRS = 10_000
 _COLUMNS = ("player", "opponent", "agent")
 
@@ -61,8 +61,10 @@ def _parts(stated: Any) -> tuple[Any, Any, str | None]:
 
 def _person(name: Any) -> Player:
     name = " ".join(pseudonym(name).split())
-    if len(name) > LONGEST_NAME or not name.isprintable():
-        raise ValueError(f"a pseudonym has at most {LONGEST_NAME} visible characters, unlike {name[:60]!r}")
+    if len(name) > _LONGEST_NAME:
+        raise ValueError(f"a pseudonym has at most {_LONGEST_NAME} characters, unlike {name[:60]!r}")
+    if not name.isprintable():
+        raise ValueError(f"the pseudonym {name!r} has an invisible character")
     return Player(name)
 
 
@@ -97,15 +99,16 @@ class Row(NamedTuple):
 
 
 def read_pairs(path: PathLike) -> list[Row]:
-    """A CSV file with the column `player`, and `opponent` for people, or `agent`, or both."""
+    """A CSV file with the column `player`, and `opponent` for people, or `agent`, or both. Others are not read."""
     needed = "its columns must be player, and opponent or agent"
     table = under_header(read_csv(read_text(path), _COLUMNS, path, needed).grid)
-    keys = [column_key(name) for name in table]
-    if "player" not in keys or len(keys) < 2 or len(set(keys)) < len(keys) or not set(keys) <= set(_COLUMNS):
+    table = table.rename(columns=column_key)
+    keys = [key for key in table if key in _COLUMNS]
+    if "player" not in keys or len(keys) < 2 or len(set(keys)) < len(keys):
         raise ValueError(f"{path}: {needed}, not {', '.join(table)[:200]}")
     if table.empty:
         raise ValueError(f"{path}: it has no pair under its header")
-    table = table.set_axis(keys, axis="columns").reindex(columns=list(_COLUMNS), fill_value="")
+    table = table[keys].reindex(columns=list(_COLUMNS), fill_value="")
     rows = []
     pairs: dict[frozenset[Player], Pair] = {}
     for number, player, opponent, agent in table.itertuples():
