@@ -17,7 +17,7 @@ _CALLS = {  # in the order of their buttons
     Answer.ACCEPT: "Accept",
     Answer.REFUSE: "Refuse",
     Answer.SHOW: "I have {}",
-    Answer.HIDE: "You win",
+    Answer.HIDE: "Keep it secret",
     Answer.TRUCO: "Truco",
     Answer.RETRUCO: "Retruco",
     Answer.VALE4: "Vale quatro",
