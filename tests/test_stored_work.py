@@ -79,7 +79,7 @@ def test_a_format_2_journal_with_an_answer_taken_back_resumes_to_the_stored_base
 def test_a_stored_survey_opens():
     answers = tl.read_surveys(STORED / "2/survey.jsonl")
     cases = tl.CaseBase(tl.read_hands(STORED / "hands.csv")).cases.iloc[answers.position]
-    assert answers.answer.tolist() == cases.legal.str.split().str[-1].tolist()
+    assert answers.answer.tolist() == cases.legal.astype(str).str.split().str[-1].tolist()
     assert len(answers) == 4
     assert answers.high_card.tolist() == cases.high_card.tolist()
 

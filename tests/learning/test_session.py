@@ -46,7 +46,7 @@ def test_the_expert_is_asked_at_opportunities_and_his_answers_are_played(run):
     reviews = run.reviews
     assert len(reviews) > 50
     assert not reviews.p.between(0.5, 0.85).any()
-    assert (reviews.answer == reviews.legal.str.split().str[-1]).all()
+    assert (reviews.answer == reviews.legal.astype(str).str.split().str[-1]).all()
     assert (reviews.changed == (reviews.answer != reviews.proposal)).all()
     assert run.matches[["consultations", "interventions", "cases"]].sum().tolist() == [
         len(reviews),

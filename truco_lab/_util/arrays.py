@@ -60,4 +60,6 @@ def numbered_rows(table: pd.DataFrame) -> pd.DataFrame:
 def in_row_order(returned: Any) -> Any:
     """What that function returned, put back in order if it has sorted or grouped the rows."""
     has_our_labels = isinstance(returned, pd.Series | pd.DataFrame) and _ROW in returned.index.names
-    return returned.sort_index(level=_ROW) if has_our_labels else returned
+    if not has_our_labels:
+        return returned
+    return returned.iloc[np.argsort(returned.index.get_level_values(_ROW), kind="stable")]
