@@ -169,6 +169,7 @@ def test_the_printed_strategy_never_speaks_of_an_unplayed_card_or_gives_up_a_won
         assert [name for name in named & set(exists) if not exists[name][keys == key].all()] == []
 
 
+@pytest.mark.slow
 def test_the_printed_strategy_answers_everything_and_is_as_strong_as_it_says(page):
     text = (ROOT / "docs/strategy.md").read_text("utf-8")
     reader = page.Reader(text)

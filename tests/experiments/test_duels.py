@@ -65,6 +65,7 @@ def test_the_interval_takes_the_pair_as_its_unit(base):
     assert mirror.names == ("PVCNPS", "PVCNPS (2)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 def test_each_policy_beats_the_random_player_on_the_human_base(human, policy):
     assert tl.duel(tl.CBRAgent(tl.CaseBase(human.hands), policy), tl.RandomAgent(), 2000, seed=1).interval[0] > 0.5

@@ -62,6 +62,7 @@ def test_the_solved_probability_knows_who_took_the_tricks():
     assert solved.deception[raises].item() == "truco_bluff"
 
 
+@pytest.mark.slow
 def test_a_network_that_sees_both_hands_beats_the_formula():
     table = tl.judge_strength(6000)
     assert 0.8 < table.accuracy.iloc[0] < table.low.iloc[-1]

@@ -13,6 +13,7 @@ from truco_lab.io import authors
 from truco_lab.paper import data
 
 
+@pytest.mark.slow
 def test_the_stand_in_bets_about_as_often_as_the_people_did():
     hands = pd.concat([tl.simulate_hands(seed=seed).assign(seed=seed) for seed in range(4)])
     published = {

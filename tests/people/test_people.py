@@ -86,6 +86,7 @@ def test_redealt_cards_fit_all_that_the_decider_saw_and_how_the_opponent_plays()
     assert not len(course.redealt(last, 300, STEADY, np.random.default_rng(0))[0])  # it never plays face down
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("is_known", "narrowing"), [(False, 0.85), (True, 0.6)])
 def test_the_adjusted_win_rate_is_unbiased_and_narrower(is_known, narrowing):
     person, opponent = tl.ScriptedAgent(noise=0.1, bluff=0, accept_above=0.6), tl.ScriptedAgent(bluff=0.3)
@@ -135,6 +136,7 @@ def test_a_deleted_line_never_revives_an_answer_that_was_taken_back(base):
         tl.read_surveys(journal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("raters", "positions"), [(2, 10), (3, 10)])
 def test_kappas_interval_holds_for_few_answers(raters, positions):
     """Each gives the position's own answer four times in five, and else one by lot, so kappa is 0.8 squared."""

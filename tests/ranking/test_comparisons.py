@@ -25,6 +25,7 @@ def comparison(base):
     return tl.compare_clusterings(base, schemes, **SMALL)
 
 
+@pytest.mark.slow
 def test_a_comparison_has_its_controls_and_their_known_scores(comparison):
     table = comparison.table.set_index("scheme")
     assert table.index[table["role"] == "control"].tolist() == [
@@ -69,6 +70,7 @@ def test_the_best_scheme_is_confirmed_on_other_deals(base, monkeypatch):
     assert f"same matches, two won {found.confirmation.estimate:.1%}" in repr(found)
 
 
+@pytest.mark.slow
 def test_a_schemes_name_stays_text(comparison):
     assert "$p$ &lt;b&gt;" in comparison._repr_html_()
     assert r"\$p\$ <b>" in [label.get_text() for label in comparison.plot().axes[0].get_yticklabels()]
@@ -132,6 +134,7 @@ def test_experts_are_compared_with_the_first(base):
     assert table.learner_wins["gives up"] + 0.2 < table.learner_wins["search"]
 
 
+@pytest.mark.slow
 def test_only_the_users_schemes_are_corrected_for(comparison):
     table = comparison.table.set_index("role")
     assert table.p_holm["scheme"].tolist() == pytest.approx(multipletests(table.p["scheme"], method="holm")[1])
@@ -162,6 +165,7 @@ def test_by_family_a_scheme_plays_one_family_at_a_time(base):
     assert found["truco"] == found["card"] == 0.5 != found["envido"]
 
 
+@pytest.mark.slow
 def test_a_comparison_makes_a_latex_table(comparison):
     latex = comparison.to_latex(caption="Schemes & controls", label="tab:schemes")
     assert r"Scheme & Win rate & Verdict & Panel win rate \\" in latex

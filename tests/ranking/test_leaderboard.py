@@ -55,6 +55,7 @@ def board(base):
     return tl.leaderboard(base[:800], entries, opponents=opponents, rounds=1, matches=40, replicates=2)
 
 
+@pytest.mark.slow
 def test_the_board_is_printed_strongest_first_against_the_opponents_given(board):
     ranked = board.table.query("opponent == 'scripted'")
     assert ranked.estimate.is_monotonic_decreasing
@@ -69,6 +70,7 @@ def test_the_board_is_printed_strongest_first_against_the_opponents_given(board)
     assert "=" not in board.methods()
 
 
+@pytest.mark.slow
 def test_differences_compare_like_with_like(board):
     found = board.results.differences(scheme="mine").table.query("measure == 'win_rate'")
     assert found.scheme.tolist() == ["copy"] * 4

@@ -31,6 +31,7 @@ def test_an_answer_is_chosen_on_the_other_folds():
     assert held_out_gains(np.array([0, 0, 0, 1]), np.array([0, 1, 2, 0]), advantages).tolist() == [0, -1, -1, 3]
 
 
+@pytest.mark.slow
 def test_one_cluster_is_far_below_and_a_useless_feature_is_not_above_it(base, trees):
     useless = tl.Scheme(KMeans(3), lambda positions: positions.score % 3)
     schemes = {"one": KMeans(1), "useless": useless, "solver": SOLVER, "trees": trees}

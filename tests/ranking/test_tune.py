@@ -82,6 +82,7 @@ def test_a_planted_candidate_wins_its_part_and_ties_go_to_the_reference(base, by
     assert "out of order" in repr(found)
 
 
+@pytest.mark.slow
 def test_the_gain_among_equals_covers_0_though_their_choice_looks_like_a_gain(base):
     runs = [{n: Lucky(20 * run + n) for n in range(20)} for run in range(3)]
     for found in (tl.tune(base, candidates, **SMALL | {"duel_matches": 2}) for candidates in runs):

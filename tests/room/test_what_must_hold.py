@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from helpers import random_play
+from helpers import mostly_slow, random_play
 from phones import Phone, always_dealing, links_of, play_to_the_end
 
 import truco_lab as tl
@@ -63,7 +63,7 @@ def with_other_secrets(hand, seat, rng):
 
 
 @pytest.mark.parametrize(
-    ("language", "rules"), [("en", tl.Rules()), ("pt", tl.Rules(envido="best_two")), ("es", SHORT)]
+    ("language", "rules"), mostly_slow([("en", tl.Rules()), ("pt", tl.Rules(envido="best_two")), ("es", SHORT)], 3)
 )
 def test_a_player_is_sent_the_same_whatever_the_cards_that_he_may_not_know(language, rules):
     record = Record.read(tl.Room("study.jsonl", [("ana", "bia")], 2, language, rules=rules).path)

@@ -68,6 +68,7 @@ def test_the_seed_alone_decides_the_training():
     assert (first.weights != other.weights).any()
 
 
+@pytest.mark.slow
 def test_a_network_that_does_not_fit_its_file_is_refused(balanced):
     (stored,) = Path(balanced.cache).glob("*.parquet")
     shutil.copy(stored, stored.name.replace("flor", "noflor"))
@@ -78,6 +79,7 @@ def test_a_network_that_does_not_fit_its_file_is_refused(balanced):
         tl.Exploiter.load("cut.parquet")
 
 
+@pytest.mark.slow
 def test_balanced_learns_to_play_and_what_a_score_is_worth(balanced):
     assert tl.duel(balanced, tl.ScriptedAgent(), 2000, seed=1).interval[0] > 0.52
     hands = tl.duel(balanced, balanced, 6000, seed=1).hands
@@ -102,6 +104,7 @@ class FearsHiddenCards(tl.ScriptedAgent):
         return np.where(is_afraid & tl.allows(views, tl.Answer.DECK), tl.Answer.DECK, super().answer(views, rng))
 
 
+@pytest.mark.slow
 def test_the_strongest_exploiter_finds_a_weakness_that_cfrs_abstraction_hides():
     victim = FearsHiddenCards()
     strongest, tiles = (tl.Exploiter.train(victim, 3000, method=method) for method in (None, "tiles"))
@@ -113,6 +116,7 @@ def test_the_strongest_exploiter_finds_a_weakness_that_cfrs_abstraction_hides():
     assert tl.duel(tl.Exploiter.load("exploiter.parquet"), victim, 1000).win_rate == results[0].win_rate
 
 
+@pytest.mark.slow
 def test_an_exploiter_of_balanced_starts_from_it(balanced):
     """After one round, a network that began from nothing has learned nothing yet."""
     exploiters = [tl.Exploiter.train(victim, 1, method="network") for victim in (balanced, balanced.network)]
@@ -122,6 +126,7 @@ def test_an_exploiter_of_balanced_starts_from_it(balanced):
     assert (found["low"], found["high"]) == from_it
 
 
+@pytest.mark.slow
 def test_an_exploiter_plays_a_changed_balanced_and_not_its_network(balanced):
     class Refuses(tl.BalancedAgent):
         def answer(self, views, rng):
@@ -143,6 +148,7 @@ def test_the_costs_of_an_agents_decisions_add_up_to_its_result(balanced, agent):
     assert total == pytest.approx(win_rate - 0.5, abs=0.025)
 
 
+@pytest.mark.slow
 def test_giving_up_a_certain_win_costs_the_match(balanced):
     hands = log_of(("1e 1b 4c", "3o 3b 6e", "1e 6e deck")).assign(mao_score=5, pe_score=5, rules=str(SHORT))
     hands = hands.drop(columns=["mao_points", "pe_points"], errors="ignore")
@@ -151,6 +157,7 @@ def test_giving_up_a_certain_win_costs_the_match(balanced):
     assert costs.answer.iloc[-1] == "deck"
 
 
+@pytest.mark.slow
 def test_costs_do_not_depend_on_the_opponents_hidden_cards(balanced):
     logs = [log_of(("3e 12c 6o", pe, "3e 4b truco refuse")).assign(rules=str(SHORT)) for pe in ("4b 5o 6c", "4b 1e 1b")]
     weak, strong = (tl.decision_costs(log, tl.replay(log).query("seat == 'mao'"), judge=balanced).cost for log in logs)
@@ -158,6 +165,7 @@ def test_costs_do_not_depend_on_the_opponents_hidden_cards(balanced):
     assert weak.any()
 
 
+@pytest.mark.slow
 def test_costs_need_the_hands_own_decisions_and_rules(balanced, hands):
     with pytest.raises(ValueError, match="the judge learned under"):
         tl.decision_costs(hands, judge=balanced)

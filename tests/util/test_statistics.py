@@ -50,6 +50,7 @@ def test_intervals_of_rates_cover_the_truth():
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.033)
 
 
+@pytest.mark.slow
 def test_tiny_duels_give_possible_intervals_with_some_width():
     for seed in range(12):
         result = tl.duel(tl.ScriptedAgent(), tl.RandomAgent(), 4, seed=seed)

@@ -67,6 +67,7 @@ def test_foresight_is_not_fooled_by_a_rare_bet_of_a_strong_hand():
     assert len(step.cases) == 10
 
 
+@pytest.mark.slow
 def test_foresight_beats_the_papers_policies_on_the_human_base(human):
     base = tl.CaseBase(human.hands)
     agent = tl.ForesightAgent(base)
