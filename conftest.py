@@ -5,6 +5,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+collect_ignore_glob = ["*/conftest.py"]  # doctest would import them all under one name
+
 
 def pytest_configure(config):
     """A notebook runs without fixtures."""
