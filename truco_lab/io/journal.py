@@ -40,10 +40,13 @@ class Journal:
         for name, value in settings.items():
             stored = self.settings.get(name)
             is_unknown = name == "agent" and not (is_comparable_id(stored) and value)  # a function has no id
-            if stored != value and not is_unknown:
-                found = f"another value of {name}" if secrets else f"{name} {stored!r}, not {value!r}"
-                way_on = "use the same settings, or another journal; if nobody has used this one, delete it"
-                raise ValueError(f"{self.path} was started with {found}; {way_on}")
+            if stored == value or is_unknown:
+                continue
+            way_on = "use the same settings, or another journal"
+            if secrets:
+                way_on += "; if nobody has a link yet, delete it"
+                raise ValueError(f"{self.path} was started with another value of {name}; {way_on}")
+            raise ValueError(f"{self.path} was started with {name} {stored!r}, not {value!r}; {way_on}")
 
     @classmethod
     def existing(cls, path: PathLike, kind: str) -> "Journal":
