@@ -101,7 +101,9 @@ class Agent(ABC):
         states = hand.state()
         views = hand.view
         while True:
-            views = views_for(views if counters is None else with_counters(views, counters[None]), self.uses_counters)
+            if counters is not None:
+                views = with_counters(views, counters[None])
+            views = views_for(views, self.uses_counters)
             answer = int(self.checked_answer(join(views), rng or self._rng)[0])
             if answer != Answer.PASS:
                 yield views, answer, ACTION_WORDS[engine.action_for(states[0], answer)]

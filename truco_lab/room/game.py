@@ -95,6 +95,14 @@ class Game:
         has_ended = self.is_over and dealt is self.hands[-1]
         return () if has_ended or self.players[player].agent_id else (GO_ON,)
 
+    def accepts(self, player: int, position: object, move: str) -> bool:
+        """Whether it is his to make a move of this kind there. The hand checks an action itself, when it is made."""
+        if position != self.position(player):
+            return False
+        if move == GO_ON:
+            return move in self.open_moves(player)
+        return self.to_act == player
+
     def needs_deal(self, player: int) -> bool:
         """Whether he would be the first to go on."""
         return self.places[player] == len(self.hands) - 1

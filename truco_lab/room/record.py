@@ -25,7 +25,7 @@ from truco_lab.cases.hands import table_of
 from truco_lab.game.cards import card_names, random_deals
 from truco_lab.game.engine import SEATS, STATE, Rules
 from truco_lab.io.journal import Journal, field_of
-from truco_lab.room.game import GO_ON, Game, Player
+from truco_lab.room.game import AGENT, GO_ON, Game, Player
 
 KIND = "room"
 _DELETED = "was a line deleted?"
@@ -146,9 +146,7 @@ class Record:
         game = self._game_of(entry)
         player = field_of(entry, "by", int)
         move = field_of(entry, "move", str)
-        # The hand checks an action itself, more quickly than it lists the open ones.
-        is_his = player in (0, 1) and (move in game.open_moves(player) if move == GO_ON else game.to_act == player)
-        if not is_his or entry.get("at") != game.position(player):
+        if player not in (0, 1) or not game.accepts(player, entry.get("at"), move):
             raise ValueError(f"its move does not follow from the earlier ones of game {game.number}; {_DELETED}")
         if move == GO_ON and game.needs_deal(player):
             mao_cards, pe_cards = field_of(entry, "deal", list)
@@ -175,7 +173,7 @@ class Record:
         columns = {
             "match": pd.array([f"pair{game.number}-match{dealt.match + 1}" for game, dealt in finished], "str"),
             "hand": np.array([dealt.number for _, dealt in finished], int),
-            "agent_id": pd.array([game.players[1].agent_id for game, _ in finished], "str"),
+            "agent_id": pd.array([game.players[AGENT].agent_id for game, _ in finished], "str"),
         }
         names = self._names()
         for seat, word in enumerate(SEATS):
