@@ -18,6 +18,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, scale
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import ThreadpoolController
 
 import truco_lab as tl
 from truco_lab.game.views import as_views
@@ -207,6 +208,20 @@ def test_a_query_joins_its_nearest_case_by_the_clusterers_metric(calls, queries,
     distances = cdist(asked[CARDS].to_numpy(float), agent.base.cases[CARDS].to_numpy(float), metric)
     for query, cluster in agent.neighbours(asked).groupby("decision").index_cluster.first().items():
         assert distances[query, agent.index_clusters == cluster].min() == pytest.approx(distances[query].min())
+
+
+def test_a_model_places_its_queries_on_one_thread(calls, queries):
+    openmp = ThreadpoolController().select(user_api="openmp")
+    threads = set()
+
+    def metric(a, b):
+        threads.update(library.num_threads for library in openmp.lib_controllers)
+        return abs(a[0] - b[0])
+
+    agent = tl.CBRAgent(calls[:20], MAJORITY, index=tl.Scheme(DBSCAN(metric=metric, min_samples=1), CARDS))
+    with openmp.limit(limits=2):
+        agent.neighbours(queries[queries.scenario == "truco_call/0"][:3])
+    assert threads == {1}
 
 
 def test_a_clusterer_that_can_place_no_query_is_refused(calls):

@@ -7,10 +7,11 @@ clusters, the query joins the cluster of its nearest case, by scikit-learn's nei
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from truco_lab._util.arrays import distinct_rows, remembered, take
 from truco_lab._util.compiled import compiled
@@ -113,8 +114,15 @@ def _by_centre(points: Callable, centres: np.ndarray, views: np.ndarray, columns
 
 
 def _remembered(known: dict[bytes, int], place: Callable, views: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """A model is slow to call."""
-    return remembered(known, columns, lambda new: place(columns[new]))
+    """A model is slow to call, and on a busy machine far slower if its threads wait for each other over a few rows."""
+    with _openmp().limit(limits=1):
+        return remembered(known, columns, lambda new: place(columns[new]))
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    """Finding the libraries takes longer than placing a batch, so `one_thread` would be too slow here."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _by_model(fit: Clusters, columns: np.ndarray) -> np.ndarray:
