@@ -125,6 +125,22 @@ def test_a_scheme_competes_only_where_it_plays_and_against_pvcnps_where_the_refe
     assert tl.VotedAgent(base, found.best).explain(tl.Hand("7o 5o 4b", "7c 12c 3e").play("envido")).action
 
 
+class Bins:
+    """Its setting is private, so two of them look alike."""
+
+    def __init__(self, count):
+        self._count = count
+
+    def fit_predict(self, features):
+        return np.digitize(np.asarray(features)[:, 0], np.linspace(0, 1, self._count + 1)[1:-1])
+
+
+def test_the_best_schemes_are_the_winners_also_where_they_look_alike(base):
+    one, four = (tl.Scheme(Bins(count), ["p"], scale=False) for count in (1, 4))
+    found = tl.tune(base, {"a": {"envido": one, "truco": one}, "b": {"truco": four}}, "family", **SMALL)
+    assert {key: scheme.clusterer._count for key, scheme in found.best.items()} == {"envido": 1, "truco": 4}
+
+
 def test_the_best_agent_explains_each_answer_by_the_cases_of_its_winner(base):
     agents = {n: tl.CBRAgent(base, tl.Policy(None, "majority"), min_cases=n, threshold=1) for n in (1, 40)}
     found = tl.tune(base, agents, **SMALL)

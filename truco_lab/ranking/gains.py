@@ -24,7 +24,7 @@ import pandas as pd
 from truco_lab._util.arrays import take
 from truco_lab._util.checks import Caution, held_back, warn_once_each
 from truco_lab._util.compiled import compiled
-from truco_lab._util.statistics import Estimate, Z
+from truco_lab._util.statistics import SHARE, Estimate, mean_estimate
 from truco_lab._util.workers import fresh_streams, generator, one_thread, run_jobs
 from truco_lab.cbr.casebase import CaseBase
 from truco_lab.cbr.clustering import VOTED, require_schemes
@@ -199,10 +199,8 @@ def _tried(entry: Entry, judged: Callable[[], Judged], options: Any) -> tuple[Ga
 
 
 def mean_gain(by_match: np.ndarray) -> Estimate:
-    """With its deal interval."""
-    mean = by_match.mean()
-    margin = Z * by_match.std(ddof=1) / np.sqrt(len(by_match))
-    return Estimate(mean, mean - margin, mean + margin)
+    """With its deal interval. Where no match gains or loses anything, the two sides are the same."""
+    return Estimate(0.0, 0.0, 0.0) if np.allclose(by_match, 0) else mean_estimate(by_match, SHARE.difference)
 
 
 def part_name(scenario: int, by: str | None) -> str:

@@ -7,7 +7,7 @@
 
 import logging
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from truco_lab._util.checks import one_of, require_count
-from truco_lab._util.settings import digest
 from truco_lab._util.workers import derive, one_thread
 from truco_lab.cbr.agent import CBRAgent
 from truco_lab.cbr.casebase import CaseBase, require_base
@@ -214,9 +213,10 @@ def _joined(
 def _by_key(entry: Entry) -> dict[str, Any]:
     """Its schemes, each under the shortest keys that name its scenarios."""
     schemes = require_schemes(entry.agent.index)
-    scenarios_of: dict[str, list[int]] = {}
+    scenarios_of: dict[tuple[int, ...], list[int]] = {}
     for scenario, scheme in schemes.items():
-        scenarios_of.setdefault(digest(scheme), []).append(scenario)
+        made_of = tuple(id(getattr(scheme, field.name)) for field in fields(scheme))  # equal looks may hide a setting
+        scenarios_of.setdefault(made_of, []).append(scenario)
     return {key: schemes[own[0]] for own in scenarios_of.values() for key in shortest_keys(own)}
 
 
