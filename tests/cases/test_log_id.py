@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from dataclasses import dataclass
+from functools import reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -91,6 +94,25 @@ def test_nothing_else_changes_the_identity(hands, base, tmp_path):
     assert len(set(map(agent_id, agents))) == 1
     assert agent_id(tl.BalancedAgent(progress=False, cache=tmp_path)) == agent_id(tl.BalancedAgent())
     assert agent_id(tl.ScriptedAgent(bluff=0)) == agent_id(tl.ScriptedAgent(bluff=np.float32(0), noise=0))
+
+
+@dataclass(frozen=True)
+class Holding(tl.RandomAgent):
+    held: object = None
+
+
+def test_an_agent_may_hold_a_long_chain_a_dense_graph_or_an_unfinished_closure():
+    def graph(label):
+        nodes = [SimpleNamespace(label=place) for place in range(30)]
+        for node in nodes:
+            node.others = nodes[::-1]
+        nodes[-1].label = label
+        return nodes[0]
+
+    chain = reduce(lambda rest, _: SimpleNamespace(rest=rest), range(1000), None)
+    held = [chain, graph("a"), graph("b"), lambda: ids, graph("a")]
+    ids = [agent_id(Holding(held=own)) for own in held]
+    assert pd.factorize(np.array(ids))[0].tolist() == [0, 1, 2, 3, 1]
 
 
 def test_a_learning_run_calls_its_agents_by_their_keys(base):

@@ -3,12 +3,12 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import partial
 from numbers import Integral, Real
-from types import CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from pandas.util import hash_pandas_object
 
 _WITHOUT_EFFECT = ("progress", "cache", "n_jobs", "verbose")
 _CONSTANTS = (Real, str, tuple, FunctionType)
+_DEEPEST, _LONGEST = 100, 1000
 
 
 def chosen_settings(owner: Any) -> dict[str, Any]:
@@ -46,11 +47,15 @@ def _is_same(value: Any, default: Any) -> bool:
 
 def digest(value: Any) -> str:
     """It covers a value's content, and never its address. An object may say what counts in `identity`."""
-    return hashlib.sha256(repr(_plain(value, ())).encode()).hexdigest()
+    return _hashed(_plain(value, {}, 0))
 
 
-def _plain(value: Any, outer: tuple[int, ...]) -> Any:
-    """Text, numbers and lists of them. `outer` are the objects that hold the value, since it may hold them too."""
+def _hashed(plain: Any) -> str:
+    return hashlib.sha256(repr(plain).encode()).hexdigest()
+
+
+def _plain(value: Any, met: dict[int, tuple[Any, Any]], depth: int) -> Any:
+    """Text, numbers and lists of them. Objects may hold each other, so `met` keeps each one with its result, by id."""
     if value is None or isinstance(value, bytes):
         return value
     if isinstance(value, str):
@@ -59,9 +64,16 @@ def _plain(value: Any, outer: tuple[int, ...]) -> Any:
         return int(value)
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
-    if id(value) in outer:
-        return "itself"
-    within = partial(_plain, outer=(*outer, id(value)))
+    if depth > _DEEPEST:
+        return type(value).__name__
+    if id(value) not in met:
+        met[id(value)] = value, "itself"
+        parts = _parts(value, partial(_plain, met=met, depth=depth + 1))
+        met[id(value)] = value, parts if len(repr(parts)) <= _LONGEST else _hashed(parts)
+    return met[id(value)][1]
+
+
+def _parts(value: Any, within: Callable[[Any], Any]) -> Any:
     if isinstance(value, list | tuple):
         return list(map(within, value))
     if isinstance(value, Mapping | set | frozenset):
@@ -110,7 +122,7 @@ def _function_content(function: FunctionType) -> Any:
     """The lab's own are known by name, so that they stay the same from release to release."""
     if str(function.__module__).startswith("truco_lab."):
         return function.__qualname__
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]  # it may be unassigned
     named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
     constants = {name: value for name, value in named.items() if isinstance(value, _CONSTANTS)}
     return function.__code__, function.__defaults__, function.__kwdefaults__, enclosed, constants

@@ -150,7 +150,7 @@ class Agent(ABC):
 
 
 def agent_id(agent: Agent) -> str:
-    """A short text for what decides an agent's play: its class, its arguments and its cases."""
+    """A short text for what decides an agent's play: its class, its cases, and the arguments that it keeps by name."""
     return _ID_START + digest(agent)[:16]
 
 
