@@ -118,6 +118,17 @@ def test_an_agent_that_the_log_does_not_have_is_not_passed_over_in_silence():
         tl.adjusted_win_rate(hands, "scripted", tl.SearchAgent())
 
 
+def test_without_ids_a_taught_agent_is_known_by_its_logged_name():
+    class Taught(tl.RandomAgent):
+        name, data = "random", "human + expert (eva)"
+
+    names = ["random", "random + expert (eva)"]
+    duels = [tl.round_robin({"ana": STEADY, name: tl.RandomAgent()}, 2).duels[0] for name in names]
+    with pytest.warns(UserWarning, match="too few"):
+        table = tl.adjusted_win_rate(pd.concat(duel.hands for duel in duels), "ana", Taught()).loc["adjusted"]
+    assert table.opponent[table.luck_taken_out.str.contains("opponent")].tolist() == names[1:]
+
+
 def test_a_position_whose_line_was_deleted_is_asked_again(base):
     positions, journal = base.cases.head(6), Path("ana.jsonl")
     tl.SurveyScreen(positions, "ana", journal).stand_in(STEADY)

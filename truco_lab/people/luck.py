@@ -18,7 +18,7 @@ from truco_lab._util.statistics import SHARE, Estimate, linearised, mean_share, 
 from truco_lab._util.workers import generator
 from truco_lab.cases.hands import Log, check_log
 from truco_lab.game import engine
-from truco_lab.game.agent import Agent, agent_id, is_comparable_id, require_agent
+from truco_lab.game.agent import Agent, agent_id, is_comparable_id, logged_name, require_agent
 from truco_lab.game.cards import NO_CARD, random_deals
 from truco_lab.game.engine import MAO, NOBODY, PE, SEATS, match_winner
 from truco_lab.game.players import ScriptedAgent
@@ -221,9 +221,10 @@ def _was(agent: Agent, played: _Played, against: list[_Played], seed: int) -> bo
         return False
     names = [other.name for other in against if not _is_identified(other)]
     if len(names) > 1:
-        if agent.name not in names:
+        name = logged_name(agent) if logged_name(agent) in names else agent.name
+        if name not in names:
             raise ValueError(f"{agent.name} could have been {' or '.join(names)}; keep the hands against one of them")
-        if played.name != agent.name:
+        if played.name != name:
             return False
     moves = _unexplained(played, agent, seed)
     if moves.sum() > max(_MOST_UNEXPLAINED * len(moves), 3):
