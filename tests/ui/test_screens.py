@@ -316,6 +316,13 @@ def test_advice_that_was_seen_before_a_take_back_is_not_blind_later(base):
     assert [entry["blind"] for entry in entries("answers.jsonl")] == [False, False, False, True]
 
 
+def test_advice_that_a_pilot_saw_does_not_outlive_its_journal(base):
+    tl.TeachScreen(base, "ana", "answers.jsonl").children[1].children[0].click()
+    Path("answers.jsonl").unlink()
+    tl.TeachScreen(base, "bia", "answers.jsonl", blind=True).children[1].children[0].click()
+    assert [entry["blind"] for entry in entries("answers.jsonl")] == [True]
+
+
 def test_the_blind_screen_confirms_a_card_by_its_name(base):
     screen = tl.TeachScreen(base, "ana", "answers.jsonl", blind=True, trigger=lambda asked: asked.question == "card")
     label = list(buttons(screen))[-1]

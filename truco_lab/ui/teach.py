@@ -34,6 +34,8 @@ class TeachScreen(Screen):
         self._new_session = partial(Session, base, pseudonym(name), journal=path, **options)
         self._blind = blind
         self._shown = path.with_name(f".{path.name}.shown")  # names each question that was shown with its advice
+        if not path.exists():
+            self._shown.unlink(missing_ok=True)  # it belonged to a journal that was deleted
         self._open()
 
     @property
