@@ -133,6 +133,15 @@ def test_appending_keeps_a_csvs_title_its_separator_and_its_notes():
     assert found.to_numpy().tolist() == [["NA", ""], ["=1", ""], ["", "ana"]]
 
 
+def test_a_log_with_a_line_break_in_a_column_name_can_grow_and_be_replaced():
+    saved(f'Our games\n"my\nnote",{HEADER}\nx,{ROW}\n')
+    tl.append_hands(log_of((*HAND[:2], "deck"), match=2), "hands.csv")
+    found = tl.read_hands("hands.csv")
+    assert found["my\nnote"].fillna("").tolist() == ["x", ""]
+    tl.write_hands(found[:1], "hands.csv")
+    assert len(tl.read_hands("hands.csv")) == 1
+
+
 def test_a_full_disk_leaves_the_log_as_it_was(monkeypatch):
     saved(before := f"{HEADER}\n{ROW}\n")
     monkeypatch.setattr(os, "fsync", lambda file: os.close(-1))

@@ -187,9 +187,18 @@ def test_an_import_accounts_for_repeats_and_corrections():
     assert fates.str.split().str[0].tolist() == ["kept"] * len(hands) + ["corrects", "repeats", "repeats"]
 
 
-@pytest.mark.parametrize(("clash", "words"), [("overwrite", "choose from replace"), ("keep", "its own log_id")])
-def test_an_unknown_way_to_settle_a_clash_is_refused(clash, words):
-    with pytest.raises(ValueError, match=words):
+@pytest.mark.parametrize(("clash", "fate"), [(None, "repeats"), ("replace", "corrects")])
+def test_an_empty_cell_is_a_correction_only_where_it_erases_one(clash, fate):
+    hands = played(1)[:2].assign(note="x", weather="fine")
+    tl.write_hands(hands, "a.csv")
+    tl.write_hands(hands.assign(note=[None, "x"]).drop(columns="weather"), "b.csv")
+    fates = tl.import_hands("a.csv", "b.csv", clash=clash).rows.fate
+    assert fates.str.split().str[0].tolist() == ["kept", "kept", fate, "repeats"]
+
+
+@pytest.mark.parametrize("clash", ["overwrite", "keep"])
+def test_an_unknown_way_to_settle_a_clash_is_refused(clash):
+    with pytest.raises(ValueError, match=f"only be .replace., not .{clash}.*its own log_id"):
         tl.append_hands(played(1), "log.csv", clash=clash)
 
 

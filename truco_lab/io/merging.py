@@ -13,7 +13,6 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.checks import one_of
 from truco_lab.cases.identity import (
     HOLDINGS,
     first_rows,
@@ -33,7 +32,7 @@ CORRECTION = "corrects a hand that came earlier"
 _IDS = ("log_id", "match", "pair")
 _ANOTHER_LOG = (
     'If they are two logs, give the new one its own log_id, as in hands.assign(log_id="b"), or import them with '
-    "name_logs=True (--name-logs)"
+    "name_logs=True (--name-logs). Pieces of one match need hand numbers or scores"
 )
 
 
@@ -42,11 +41,9 @@ def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | N
 
     An error calls a log by its name, and a row by its label.
     """
-    if clash == "keep":
-        raise ValueError('clash can only be "replace". To keep two logs apart, give each its own log_id')
-    replaces = clash is not None
-    if replaces:
-        one_of("clash", str(clash), ["replace"])
+    if clash not in (None, "replace"):
+        raise ValueError(f'clash can only be "replace", not {clash!r}. To keep logs apart, give each its own log_id')
+    replaces = clash == "replace"
     rows = _Rows(logs, names)
     _refuse_repeated_places(rows)
     if replaces:
@@ -56,7 +53,7 @@ def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | N
         _refuse_loose_pieces(rows)
     _refuse_repeated_deals(rows)
     _refuse_copies(rows)
-    return rows.combined(rows.table, replaces), _fates(rows)
+    return rows.combined(rows.table, replaces), _fates(rows, replaces)
 
 
 class _Rows:
@@ -87,6 +84,12 @@ class _Rows:
         """For each two rows, the cells that both fill and that differ."""
         first, second = (self.cells.iloc[own].reset_index(drop=True) for own in (earlier, later))
         return (first.ne(second) & first.notna() & second.notna()).astype(bool)
+
+    def erasures(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """For each two rows, the cells that the earlier fills, and the later has in its log but leaves empty."""
+        is_filled = self.cells.notna().to_numpy()
+        has_column = np.array([self.cells.columns.isin(log.columns) for log in self._logs])
+        return is_filled[earlier] & ~is_filled[later] & has_column[self.log[later]]
 
     def combined(self, table: pd.DataFrame, replaces: bool) -> pd.DataFrame:
         """A row for each hand. A cell comes from the first copy that fills it, or from the last that has its column."""
@@ -229,7 +232,9 @@ def _have_other_ids(*tables: pd.DataFrame) -> np.ndarray:
     return (first.notna() & second.notna() & (first != second)).to_numpy(bool)
 
 
-def _fates(rows: _Rows) -> pd.Series:
+def _fates(rows: _Rows, replaces: bool) -> pd.Series:
     earlier, later = rows.copies()
-    differs = rows.differences(earlier, later).any(axis="columns")
-    return pd.Series(np.where(differs, CORRECTION, REPEAT), later, "str")
+    changes = rows.differences(earlier, later).to_numpy()
+    if replaces:
+        changes = changes | rows.erasures(earlier, later)
+    return pd.Series(np.where(changes.any(axis=1), CORRECTION, REPEAT), later, "str")

@@ -33,7 +33,7 @@ def journals_beside(log: Path) -> list[Journal]:
 
 
 def opponent_in(journal: Journal) -> str | None:
-    """The agent's id, or None for a person. A journal of an earlier release gets today's id with its next move."""
+    """The agent's id, or None for a person. A journal of an earlier release gets the current id with its next move."""
     later = (entry["opponent"] for entry in journal.entries if "opponent" in entry)
     return next(later, journal.settings.get("opponent"))
 

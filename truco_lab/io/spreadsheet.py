@@ -6,8 +6,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial, reduce
-from itertools import islice, pairwise
+from itertools import islice, pairwise, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,23 +36,34 @@ class CsvText(NamedTuple):
 
 
 def _layout(text: str, expected: Collection[str], origin: object, needed: str = _OF_A_LOG) -> tuple[list[str], str]:
-    """The lines above the header, and the delimiter."""
+    """The text of each row down to the header, and the delimiter."""
     lines = list(islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), _TITLE_LINES))
-    headers = {mark: find_header((line.split(mark, MAX_COLUMNS) for line in lines), expected) for mark in _DELIMITERS}
+    rows = {mark: _rows_in(lines, mark) for mark in _DELIMITERS}
+    headers = {mark: find_header((row.split(mark, MAX_COLUMNS) for row in rows[mark]), expected) for mark in rows}
     delimiter = max(headers, key=lambda mark: headers[mark][1])
-    return lines[: _header_row(*headers[delimiter], origin, needed)], delimiter
+    header = _header_row(*headers[delimiter], origin, needed)
+    return rows[delimiter][: header + 1], delimiter
+
+
+def _rows_in(lines: list[str], delimiter: str) -> list[str]:
+    """A cell in quotes may have several lines."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    ends = [0]
+    with suppress(csv.Error):  # read_csv names the cause
+        for _ in reader:
+            ends.append(reader.line_num)
+    return ["".join(lines[start:end]) for start, end in pairwise(ends)]
 
 
 def read_header(text: str, expected: Collection[str], origin: object) -> CsvText:
     """`read_csv` as far as the header."""
-    above, _ = _layout(text, expected, origin)
-    lines = islice(io.StringIO(text[:_TITLE_LENGTH], newline=""), len(above) + 1)
-    return read_csv("".join(lines), expected, origin)
+    rows, _ = _layout(text, expected, origin)
+    return read_csv("".join(rows), expected, origin)
 
 
 def read_csv(text: str, expected: Collection[str], origin: object, needed: str = _OF_A_LOG) -> CsvText:
     """The grid has the header and the rows below it, as text, under their row numbers in a spreadsheet."""
-    above, delimiter = _layout(text, expected, origin, needed)
+    (*above, _), delimiter = _layout(text, expected, origin, needed)
     rows = []
     body = text[sum(map(len, above)) :].replace("\n\ufeff", "\n")  # a second file was joined on
     if '" ' in body:  # the strict reader, which notices an unclosed quote, refuses spaces after a closed one
