@@ -30,7 +30,8 @@ def clustered(agent: Any, scenario: str | None, role: str | None) -> list[tuple[
         if isinstance(own, CaseAgent) and len(rows := np.flatnonzero(own.base.records["scenario"] == number)):
             index = role != "clusterer" and schemes_of(getattr(own, "index", None), is_index=True).get(number)
             scheme = index or schemes_of(getattr(own, "clusterer", None))[number]
-            labels = getattr(own, "index_clusters" if index or role == "index" else "clusters", None)
+            attribute = "index_clusters" if index or role == "index" else "clusters"
+            labels = getattr(own, attribute) if hasattr(type(own), attribute) else None
             if labels is None:
                 raise ValueError(f"{own.name} has no {role or 'clusters'} in {SCENARIOS[number]}")
             found.append((own.base[rows], labels[rows], Space(scheme, number, own.similarity, bool(index))))

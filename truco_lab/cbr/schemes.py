@@ -41,7 +41,9 @@ def paper_features(scenario: str) -> list[str]:
     """They include the answer, so a cluster is a way of playing, and often holds a single answer."""
     question, _, variant = scenario.partition("/")
     if question == "card":
-        return ["answer"] + ["to_beat_bin"] * (int(variant) % 2) + _HAND_BINS * (int(variant) < 2)
+        as_second_player = ["to_beat_bin"] if int(variant) % 2 else []
+        in_first_trick = _HAND_BINS if int(variant) < 2 else []
+        return ["answer", *as_second_player, *in_first_trick]
     return ["answer", *_HAND_BINS] if question.startswith("truco") else ["answer", "envido"]
 
 

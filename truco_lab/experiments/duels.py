@@ -300,7 +300,8 @@ def _play(
         for outcome, finals, of_players in islice(played, len(chunks)):
             fallbacks = [earlier + new for earlier, new in zip(fallbacks, of_players, strict=True)]
             outcomes.append(outcome)
-            kept += [finals] * keep
+            if keep:
+                kept.append(finals)
             if write:
                 write(hand_log(outcome, finals, names, rules, log_id))
         states = join(*kept) if keep else None

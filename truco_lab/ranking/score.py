@@ -13,6 +13,7 @@ from truco_lab._util.statistics import SHARE, Estimate, interval_text
 from truco_lab.cbr.casebase import CaseBase, require_base
 from truco_lab.cbr.clustering import VOTED, shortest_keys
 from truco_lab.experiments.printing import Printed
+from truco_lab.game.engine import STANDARD
 from truco_lab.ranking.entries import require_named
 from truco_lab.ranking.gains import FOLDS, WHOLE_GAME, Entry, Gains, all_gains, mean_gain, part_name
 from truco_lab.ranking.judged import judged_positions
@@ -92,7 +93,9 @@ def score_schemes(
             shared = entry.covers & entries[reference].covers
             tables.append(_lines(name, entry, _minus(gains[name], gains[reference]), shared, by))
     table = pd.concat(sorted(tables, key=_rank), ignore_index=True)
-    table["data"] = table["data"].fillna(base.data) + base.rules.note.replace(" ", ". ", 1).removesuffix(".")
+    table["data"] = table["data"].fillna(base.data)
+    if base.rules != STANDARD:
+        table["data"] += f". Rules: {base.rules}"
     if reference is not None:
         table.insert(table.columns.get_loc("data"), "reference", _repeated(reference, len(table)))
     table.insert(table.columns.get_loc("data"), "unit", "difference of shares")
