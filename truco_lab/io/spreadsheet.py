@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial, reduce
-from itertools import islice, pairwise, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
