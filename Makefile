@@ -13,14 +13,18 @@ override TRUCO_LAB_DATA := $(shell cd "$(TRUCO_LAB_DATA)" 2>/dev/null && pwd || 
 export TRUCO_LAB_DATA
 endif
 
-.PHONY: reproduce setup test test-all lint lab bench figures notebooks leaderboard strategy balanced
+.PHONY: reproduce setup compiled test test-all lint lab bench figures notebooks leaderboard strategy balanced
 
 reproduce: $(READY)
 	$(BIN)/truco-lab reproduce $(ARGS)
 
 setup: $(READY)
 
-test: $(READY)
+# Compiling once here spares every worker and notebook from doing it at the same time.
+compiled: $(READY)
+	$(BIN)/truco-lab duel PVCNPS search --matches 2 >/dev/null
+
+test: compiled
 	$(PYTEST) -m "not slow"
 
 test-all: test

@@ -1,11 +1,13 @@
 """For the tests, the doctests and the notebooks alike: none of them touches the user's own folders."""
 
+import gc
 import os
 from tempfile import TemporaryDirectory
 
 import pytest
 
 collect_ignore_glob = ["*/conftest.py"]  # doctest would import them all under one name
+gc.set_threshold(50_000)  # by default, looking for cycles takes a twentieth of the time
 
 
 def pytest_configure(config):

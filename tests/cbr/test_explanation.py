@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import log_of
+from helpers import log_of, mostly_slow
 
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
@@ -43,7 +43,7 @@ def plain_neighbours(agent, decision, leave_out_match):
     return found
 
 
-@pytest.mark.parametrize("name", SIMILARITIES)
+@pytest.mark.parametrize("name", mostly_slow(zip(SIMILARITIES), 3))
 def test_neighbours_are_the_plain_ones(base, asked, name):
     agent, leave_out = tl.CBRAgent(base, "NPS", similarity=SIMILARITIES[name]), name != "derived"
     found = agent.neighbours(asked[:25], leave_out_match=leave_out)

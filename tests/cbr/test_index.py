@@ -2,12 +2,13 @@
 
 import re
 import tracemalloc
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import views_from
+from helpers import mostly_slow, views_from
 from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN, HDBSCAN, AgglomerativeClustering, KMeans, MeanShift, SpectralClustering
 from sklearn.ensemble import RandomForestClassifier
@@ -57,13 +58,16 @@ def plain_members(model, cases, asked):
     return [cases[labels == cluster] for cluster in joined]
 
 
-@pytest.mark.parametrize("threshold", [pytest.param(0, marks=pytest.mark.slow), 0.98])
-@pytest.mark.parametrize(
-    "model",
-    [Thirds(), KMeans(3, init=np.array([[-1, 0], [1, -1], [1, 1]])), AgglomerativeClustering(9)],
-    ids=["predict", "centres", "nearest case"],
-)
-def test_an_indexed_agent_answers_as_a_plain_one_does(base, queries, model, threshold):
+PLACINGS = {
+    "centres": KMeans(3, init=np.array([[-1, 0], [1, -1], [1, 1]])),
+    "predict": Thirds(),
+    "nearest case": AgglomerativeClustering(9),
+}
+
+
+@pytest.mark.parametrize(("placing", "threshold"), mostly_slow(product(PLACINGS, (0.98, 0)), 6))
+def test_an_indexed_agent_answers_as_a_plain_one_does(base, queries, placing, threshold):
+    model = PLACINGS[placing]
     scenarios = ["envido_call/mao", "truco_reply/2", "card/1"]
     index = dict.fromkeys(scenarios, tl.Scheme(model, FEATURES))
     agent = tl.CBRAgent(base, MAJORITY, index=index, threshold=threshold, min_cases=12)

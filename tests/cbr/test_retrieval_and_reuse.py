@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import POLICIES, log_of, views_from
+from helpers import POLICIES, log_of, mostly_slow, views_from
 
 import truco_lab as tl
 from truco_lab.game.questions import ANSWER_WORDS
@@ -88,7 +88,7 @@ def test_retrieval_and_reuse_agree_with_plain_pandas(base, policy, min_cases):
             assert ANSWER_WORDS[answers[i]] == plain_vote(chosen, "answer", policy[1])[0]
 
 
-@pytest.mark.parametrize("measure", [tl.Interval(1), lambda a, b: a == b], ids=["built in", "own"])
+@pytest.mark.parametrize("measure", mostly_slow(zip([tl.Interval(1), lambda a, b: a == b]), 2), ids=["built in", "own"])
 def test_own_weights_and_measures_agree_with_plain_pandas(base, measure):
     weights = {"high": 2.5, "score": 0, "envido": 40}
     agent = tl.CBRAgent(base, "NPS", similarity=tl.Similarity(weights, {"envido": measure}))

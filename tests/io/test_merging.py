@@ -55,7 +55,7 @@ def some_rows(hands, rng):
     return selections[rng.integers(len(selections))]
 
 
-@pytest.mark.parametrize(("seed", "is_lacking"), mostly_slow(enumerate(LACKS), 5))
+@pytest.mark.parametrize(("seed", "is_lacking"), mostly_slow(enumerate(LACKS), 11))
 def test_a_join_keeps_every_row_and_adds_every_hand_once_or_changes_nothing(seed, is_lacking):
     rng, path = np.random.default_rng(seed), Path(["log.csv", "log.parquet"][seed % 2])
     lacking = [name for names, lacks in zip(OPTIONAL, is_lacking, strict=True) if lacks for name in names]
@@ -75,7 +75,7 @@ def test_a_join_keeps_every_row_and_adds_every_hand_once_or_changes_nothing(seed
         assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("lacking", [[], NAMES, ["hand"], SCORES], ids=" ".join)
+@pytest.mark.parametrize("lacking", mostly_slow(zip([[], NAMES, ["hand"], SCORES]), 2), ids=" ".join)
 def test_runs_on_the_same_deals_keep_all_their_matches_in_any_pieces_and_order(lacking):
     first, second = played(1), played(1, bluff=0.3)
     both = pd.concat([first, second]).sample(frac=1, random_state=0).drop(columns=lacking)
@@ -97,7 +97,7 @@ def test_a_prefix_that_is_taken_is_refused():
     assert "both call a match b-1" in refusal(log_of(HAND, match="1", log_id="b"))
 
 
-@pytest.mark.parametrize("lacking", [[], ["hand"]], ids=["numbered", "by score"])
+@pytest.mark.parametrize("lacking", mostly_slow(zip([[], ["hand"]]), 2))
 @pytest.mark.parametrize("column", ["actions", "pe_cards", "mao_player", "note"])
 def test_a_correction_needs_a_word_and_then_changes_one_cell(lacking, column):
     hands = log_of(*[(f"{n}c {n}o {n}b", "1e 12b 11b", "truco refuse") for n in (2, 3, 4)], match=7, hand=range(3))
