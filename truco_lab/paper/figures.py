@@ -90,6 +90,7 @@ def case_learning(table: pd.DataFrame) -> list[Axes]:
         finish(ax, title, "Learning matches" if ax in axes[-2:] else "")
         measure_axis(ax.yaxis, label, UNITS_IN_STUDY[measure])
         ax.set(xlim=(0, None), ylim=(0, None))
+        ax.locator_params(axis="x", integer=True)
     return axes
 
 
