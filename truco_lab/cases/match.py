@@ -139,7 +139,7 @@ class Match:
     @property
     def hand(self) -> Hand:
         """The hand being played, or the last one of a finished match. It shows both players' cards."""
-        return Hand.of_state(self._tables.states)
+        return Hand.of_state(join(self._tables.states))
 
     @property
     def question(self) -> str | None:

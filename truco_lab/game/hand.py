@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from copy import copy
 from itertools import permutations
 from numbers import Integral
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truco_lab._util.arrays import join
 from truco_lab._util.compiled import compiled
 from truco_lab.game import engine
 from truco_lab.game.cards import NO_CARD, card_names, parse_cards, parse_holding, require_distinct
@@ -77,11 +75,11 @@ class Hand:
         return hand.play(*actions)
 
     @classmethod
-    def of_state(cls, states: np.ndarray) -> "Hand":
-        """Internal: the hand in a batch of one state."""
+    def of_state(cls, states: np.ndarray, doubts: Doubts = NO_DOUBTS) -> "Hand":
+        """Internal: the hand in a batch of one state, which nobody may change afterwards."""
         hand = cls.__new__(cls)
-        hand._states = join(states)
-        hand._doubts = NO_DOUBTS
+        hand._states = states
+        hand._doubts = doubts
         return hand
 
     def play(self, *actions: str) -> "Hand":
@@ -97,12 +95,8 @@ class Hand:
     def after(self, action: str) -> "Hand | None":
         """Internal: `play`, with None for an illegal action."""
         states = self.state()
-        if not _follow(states, _number(action)):
-            return None
-        hand = object.__new__(type(self))
-        hand._states = states
-        hand._doubts = self._doubts
-        return hand
+        is_legal = _follow(states, _number(action))
+        return self.of_state(states, self._doubts) if is_legal else None
 
     @property
     def legal_actions(self) -> tuple[str, ...]:
@@ -159,9 +153,8 @@ class Hand:
 
     def rewound(self, step: int) -> "Hand":
         """Internal: the hand after its first `step` actions."""
-        start = copy(self)
-        start._states = engine.new_states(self._states["cards"], [self.score], self.rules)
-        return start.play(*self.actions[:step])
+        start = engine.new_states(self._states["cards"], [self.score], self.rules)
+        return self.of_state(start, self._doubts).play(*self.actions[:step])
 
     def drawn(self, names: Iterable[str] = ("", "")) -> str:
         """Internal: the hand as HTML, with both players' cards and its doubts."""
