@@ -187,7 +187,7 @@ def test_an_import_accounts_for_repeats_and_corrections():
     assert fates.str.split().str[0].tolist() == ["kept"] * len(hands) + ["corrects", "repeats", "repeats"]
 
 
-@pytest.mark.parametrize(("clash", "fate"), [(None, "repeats"), ("replace", "corrects")])
+@pytest.mark.parametrize(("clash", "fate"), [(None, "repeats"), ("replace", "corrects"), ("Replace", "corrects")])
 def test_an_empty_cell_is_a_correction_only_where_it_erases_one(clash, fate):
     hands = played(1)[:2].assign(note="x", weather="fine")
     tl.write_hands(hands, "a.csv")

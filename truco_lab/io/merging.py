@@ -41,9 +41,9 @@ def merged(logs: Sequence[pd.DataFrame], names: Sequence[object], clash: str | N
 
     An error calls a log by its name, and a row by its label.
     """
-    if clash not in (None, "replace"):
+    replaces = str(clash).lower() == "replace"
+    if clash is not None and not replaces:
         raise ValueError(f'clash can only be "replace", not {clash!r}. To keep logs apart, give each its own log_id')
-    replaces = clash == "replace"
     rows = _Rows(logs, names)
     _refuse_repeated_places(rows)
     if replaces:
