@@ -17,7 +17,8 @@ from pandas.util import hash_pandas_object
 
 _WITHOUT_EFFECT = ("progress", "cache", "n_jobs", "verbose")
 _CONSTANTS = (Real, str, tuple, FunctionType)
-_DEEPEST, _LONGEST = 100, 1000
+_DEEPEST = 100  # well within Python's limit on recursion
+_LONGEST = 1000  # a longer text is hashed, or objects that share their parts would repeat it exponentially
 
 
 def chosen_settings(owner: Any) -> dict[str, Any]:
@@ -69,7 +70,9 @@ def _plain(value: Any, met: dict[int, tuple[Any, Any]], depth: int) -> Any:
     if id(value) not in met:
         met[id(value)] = value, "itself"
         parts = _parts(value, partial(_plain, met=met, depth=depth + 1))
-        met[id(value)] = value, parts if len(repr(parts)) <= _LONGEST else _hashed(parts)
+        if len(repr(parts)) > _LONGEST:
+            parts = _hashed(parts)
+        met[id(value)] = value, parts
     return met[id(value)][1]
 
 
